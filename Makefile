@@ -1,0 +1,78 @@
+# Creates the pinned environments, and runs CMake, the tests and the linters in them.
+ENV      ?= $(CURDIR)/.env/cpu
+CUDA_ENV ?= $(CURDIR)/.env/cuda
+BUILD    ?= build
+ZOO      ?= $(BUILD)/zoo
+JOBS     ?= $(shell nproc)
+
+CONDA  := $(firstword $(MAMBA_EXE) $(shell command -v micromamba || command -v mamba || command -v conda) $(CONDA_EXE))
+IN_ENV := PATH="$(ENV)/bin:$$PATH" PYTHONDONTWRITEBYTECODE=1
+ON_NULL_GPU := NULL_GPU_CUDA_INCLUDE="$(CUDA_ENV)/targets/x86_64-linux/include" PYTHONDONTWRITEBYTECODE=1 \
+               CXX="$(ENV)/bin/x86_64-conda-linux-gnu-g++"
+SOURCES = $(shell find cli estimator ir report step support tests -name '*.cpp' -o -name '*.h')
+
+define NO_CONDA
+make needs micromamba, mamba or conda to install LibTorch and a compiler, and found none.
+  Get micromamba:  https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html
+  Or build with CMake against your own LibTorch: see docs/building.md
+endef
+
+# $(call create,PREFIX,FILE) makes the environment unless it was made from the same file.
+define create
+@cmp -s $(2) "$(1)/made-from.yml" || { \
+  $(if $(CONDA),,printf '%s\n' "$$NO_CONDA" >&2; exit 2;) \
+  echo "Creating the environment of $(2)"; \
+  [ ! -d "$(1)/conda-meta" ] || rm -rf "$(1)"; \
+  CONDA_OVERRIDE_CUDA=12.9 CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
+    "$(CONDA)" env create --quiet --prefix "$(1)" --file $(2) </dev/null && cp $(2) "$(1)/made-from.yml"; }
+endef
+export NO_CONDA
+
+.PHONY: demo build test lint format env cuda-env zoo record test-null-gpu
+.NOTPARALLEL:
+
+demo: build
+	$(IN_ENV) python models/zoo.py $(ZOO) demo.pt
+	$(BUILD)/bin/memcast estimate $(ZOO)/demo.pt --input-shape 8x128
+
+env:
+	$(call create,$(ENV),environment.yml)
+
+cuda-env: env
+	$(call create,$(CUDA_ENV),tests/null-gpu/environment.yml)
+
+$(BUILD)/build.ninja: environment.yml | env
+	$(IN_ENV) cmake --fresh -S . -B $(BUILD) -G Ninja -DCMAKE_PREFIX_PATH="$(ENV)" -DMEMCAST_WARNINGS_AS_ERRORS=ON \
+	  -DCMAKE_CXX_COMPILER="$(ENV)/bin/x86_64-conda-linux-gnu-g++" -DMEMCAST_ZOO="$(abspath $(ZOO))"
+
+build: env $(BUILD)/build.ninja
+	$(IN_ENV) cmake --build $(BUILD) --parallel $(JOBS) --target memcast
+
+test: demo
+	$(IN_ENV) cmake --build $(BUILD) --parallel $(JOBS)
+	$(IN_ENV) ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+
+zoo: env
+	$(IN_ENV) python models/zoo.py $(ZOO)
+
+lint: env $(BUILD)/build.ninja
+	$(IN_ENV) clang-format --dry-run --Werror $(SOURCES)
+	$(IN_ENV) ruff check
+	$(IN_ENV) ruff format --check
+	$(IN_ENV) mypy
+	$(IN_ENV) python cmake/tidy.py $(BUILD) $(JOBS)
+
+format: env
+	$(IN_ENV) clang-format -i $(SOURCES)
+	$(IN_ENV) ruff format
+
+# Holds memcast against CUDA PyTorch as it runs now, and not against a recording.
+test-null-gpu: build cuda-env
+	$(ON_NULL_GPU) tests/null-gpu/run "$(CUDA_ENV)/bin/python" tests/reference/check_curve.py $(BUILD)/bin/memcast
+
+# Rewrites the figures that the tests expect, and the list of CUDA kernels.
+record: cuda-env
+	$(ON_NULL_GPU) "$(CUDA_ENV)/bin/python" tests/operators/record_operators.py
+	$(ON_NULL_GPU) "$(CUDA_ENV)/bin/python" tests/behaviours/record_behaviours.py
+	"$(CUDA_ENV)/bin/python" estimator/phantom/list_cuda_kernels.py > $(BUILD)/cuda_kernels.inc
+	mv $(BUILD)/cuda_kernels.inc estimator/phantom/cuda_kernels.inc

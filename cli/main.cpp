@@ -1,0 +1,16 @@
+#include <unistd.h>
+
+#include <cstdlib>
+#include <iostream>
+#include <span>
+
+#include "cli/run.h"
+
+int main(int argc, char** argv) {
+  const std::span words(argv, static_cast<std::size_t>(argc));
+  const int status = memcast::cli::run(
+      {words.begin() + 1, words.end()},
+      {.out = std::cout, .err = std::cerr, .colour = memcast::cli::choose_colour(isatty(STDOUT_FILENO) != 0)});
+  // LibTorch's static destructors take a tenth of a second to unregister its operators.
+  std::_Exit(status);
+}

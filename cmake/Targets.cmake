@@ -1,0 +1,20 @@
+# memcast_configure(TARGET) gives a target the project's warnings.
+function(memcast_configure target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+  set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${MEMCAST_WARNINGS_AS_ERRORS})
+endfunction()
+
+# memcast_library(FOLDER [STATIC|OBJECT] SOURCE...) makes the current folder the target memcast_FOLDER.
+#
+# Its headers are reached through a link in the build tree that only its dependents see, so an include that goes
+# against the dependency table in docs/architecture.md fails to compile.
+function(memcast_library name)
+  add_library(memcast_${name} ${ARGN})
+  memcast_configure(memcast_${name})
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  set(root ${PROJECT_BINARY_DIR}/include/${name})
+  cmake_path(GET folder PARENT_PATH parent)
+  file(MAKE_DIRECTORY ${root}/${parent})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${folder} SYMBOLIC)
+  target_include_directories(memcast_${name} PUBLIC ${root})
+endfunction()

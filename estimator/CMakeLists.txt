@@ -1,0 +1,14 @@
+add_subdirectory(allocator)
+
+# An OBJECT library: the phantom device registers itself statically, and an archive's linker would drop that.
+memcast_library(estimator OBJECT
+  cards.cpp dataflow_recorder.cpp estimate.cpp graph_listing.cpp module_figures.cpp peak_contents.cpp propagation.cpp
+  summary.cpp
+  phantom/cuda_hooks.cpp phantom/device.cpp phantom/dispatch.cpp phantom/rule_book.cpp
+  rules/attention.cpp rules/batch_norm.cpp rules/convolution.cpp rules/cub.cpp rules/dropout.cpp
+  rules/efficient_attention.cpp rules/embedding.cpp rules/flash_attention.cpp rules/group_norm.cpp
+  rules/indexing.cpp rules/layer_norm.cpp rules/losses.cpp rules/matrix_products.cpp rules/memory.cpp rules/pointwise.cpp
+  rules/pooling.cpp rules/rearranging.cpp rules/reduction_buffers.cpp rules/reductions.cpp rules/rules.cpp
+  rules/softmax.cpp rules/upsampling.cpp)
+target_link_libraries(memcast_estimator PUBLIC memcast_allocator memcast_step)
+target_precompile_headers(memcast_estimator REUSE_FROM memcast_ir)

@@ -1,0 +1,2 @@
+memcast_library(allocator STATIC caching_allocator.cpp replay.cpp)
+target_link_libraries(memcast_allocator PUBLIC memcast_support)

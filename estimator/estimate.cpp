@@ -1,0 +1,106 @@
+#include "estimator/estimate.h"
+
+#include <algorithm>
+
+#include "estimator/allocator/replay.h"
+#include "estimator/module_figures.h"
+#include "estimator/peak_contents.h"
+#include "estimator/propagation.h"
+#include "estimator/rules/rules.h"
+#include "ir/program.h"
+#include "step/curve.h"
+
+namespace memcast {
+namespace {
+
+/// What a monitor would read at each mark, if it reset the peaks after each reading.
+std::vector<Reading> read_at_marks(const Propagation& run, const Replay& replay) {
+  std::vector<Reading> readings;
+  Replay::Counters now;
+  std::size_t event = 0;
+  for (const std::size_t end : run.events_at_mark) {
+    Replay::Counters peak = now;
+    for (; event < end; ++event) {
+      now = replay.after_event[event];
+      peak = {std::max(peak.allocated, now.allocated), std::max(peak.reserved, now.reserved)};
+    }
+    readings.push_back({peak.allocated, now.allocated, peak.reserved});
+  }
+  return readings;
+}
+
+Setup describe_setup(const Program& program, const Job& job, const Card& card, const Propagation& run) {
+  return {.model = program.name,
+          .gpu = std::string(card.key),
+          .torch = std::string(kModelledTorch),
+          .runtime = "script",
+          .mode = name_in(kModes, job.step.mode),
+          .optimizer = name_in(kOptimizers, job.step.mode == Mode::kTrain ? job.step.optimizer : OptimizerKind::kNone),
+          .dtype = job.step.dtype,
+          .autocast = job.step.autocast,
+          .steps = job.step.steps,
+          .boundaries = name_in(kBoundaries, job.step.boundaries),
+          .total_bytes = card.total,
+          .usable_given = job.usable_memory.has_value(),
+          .inputs = run.inputs};
+}
+
+Peak describe_peak(const Propagation& run, const Replay& replay, const Card& card) {
+  // With one stream, a released block is free at once, so active equals allocated.
+  Peak peak{.allocated = replay.peak.allocated,
+            .active = replay.peak.allocated,
+            .reserved = replay.peak.reserved,
+            .context = card.context,
+            .cudnn_allowance = replay.cudnn_allowance};
+  if (!run.trace.events.empty()) {
+    const Vertex vertex = run.vertices_by_event[replay.peak_event];
+    peak.place = run.place_of(vertex);
+    peak.operation = run.dataflow.graph()[vertex].label();
+  }
+  return peak;
+}
+
+OutOfMemory describe_failure(const Propagation& run, const Replay::Failure& failure) {
+  const Vertex vertex = run.vertices_by_event[failure.event];
+  return {.place = run.place_of(vertex),
+          .operation = run.dataflow.graph()[vertex].label(),
+          .requested = run.trace.events[failure.event].bytes,
+          .allocated = failure.counters.allocated,
+          .reserved = failure.counters.reserved,
+          .short_by = failure.short_by};
+}
+
+}  // namespace
+
+Profile estimate(const Program& program, const Job& job) {
+  const Card& card = find_card(job.gpu);
+  const Propagation run = propagate(program, job);
+  Profile profile{.assumptions = run.assumptions, .setup = describe_setup(program, job, card, run)};
+
+  // A job that runs out of memory keeps the figures of this replay, which has no limit.
+  Replay figures = replay(run.trace);
+  profile.setup.usable_bytes =
+      job.usable_memory.value_or(std::max<Bytes>(card.total - card.context - figures.cudnn_allowance, 0));
+  if (figures.peak.reserved > profile.setup.usable_bytes) {
+    Replay limited = replay(run.trace, profile.setup.usable_bytes);
+    profile.malloc_retries = limited.failure ? limited.failure->retries : limited.retries;
+    if (limited.failure) {
+      profile.out_of_memory = describe_failure(run, *limited.failure);
+    } else {
+      limited.cudnn_allowance = figures.cudnn_allowance;  // The one that the limit was set by.
+      figures = std::move(limited);
+    }
+  }
+
+  const std::vector<Reading> readings = read_at_marks(run, figures);
+  profile.peak = describe_peak(run, figures, card);
+  profile.phases = build_phases(run.timeline, readings);
+  profile.curve = build_curve(run.timeline, readings, job.step.boundaries);
+  profile.modules = module_figures(run, job.step.boundaries);
+  profile.alive_at_peak = alive_at_peak(run, figures);
+  return profile;
+}
+
+Profile estimate(const std::filesystem::path& model, const Job& job) { return estimate(load_program(model), job); }
+
+}  // namespace memcast

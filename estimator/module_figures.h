@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "estimator/propagation.h"
+
+namespace memcast {
+
+/// A row for each leaf call of the last step, and for each other call that ran operators of its own.
+std::vector<ModuleFigures> module_figures(const Propagation& run, Boundaries boundaries);
+
+}  // namespace memcast

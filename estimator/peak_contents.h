@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "estimator/allocator/replay.h"
+#include "estimator/propagation.h"
+
+namespace memcast {
+
+/// Every block that is allocated at the peak, largest first, with what made it and what keeps it alive.
+std::vector<LiveTensor> alive_at_peak(const Propagation& run, const Replay& replay);
+
+}  // namespace memcast

@@ -1,0 +1,86 @@
+// The phantom device: CUDA tensors with sizes, strides and storages, but no data.
+#pragma once
+
+#include <ATen/core/TensorBase.h>
+
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "estimator/allocator/trace.h"
+#include "estimator/cards.h"
+#include "estimator/phantom/rule_book.h"
+#include "ir/dataflow.h"
+#include "support/errors.h"
+
+namespace memcast {
+
+/// While one exists, "cuda" is this card, and what it allocates is traced. There is one at a time, and all work on
+/// it happens on the thread that made it.
+class PhantomDevice {
+ public:
+  enum class Workspace : std::uint8_t { kCublas, kCublasLt };
+
+  struct Allocation {
+    Bytes bytes = 0;
+    TensorShape shape;
+    std::string_view workspace_of;  ///< The library that keeps it, if one does.
+  };
+
+  PhantomDevice(const Card& card, const RuleBook& rules);
+  ~PhantomDevice();
+  PhantomDevice(const PhantomDevice&) = delete;
+  PhantomDevice& operator=(const PhantomDevice&) = delete;
+
+  static PhantomDevice& current();
+  static c10::Allocator* allocator();
+
+  [[nodiscard]] const Card& card() const { return card_; }
+  [[nodiscard]] const RuleBook& rules() const { return rules_; }
+  [[nodiscard]] const Trace& trace() const { return trace_; }
+  [[nodiscard]] const std::vector<Allocation>& allocations() const { return allocations_; }
+
+  /// The number of the tensor's storage in the trace. CPU and empty tensors have none.
+  [[nodiscard]] std::optional<std::size_t> storage_of(const at::TensorBase& tensor) const;
+
+  /// Records what a new storage was made for, since the allocator is told only its size.
+  void note_shape(const at::TensorBase& tensor);
+
+  /// The forward thread and the backward thread each allocate one on first use, and keep it.
+  void ensure_workspace(Workspace workspace, Bytes bytes);
+  void note_cudnn_workspace(Bytes bytes);
+
+  /// Notes that the kernel ran, and doubts it unless it has been checked.
+  void note_kernel(std::string_view name);
+  [[nodiscard]] const std::set<std::string_view>& kernels_run() const { return kernels_run_; }
+
+  /// Gives a reason why the figures are approximate. Each is kept once.
+  void doubt(std::string reason);
+  [[nodiscard]] const std::vector<std::string>& doubts() const { return doubts_; }
+
+  /// Throws `error` and keeps it, since the interpreter rethrows exceptions as plain text.
+  [[noreturn]] void refuse(const CannotTell& error);
+  [[nodiscard]] const std::optional<CannotTell>& refusal() const { return refusal_; }
+
+ private:
+  class Allocator;
+
+  std::size_t allocate(std::size_t bytes);
+  void release(std::size_t storage);
+
+  const Card& card_;
+  const RuleBook& rules_;
+  std::size_t first_serial_;
+  bool was_multithreaded_;
+  Trace trace_;
+  std::vector<Allocation> allocations_;
+  Bytes live_bytes_ = 0;
+  std::set<std::pair<Workspace, bool>> workspaces_;
+  std::set<std::string_view> kernels_run_;
+  std::vector<std::string> doubts_;
+  std::optional<CannotTell> refusal_;
+};
+
+}  // namespace memcast

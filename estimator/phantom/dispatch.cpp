@@ -1,0 +1,109 @@
+// The one kernel behind the CUDA dispatch key. It runs each operator as the rule book says.
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <fmt/format.h>
+#include <torch/library.h>
+
+#include <algorithm>
+
+#include "estimator/phantom/device.h"
+
+namespace memcast {
+namespace {
+
+using c10::DispatchKey;
+using c10::OperatorHandle;
+using torch::jit::Stack;
+
+constexpr std::string_view kAten = "aten::";
+
+std::string short_name(const OperatorHandle& op) {
+  const std::string name = c10::toString(op.operator_name());
+  return name.starts_with(kAten) ? name.substr(kAten.size()) : name;
+}
+
+[[noreturn]] void refuse_without_rule(PhantomDevice& device, std::string_view name) {
+  device.refuse(CannotTell(fmt::format("memcast has no rule for the operator {}", name),
+                           "It is never counted as zero. docs/rules.md shows how to add a rule."));
+}
+
+/// CUDA kernels take a CPU tensor only as a single number.
+void require_one_device(std::span<const c10::IValue> arguments) {
+  for (const c10::IValue& argument : arguments) {
+    const bool is_on_cpu = argument.isTensor() && argument.toTensor().dim() > 0 && argument.toTensor().is_cpu();
+    TORCH_CHECK(!is_on_cpu, "Expected all tensors to be on the same device, but found cuda:0 and cpu");
+  }
+}
+
+boxing::Values written_arguments(const c10::FunctionSchema& schema, std::span<const c10::IValue> arguments) {
+  boxing::Values written;
+  for (const c10::Argument& result : schema.returns()) {
+    const auto source = std::ranges::find_if(schema.arguments(), [&](const c10::Argument& argument) {
+      return argument.alias_info() != nullptr && result.alias_info() != nullptr &&
+             argument.alias_info()->beforeSets() == result.alias_info()->beforeSets();
+    });
+    TORCH_INTERNAL_ASSERT(source != schema.arguments().end(), "the rule for ", schema.name(), " returns nothing");
+    written.push_back(arguments[static_cast<std::size_t>(source - schema.arguments().begin())]);
+  }
+  return written;
+}
+
+DispatchKey key_of(RuleBook::Base base) {
+  if (base == RuleBook::Base::kMeta) return DispatchKey::Meta;
+  // A backend without kernels gets the composite ones.
+  return base == RuleBook::Base::kHostCode ? DispatchKey::CPU : DispatchKey::PrivateUse1;
+}
+
+void run_base(PhantomDevice& device, const RuleBook::Entry& entry, const OperatorHandle& op, Stack& stack) {
+  try {
+    op.redispatchBoxed(c10::DispatchKeySet(key_of(entry.base)), &stack);
+  } catch (const c10::Error& error) {
+    if (error.msg().find("DispatchStub: missing") != std::string::npos) refuse_without_rule(device, entry.name);
+    throw;
+  }
+}
+
+void run_on_phantom(const OperatorHandle& op, Stack* stack) {
+  PhantomDevice& device = PhantomDevice::current();
+  const std::string name = short_name(op);
+  const auto found = device.rules().entries().find(name);
+  if (found == device.rules().entries().end()) refuse_without_rule(device, name);
+  const RuleBook::Entry& entry = found->second;
+  device.note_kernel(entry.name);
+
+  const std::size_t count = op.schema().arguments().size();
+  const std::span arguments = std::span(*stack).last(count);
+  require_one_device(arguments);
+  if (entry.base == RuleBook::Base::kNothing) {
+    boxing::Values results = entry.rule(arguments);
+    if (results.empty()) results = written_arguments(op.schema(), arguments);
+    torch::jit::drop(*stack, count);
+    std::ranges::move(results, std::back_inserter(*stack));
+  } else if (entry.rule) {
+    const boxing::Values kept(arguments.begin(), arguments.end());
+    run_base(device, entry, op, *stack);
+    entry.rule(kept);
+  } else {
+    run_base(device, entry, op, *stack);
+  }
+}
+
+}  // namespace
+
+void route_cuda_to_phantom(const RuleBook& rules) {
+  // Never destroyed: taking the kernels out again would only slow the exit.
+  auto& any = *new torch::Library(torch::Library::IMPL, "_", DispatchKey::CUDA, __FILE__, __LINE__);
+  auto& aten = *new torch::Library(torch::Library::IMPL, "aten", DispatchKey::CUDA, __FILE__, __LINE__);
+  any.fallback(torch::CppFunction::makeFromBoxedFunction<run_on_phantom>());
+
+  // A composite kernel wins over the fallback, without a word, so these operators need a kernel of their own.
+  for (const auto& [name, entry] : rules.entries()) {
+    const auto op = c10::Dispatcher::singleton().findOp(torch::jit::parseName(fmt::format("{}{}", kAten, name)));
+    if (op && (op->hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutograd) ||
+               op->hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutogradNonFunctional) ||
+               op->hasKernelForDispatchKey(DispatchKey::CompositeImplicitAutograd))) {
+      aten.impl(std::string(name).c_str(), torch::CppFunction::makeFromBoxedFunction<run_on_phantom>());
+    }
+  }
+}
+
+}  // namespace memcast

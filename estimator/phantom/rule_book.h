@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "estimator/phantom/boxing.h"
+
+namespace memcast {
+
+/// How the phantom device runs each operator that has a CUDA kernel. docs/rules.md is the guide.
+///
+/// Operators go by their names in the aten namespace, as in `sum.IntList_out`. A rule is a function that takes the
+/// operator's first arguments, as many as it needs. An absent tensor arrives undefined.
+class RuleBook {
+ public:
+  enum class Base : std::uint8_t {
+    kNothing,   ///< The rule is the whole kernel.
+    kMeta,      ///< LibTorch's Meta kernel checks the arguments and sizes the outputs.
+    kHostCode,  ///< The CPU and CUDA share their host code, down to a DispatchStub.
+    kStandIn,   ///< A composite of other operators, which gives the same outputs but may allocate differently.
+  };
+
+  struct Entry {
+    std::string_view name;
+    Base base = Base::kNothing;
+    std::function<boxing::Values(std::span<const c10::IValue>)> rule;  ///< Runs after the base.
+  };
+
+  /// Starts from what LibTorch has for each operator.
+  RuleBook();
+
+  /// The rule allocates the outputs too. One that returns nothing returns the arguments that the operator writes.
+  template <class Rule>
+  void kernel(std::initializer_list<std::string_view> names, Rule* rule) {
+    add(names, Base::kNothing, rule);
+  }
+
+  /// The outputs exist, as the Meta kernel sized them. The rule allocates what the kernel takes besides.
+  template <class Rule>
+  void scratch(std::initializer_list<std::string_view> names, Rule* rule) {
+    add(names, Base::kMeta, rule);
+  }
+
+  /// The operators run their own host code, and the rules are the stubs that it calls.
+  void host_code(std::initializer_list<std::string_view> names);
+
+  void mark_checked(std::span<const std::string_view> names) { checked_.insert(names.begin(), names.end()); }
+  [[nodiscard]] bool is_checked(std::string_view name) const { return checked_.contains(name); }
+  [[nodiscard]] const std::unordered_set<std::string_view>& checked() const { return checked_; }
+
+  [[nodiscard]] const std::unordered_map<std::string_view, Entry>& entries() const { return entries_; }
+
+ private:
+  template <class Rule>
+  void add(std::initializer_list<std::string_view> names, Base base, Rule* rule) {
+    for (const std::string_view name : names) {
+      entries_[name] = {name, base, [rule](std::span<const c10::IValue> values) { return boxing::call(rule, values); }};
+    }
+  }
+
+  std::unordered_map<std::string_view, Entry> entries_;
+  std::unordered_set<std::string_view> checked_;
+};
+
+/// Makes the dispatcher send every operator with a CUDA kernel to the current phantom device. Call it once.
+void route_cuda_to_phantom(const RuleBook& rules);
+
+}  // namespace memcast

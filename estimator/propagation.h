@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "estimator/allocator/trace.h"
+#include "estimator/job.h"
+#include "ir/dataflow.h"
+#include "step/role.h"
+#include "step/timeline.h"
+
+namespace memcast {
+
+struct Program;
+
+/// Everything that a run on the phantom device showed.
+struct Propagation {
+  /// What the step or a library said of a storage.
+  struct Label {
+    std::optional<Role> role;
+    bool is_output = false;
+  };
+
+  std::vector<Input> inputs;
+  Trace trace;
+  Timeline timeline;
+  Dataflow dataflow;
+  std::vector<Label> labels;                  ///< By storage.
+  std::vector<std::size_t> events_at_mark;    ///< How many events precede each mark.
+  std::vector<Vertex> vertices_by_event;
+  std::vector<Assumption> assumptions;
+
+  [[nodiscard]] const Position& position_of(Vertex vertex) const {
+    return timeline.stretch(dataflow.graph()[vertex].stretch);
+  }
+  [[nodiscard]] Place place_of(Vertex vertex) const { return timeline.place_of(position_of(vertex)); }
+};
+
+/// Throws BadInput where CUDA would raise an error, and CannotTell where the phantom device cannot follow.
+Propagation propagate(const Program& program, const Job& job);
+
+}  // namespace memcast

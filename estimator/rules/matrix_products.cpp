@@ -1,0 +1,94 @@
+// cuBLAS. It allocates through PyTorch: a workspace for each thread, and a copy of any matrix that it cannot stride.
+#include <algorithm>
+
+#include "estimator/rules/kit.h"
+
+namespace memcast::rules {
+namespace {
+
+
+void use_cublas() {
+  const Bytes bytes = card().capability == 90 ? 32 * kMiB : (8 * kMiB) + (128 * kKiB);
+  PhantomDevice::current().ensure_workspace(PhantomDevice::Workspace::kCublas, bytes);
+}
+
+void use_cublas_lt() {
+  use_cublas();
+  PhantomDevice::current().ensure_workspace(PhantomDevice::Workspace::kCublasLt, 1 * kMiB);
+}
+
+/// cuBLAS takes rows or columns that are contiguous and do not overlap.
+bool has_blas_strides(const Tensor& matrix) {
+  const auto runs_along = [&](int64_t dim, int64_t other) {
+    return matrix.stride(dim) == 1 && matrix.stride(other) >= std::max<int64_t>(1, matrix.size(dim));
+  };
+  return runs_along(-1, -2) || runs_along(-2, -1);
+}
+
+Tensor for_blas(const Tensor& matrix) {
+  const bool is_usable =
+      has_blas_strides(matrix) || (matrix.dim() == 2 ? matrix.is_non_overlapping_and_dense()
+                                                     : matrix.is_contiguous() && matrix.stride(1) != 0 && matrix.stride(2) != 0);
+  return is_usable ? matrix : empty_contiguous_like(matrix);
+}
+
+// cuBLAS is column-major, so a row-major product is computed as its transpose, with the right factor first.
+void multiply(const Tensor& left, const Tensor& right, const Tensor& result, void (*use_library)() = use_cublas) {
+  require_dtype_of(left, right);
+  if (result.numel() == 0 || left.size(-1) == 0) return;
+  require_floating(left);
+  const Tensor usable_result = for_blas(result);
+  const bool is_row_major = result.dim() == 2 ? result.is_contiguous() : result.stride(1) != 1;
+  const Tensor first = for_blas(is_row_major ? right : left);
+  const Tensor second = for_blas(is_row_major ? left : right);
+  use_library();
+}
+
+void product(const Tensor& left, const Tensor& right, const Tensor& result) { multiply(left, right, result); }
+
+// cuBLASLt adds a bias vector in the same kernel.
+void addmm(const Tensor& bias, const Tensor& left, const Tensor& right, const at::Scalar& beta, Unused /*alpha*/,
+           const Tensor& result) {
+  require_dtype_of(left, bias);
+  const bool is_vector = bias.dim() > 0 && bias.numel() == bias.size(-1) && bias.size(-1) == right.size(1);
+  const bool fuses_bias = is_vector && bias.is_contiguous() && beta.toComplexDouble() == 1.0 &&
+                          result.is_contiguous() && left.is_floating_point() && std::min({left.size(0), right.size(0), right.size(1)}) > 1;
+  multiply(left, right, result, fuses_bias ? use_cublas_lt : use_cublas);
+}
+
+void baddbmm(const Tensor& bias, const Tensor& left, const Tensor& right, Unused /*beta*/, Unused /*alpha*/,
+             const Tensor& result) {
+  require_dtype_of(left, bias);
+  multiply(left, right, result);
+}
+
+void addmv(Unused /*bias*/, const Tensor& matrix, const Tensor& vector) {
+  require_dtype_of(matrix, vector);
+  if (matrix.numel() == 0) return;
+  require_floating(matrix);
+  const Tensor usable_vector = vector.stride(0) == 0 ? vector.contiguous() : vector;
+  const Tensor usable_matrix = has_blas_strides(matrix) ? matrix : matrix.contiguous();
+  use_cublas();
+}
+
+Tensor dot(const Tensor& left, const Tensor& right) {
+  TORCH_CHECK(left.dim() == 1 && left.sizes() == right.sizes(), "dot needs two vectors of one length, but got ",
+              left.sizes(), " and ", right.sizes());
+  require_dtype_of(left, right);
+  require_floating(left);
+  Tensor result = empty_as(left, {});
+  use_cublas();
+  return result;
+}
+
+}  // namespace
+
+void add_matrix_products(RuleBook& book) {
+  book.scratch({"mm.out", "bmm.out"}, product);
+  book.scratch({"addmm.out"}, addmm);
+  book.scratch({"baddbmm.out"}, baddbmm);
+  book.scratch({"addmv.out"}, addmv);
+  book.kernel({"dot"}, dot);
+}
+
+}  // namespace memcast::rules

@@ -1,0 +1,63 @@
+// Reductions and scans.
+#include <ATen/OpMathType.h>
+#include <ATen/native/ReduceAllOps.h>
+#include <ATen/native/ReduceOps.h>
+#include <ATen/native/ReduceOpsUtils.h>
+#include <ATen/native/TensorCompare.h>
+
+#include "estimator/rules/cub.h"
+#include "estimator/rules/kit.h"
+#include "estimator/rules/reduction_buffers.h"
+
+namespace memcast::rules {
+namespace {
+
+constexpr Bytes kValueAndIndex = 16;
+
+Bytes size_of(at::ScalarType dtype) { return static_cast<Bytes>(c10::elementSize(dtype)); }
+
+void in_full_precision(at::TensorIterator& operands) {
+  run_reduction(operands, size_of(at::toOpMathType(operands.input_dtype())));
+}
+
+void in_own_dtype(at::TensorIterator& operands) { run_reduction(operands, size_of(operands.input_dtype())); }
+void with_index(at::TensorIterator& operands) { run_reduction(operands, kValueAndIndex); }
+void norm(at::TensorIterator& operands, const at::Scalar& /*order*/) { in_full_precision(operands); }
+void variance(at::TensorIterator& operands, double /*correction*/, bool /*take_root*/) { run_variance(operands); }
+
+void extreme_along(const Tensor& values, const Tensor& indices, const Tensor& input, int64_t dim, bool keep_dim) {
+  auto operands = at::meta::make_reduction(input, values, indices, dim, keep_dim, input.scalar_type(), at::kLong);
+  with_index(operands);
+}
+
+void extreme_of_all(Tensor& result, const Tensor& input) {
+  auto operands = at::native::make_reduction("extreme", result, input, IntArrayRef(), false, input.scalar_type());
+  in_own_dtype(operands);
+}
+
+void scan(const Tensor& result, const Tensor& input, int64_t dim) {
+  const Tensor contiguous_result = contiguous_output(result);
+  const Tensor contiguous_input = input.contiguous();
+  if (input.numel() == input.size(dim)) cub::scan(input.numel(), input.element_size());
+}
+
+}  // namespace
+
+void add_reductions(RuleBook& book) {
+  book.host_code({"sum.IntList_out", "mean.out", "prod.int_out", "norm.out", "norm.dtype_out",
+                  "linalg_vector_norm.out", "amax.out", "amin.out", "argmax.out", "argmin.out", "max.dim_max",
+                  "min.dim_min", "all.out", "all.all_out", "all.dims_out", "any.out", "any.all_out", "any.dims_out",
+                  "cumsum.out", "cumprod.out"});
+  const auto set = [](auto* rule, auto&... stubs) { (stubs.set_cuda_dispatch_ptr(rule), ...); };
+  using namespace at::native;  // NOLINT(google-build-using-namespace)
+  set(in_full_precision, sum_stub, nansum_stub, mean_stub, prod_stub);
+  set(in_own_dtype, max_values_stub, min_values_stub, and_stub, or_stub);
+  set(with_index, argmax_stub, argmin_stub);
+  set(rules::norm, norm_stub);
+  set(variance, std_var_stub);
+  set(extreme_along, max_stub, min_stub);
+  set(extreme_of_all, max_all_stub, min_all_stub);
+  set(scan, cumsum_stub, cumprod_stub);
+}
+
+}  // namespace memcast::rules

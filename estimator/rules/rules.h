@@ -1,0 +1,35 @@
+#pragma once
+
+#include "estimator/phantom/rule_book.h"
+
+namespace memcast {
+
+/// The rules for PyTorch 2.10's CUDA kernels. The first call puts the phantom device behind "cuda".
+const RuleBook& cuda_rules();
+
+inline constexpr std::string_view kModelledTorch = "2.10";
+
+namespace rules {
+
+void add_attention(RuleBook& book);
+void add_batch_norm(RuleBook& book);
+void add_convolution(RuleBook& book);
+void add_dropout(RuleBook& book);
+void add_efficient_attention(RuleBook& book);
+void add_embedding(RuleBook& book);
+void add_flash_attention(RuleBook& book);
+void add_group_norm(RuleBook& book);
+void add_indexing(RuleBook& book);
+void add_layer_norm(RuleBook& book);
+void add_losses(RuleBook& book);
+void add_matrix_products(RuleBook& book);
+void add_memory(RuleBook& book);
+void add_pointwise(RuleBook& book);
+void add_pooling(RuleBook& book);
+void add_rearranging(RuleBook& book);
+void add_reductions(RuleBook& book);
+void add_softmax(RuleBook& book);
+void add_upsampling(RuleBook& book);
+
+}  // namespace rules
+}  // namespace memcast

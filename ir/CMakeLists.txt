@@ -1,0 +1,7 @@
+memcast_library(ir STATIC
+  dataflow.cpp dtype_inference.cpp dtypes.cpp failure.cpp file_format.cpp input_binding.cpp input_spec.cpp
+  module_markers.cpp module_tree.cpp program.cpp source_line.cpp weightless_load.cpp)
+target_link_libraries(memcast_ir PUBLIC memcast_support LibTorch::cpu Boost::headers)
+# Every target that sees LibTorch reuses these.
+target_precompile_headers(memcast_ir PRIVATE
+  <boost/graph/adjacency_list.hpp> <fmt/format.h> <fmt/ranges.h> <torch/csrc/jit/api/module.h>)

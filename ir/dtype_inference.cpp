@@ -1,0 +1,85 @@
+#include "ir/dtype_inference.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+namespace memcast {
+namespace {
+
+using torch::jit::Node;
+using torch::jit::Use;
+using torch::jit::Value;
+
+template <class Names>
+bool is_among(std::string_view name, const Names& names) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+std::string_view argument_name(const Use& use) {
+  const c10::FunctionSchema* schema = use.user->maybeSchema();
+  if (schema == nullptr || use.offset >= schema->arguments().size()) return {};
+  return schema->arguments()[use.offset].name();
+}
+
+std::optional<c10::ScalarType> demand_of(const Use& use) {
+  constexpr auto kLossesOverClasses = std::to_array<std::string_view>(
+      {"cross_entropy_loss", "nll_loss", "nll_loss_nd", "nll_loss2d", "multi_margin_loss", "multilabel_margin_loss"});
+  const std::string_view operation = use.user->kind().toUnqualString();
+  const std::string_view argument = argument_name(use);
+  if (argument == "indices" || argument == "index" || argument == "offsets" || operation == "one_hot" ||
+      (argument == "target" && is_among(operation, kLossesOverClasses))) {
+    return c10::kLong;
+  }
+  if (argument == "condition" || (argument == "mask" && operation.starts_with("masked_"))) return c10::kBool;
+  return std::nullopt;
+}
+
+/// Whether a result of this use can be an integer or a bool only if the operand is.
+bool passes_dtype_on(const Use& use) {
+  constexpr auto kFromFirst = std::to_array<std::string_view>(
+      {"view",       "reshape",   "flatten",     "unflatten",    "squeeze",   "unsqueeze", "transpose", "t",
+       "permute",    "expand",    "expand_as",   "view_as",      "slice",     "select",    "narrow",    "contiguous",
+       "clone",      "detach",    "repeat",      "flip",         "roll",      "pad",       "cat",       "stack",
+       "chunk",      "split",     "unbind",      "clamp",        "abs",       "index",     "gather",    "masked_fill",
+       "triu",       "tril",      "bitwise_not", "index_select", "remainder", "cuda",      "__getitem__",
+       "ListUnpack", "unchecked_cast"});
+  constexpr auto kFromAny = std::to_array<std::string_view>({"add", "sub", "mul", "ListConstruct"});
+  const std::string_view operation = use.user->kind().toUnqualString();
+  if (operation == "to" && use.offset == 0) {  // A move between devices, not a cast.
+    const c10::FunctionSchema* schema = use.user->maybeSchema();
+    const auto dtype = schema != nullptr ? schema->argumentIndexWithName("dtype") : std::nullopt;
+    return dtype && use.user->input(static_cast<std::size_t>(*dtype))->mustBeNone();
+  }
+  return (use.offset == 0 && is_among(operation, kFromFirst)) || is_among(operation, kFromAny);
+}
+
+std::vector<const Value*> carriers_of(const Use& use) {
+  const Node& user = *use.user;
+  const Node* owner = user.owningBlock()->owningNode();
+  if (user.kind() == c10::prim::Return && owner != nullptr && owner->kind() == c10::prim::If) {
+    return {owner->outputs()[use.offset]};
+  }
+  if (!passes_dtype_on(use)) return {};
+  return {user.outputs().begin(), user.outputs().end()};
+}
+
+}  // namespace
+
+std::optional<c10::ScalarType> dtype_demanded_of(const Value& input) {
+  std::vector<const Value*> queue{&input};
+  std::unordered_set<const Value*> seen{&input};
+  for (std::size_t next = 0; next < queue.size(); ++next) {
+    for (const Use& use : queue[next]->uses()) {
+      if (const auto dtype = demand_of(use)) return dtype;
+      for (const Value* carrier : carriers_of(use)) {
+        if (seen.insert(carrier).second) queue.push_back(carrier);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace memcast

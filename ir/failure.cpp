@@ -1,0 +1,62 @@
+#include "ir/failure.h"
+
+#include <c10/util/Exception.h>
+
+#include <charconv>
+#include <string_view>
+#include <vector>
+
+#include "ir/source_line.h"
+#include "support/text.h"
+
+namespace memcast {
+namespace {
+
+constexpr auto kNowhere = std::string_view::npos;
+
+std::string_view text_of(const std::exception& error) {
+  const auto* with_backtrace = dynamic_cast<const c10::Error*>(&error);
+  return with_backtrace != nullptr ? with_backtrace->what_without_backtrace() : error.what();
+}
+
+/// What follows the last `marker`, or all of `text`.
+std::string_view after_last(std::string_view text, std::string_view marker) {
+  const std::size_t found = text.rfind(marker);
+  return found == kNowhere ? text : text.substr(found + marker.size());
+}
+
+/// Reads the lines `File "model.py", line 41, in forward`.
+std::vector<SourceLine> read_traceback(std::string_view text) {
+  constexpr std::string_view kOpening = "  File \"";
+  constexpr std::string_view kMiddle = "\", line ";
+  std::vector<SourceLine> frames;
+  for (const std::string_view line : split(text, '\n')) {
+    const std::size_t middle = line.find(kMiddle, kOpening.size());
+    if (!line.starts_with(kOpening) || middle == kNowhere) continue;
+    SourceLine frame{std::string(line.substr(kOpening.size(), middle - kOpening.size()))};
+    const std::string_view number = line.substr(middle + kMiddle.size());
+    if (std::from_chars(number.begin(), number.end(), frame.line).ec == std::errc()) frames.push_back(frame);
+  }
+  return frames;
+}
+
+}  // namespace
+
+Failure read_failure(const std::exception& error) {
+  const std::string_view text = text_of(error);
+  std::string_view message = trim(after_last(text, "\nRuntimeError: "));
+  // What follows the first line, or these words, is meant for PyTorch's own developers.
+  for (const std::string_view ending : {"\n", "(Could this error message be improved?", " This could be because"}) {
+    message = trim(message.substr(0, message.find(ending)));
+  }
+  return {std::string(message), most_telling(read_traceback(after_last(text, "original code")))};
+}
+
+std::optional<std::string> unknown_operator(const std::exception& error) {
+  const std::string_view text = text_of(error);
+  const std::string_view rest = after_last(text, "Unknown builtin op: ");
+  if (rest.size() == text.size()) return std::nullopt;
+  return std::string(rest.substr(0, rest.find_first_of(".\n")));
+}
+
+}  // namespace memcast

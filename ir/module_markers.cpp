@@ -1,0 +1,53 @@
+#include "ir/module_markers.h"
+
+#include <torch/csrc/jit/runtime/custom_operator.h>
+
+#include "ir/nodes.h"
+
+namespace memcast {
+namespace {
+
+using torch::jit::Node;
+using torch::jit::Stack;
+
+thread_local MarkerListener* listener = nullptr;
+
+void enter(Stack& stack) {
+  const c10::IValue module = torch::jit::pop(stack);
+  if (listener != nullptr) listener->enter(module.toObjectRef());
+}
+
+void leave(Stack& /*stack*/) {
+  if (listener != nullptr) listener->leave();
+}
+
+void register_markers() {
+  // Conservative aliasing means side effects, which keeps the markers from being removed as dead code.
+  static const torch::jit::RegisterOperators kMarkers({
+      torch::jit::Operator("memcast::enter(Any module) -> ()", enter, c10::AliasAnalysisKind::CONSERVATIVE),
+      torch::jit::Operator("memcast::leave() -> ()", leave, c10::AliasAnalysisKind::CONSERVATIVE),
+  });
+}
+
+bool calls_submodule(const Node& node, const torch::jit::Graph& graph) {
+  if (node.kind() != c10::prim::CallMethod || !node.input(0)->type()->is_module()) return false;
+  return graph.inputs().empty() || node.input(0) != graph.inputs().front();
+}
+
+}  // namespace
+
+void mark_module_calls(torch::jit::Graph& graph) {
+  register_markers();
+  static const auto kEnter = c10::Symbol::fromQualString("memcast::enter");
+  static const auto kLeave = c10::Symbol::fromQualString("memcast::leave");
+  for_each_node(*graph.block(), [&](Node& node) {
+    if (!calls_submodule(node, graph)) return;
+    graph.create(kEnter, {node.input(0)}, 0)->insertBefore(&node);
+    graph.create(kLeave, 0)->insertAfter(&node);
+  });
+}
+
+MarkerListener::MarkerListener() { listener = this; }
+MarkerListener::~MarkerListener() { listener = nullptr; }
+
+}  // namespace memcast

@@ -1,0 +1,90 @@
+#include "ir/program.h"
+
+#include <fmt/format.h>
+#include <torch/csrc/jit/api/function_impl.h>
+#include <torch/csrc/jit/passes/autocast.h>
+#include <torch/csrc/jit/passes/inline_fork_wait.h>
+#include <torch/csrc/jit/passes/inliner.h>
+#include <torch/csrc/jit/runtime/graph_executor.h>
+
+#include <utility>
+
+#include "ir/failure.h"
+#include "ir/file_format.h"
+#include "ir/module_markers.h"
+#include "ir/nodes.h"
+#include "ir/weightless_load.h"
+#include "support/errors.h"
+
+namespace memcast {
+namespace {
+
+using torch::jit::Graph;
+using torch::jit::Node;
+
+bool has_forks(Graph& graph) {
+  bool found = false;
+  for_each_node(*graph.block(), [&](const Node& node) { found = found || node.kind() == c10::prim::fork; });
+  return found;
+}
+
+/// Tracing bakes in the device that it ran on.
+void point_devices_at_gpu(Graph& graph) {
+  for_each_node(*graph.block(), [](Node& node) {
+    if (node.kind() == c10::prim::Constant && node.hasAttribute(c10::attr::value) &&
+        node.output()->type()->kind() == c10::TypeKind::DeviceObjType) {
+      node.s_(c10::attr::value, "cuda:0");
+    }
+  });
+}
+
+[[noreturn]] void explain_load_failure(const std::filesystem::path& file, const std::exception& error) {
+  const Failure failure = read_failure(error);
+  if (const auto name = unknown_operator(error)) {
+    throw CannotTell(fmt::format("{} uses {}, an operator that is not part of LibTorch", file.string(), *name),
+                     "Export the model without the part that calls it.");
+  }
+  throw BadInput(fmt::format("cannot load {}: {}", file.string(), failure.message),
+                 "The file is damaged, or from a newer PyTorch. Save it again with torch.jit.save.");
+}
+
+}  // namespace
+
+Program make_program(std::string name, const torch::jit::Module& root) {
+  const auto forward = root.find_method("forward");
+  if (!forward) {
+    throw BadInput(fmt::format("{} has no forward method", name), "Export a module whose forward does the work.");
+  }
+  Program program{.name = std::move(name), .root = root, .schema = forward->function().getSchema()};
+  for (torch::jit::Function* function : root._ivalue()->compilation_unit()->get_functions()) {
+    if (!function->isGraphFunction()) continue;
+    const auto graph = torch::jit::toGraphFunction(*function).graph();
+    if (has_forks(*graph)) {
+      program.has_forks = true;
+      torch::jit::InlineForkWait(graph);
+    }
+    mark_module_calls(*graph);
+  }
+
+  // Autocast works in the dispatcher, as it does in eager mode, and not as a graph pass.
+  torch::jit::setAutocastMode(false);
+  // Inlining folds each callee's constant branches, which shortens the lives of the tensors that they name.
+  const torch::jit::GraphOptimizerEnabledGuard fold_callees(true);
+  program.graph = forward->graph()->copy();
+  torch::jit::Inline(*program.graph);
+  point_devices_at_gpu(*program.graph);
+  return program;
+}
+
+Program load_program(const std::filesystem::path& file) {
+  require_torchscript(file);
+  try {
+    return make_program(file.filename().string(), load_without_weights(file));
+  } catch (const Error&) {
+    throw;
+  } catch (const std::exception& error) {
+    explain_load_failure(file, error);
+  }
+}
+
+}  // namespace memcast

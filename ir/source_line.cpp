@@ -1,0 +1,64 @@
+#include "ir/source_line.h"
+
+#include <fmt/format.h>
+#include <torch/csrc/jit/runtime/interpreter.h>
+
+#include <algorithm>
+#include <charconv>
+#include <ranges>
+#include <utility>
+
+#include "support/text.h"
+
+namespace memcast {
+namespace {
+
+/// The tracer writes a line `FILE(LINE): FUNCTION` for each frame, innermost first.
+std::vector<SourceLine> read_traced_stack(std::string_view text) {
+  std::vector<SourceLine> frames;
+  for (const std::string_view line : split(text, '\n')) {
+    const std::size_t close = line.rfind("): ");
+    const std::size_t open = line.rfind('(', close);
+    if (close == std::string_view::npos || open == std::string_view::npos) continue;
+    SourceLine frame{std::string(line.substr(0, open))};
+    const auto [rest, error] = std::from_chars(&line[open + 1], &line[close], frame.line);
+    if (error == std::errc() && rest == &line[close] && frame.file.ends_with(".py")) frames.push_back(frame);
+  }
+  std::ranges::reverse(frames);
+  return frames;
+}
+
+}  // namespace
+
+std::string most_telling(std::span<const SourceLine> frames) {
+  const SourceLine* chosen = nullptr;
+  const auto is_torchs = [](const SourceLine& frame) { return frame.file.find("/torch/") != std::string::npos; };
+  for (const SourceLine& frame : frames) {
+    const bool is_generated = frame.file.empty() || frame.file == "<string>";
+    if (!is_generated && (chosen == nullptr || is_torchs(*chosen) || !is_torchs(frame))) chosen = &frame;
+  }
+  if (chosen == nullptr) return "";
+  return fmt::format("{}:{}", chosen->file.substr(chosen->file.find_last_of("/\\") + 1), chosen->line);
+}
+
+SourceTrail SourceTrail::here() {
+  SourceTrail trail;
+  for (auto& entry : torch::jit::currentCallstack()) trail.innermost_first_.push_back(std::move(entry.range));
+  return trail;
+}
+
+std::string SourceTrail::describe() const {
+  std::vector<SourceLine> frames;
+  for (const torch::jit::SourceRange& serialized : std::views::reverse(innermost_first_)) {
+    const torch::jit::SourceRange range = serialized.findSourceRangeThatGenerated().value_or(serialized);
+    if (!range.source()) continue;
+    // A traced node's source is the Python stack that made it.
+    const std::vector<SourceLine> traced = read_traced_stack(range.source()->text_str().str());
+    frames.insert(frames.end(), traced.begin(), traced.end());
+    const auto place = range.file_line_col();
+    if (traced.empty() && place) frames.push_back({std::get<0>(*place), std::get<1>(*place)});
+  }
+  return most_telling(frames);
+}
+
+}  // namespace memcast

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <torch/csrc/jit/frontend/source_range.h>
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace memcast {
+
+struct SourceLine {
+  std::string file;
+  std::size_t line = 0;
+};
+
+/// `model.py:41` for the innermost frame outside PyTorch's own files, where there is one. Frames come outermost
+/// first.
+std::string most_telling(std::span<const SourceLine> frames);
+
+/// The interpreter's call stack at one moment. It is cheap to take, and resolved only on demand.
+class SourceTrail {
+ public:
+  static SourceTrail here();
+
+  /// `model.py:41`, or nothing outside the interpreter.
+  [[nodiscard]] std::string describe() const;
+
+ private:
+  std::vector<torch::jit::SourceRange> innermost_first_;
+};
+
+}  // namespace memcast

@@ -1,0 +1,147 @@
+#include "step/call_tracker.h"
+
+#include <ATen/SequenceNumber.h>
+#include <torch/csrc/autograd/function.h>
+#include <torch/csrc/autograd/functions/accumulate_grad.h>
+
+#include <algorithm>
+
+namespace memcast {
+namespace {
+
+using torch::autograd::AccumulateGrad;
+using torch::autograd::Node;
+
+// RecordFunction takes a plain function, and may call it on the backward thread.
+CallTracker* active_tracker = nullptr;
+
+bool has_weights(const TreeModule& module) {
+  return std::ranges::any_of(list_modules(module.object), [](const TreeModule& part) {
+    return !tensor_slots(*part.object, SlotKind::kParameter).empty() ||
+           !tensor_slots(*part.object, SlotKind::kBuffer).empty();
+  });
+}
+
+bool is_accumulator(const Node& node) { return dynamic_cast<const AccumulateGrad*>(&node) != nullptr; }
+
+/// Autocast casts a weight once, for all the calls that use it.
+bool is_cast_of_parameter(const Node& node) {
+  return node.num_outputs() == 1 && node.next_edge(0).is_valid() && is_accumulator(*node.next_edge(0).function) &&
+         node.name() == "ToCopyBackward0";
+}
+
+Bytes gradient_bytes(const torch::autograd::Edge& edge) {
+  const auto& gradient = edge.function->input_metadata(edge.input_nr);
+  auto bytes = static_cast<Bytes>(gradient.options().dtype().itemsize());
+  for (const c10::SymInt& size : gradient.shape_as_dim_vector()) bytes *= size.expect_int();
+  return gradient.device().is_cuda() ? round_to_block(bytes) : 0;
+}
+
+at::CallbackHandle watch_backward(at::RecordFunctionCallback::StartCallback callback) {
+  return at::addThreadLocalCallback(at::RecordFunctionCallback(callback).scopes({at::RecordScope::BACKWARD_FUNCTION}));
+}
+
+}  // namespace
+
+CallTracker::CallTracker(const std::vector<TreeModule>& modules, ModelData& model_data, Timeline& timeline,
+                         StepObserver& observer)
+    : model_data_(model_data),
+      timeline_(timeline),
+      observer_(observer),
+      backward_callback_(watch_backward([](const at::RecordFunction&) -> std::unique_ptr<at::ObserverContext> {
+        if (const auto node = torch::autograd::get_current_node()) active_tracker->before_backward_node(*node);
+        return nullptr;
+      })) {
+  active_tracker = this;
+  for (const TreeModule& module : modules) {
+    module_indices_[module.object.get()] = timeline_.modules.size();
+    timeline_.modules.push_back({module.path, module.type, has_weights(module)});
+  }
+}
+
+CallTracker::~CallTracker() {
+  at::removeCallback(backward_callback_);
+  active_tracker = nullptr;
+}
+
+void CallTracker::begin_phase(int step, Phase phase) {
+  timeline_.now = {step, phase};
+  if (phase == Phase::kForward) {
+    calls_so_far_.assign(timeline_.modules.size(), 0);
+    makers_.clear();
+  }
+}
+
+void CallTracker::end_phase() {
+  if (timeline_.now.phase == Phase::kBackward) run_backward_of(std::nullopt);
+  mark(Edge::kEnd, std::nullopt);
+}
+
+void CallTracker::enter(const c10::ivalue::Object& module) {
+  const auto found = module_indices_.find(&module);
+  // A module outside the tree, such as one in a plain list, counts as its caller.
+  const std::size_t index =
+      found != module_indices_.end() ? found->second : timeline_.calls.at(open_calls_.back()).module;
+  if (!open_calls_.empty()) timeline_.calls[open_calls_.back()].is_leaf = false;
+  open_calls_.push_back(timeline_.calls.size());
+  timeline_.calls.push_back({.module = index, .step = timeline_.now.step, .number = calls_so_far_.at(index)++});
+  mark(Edge::kBefore, open_calls_.back());
+  run_forward_of(open_calls_.back());
+}
+
+void CallTracker::leave() {
+  timeline_.calls[open_calls_.back()].leave_mark = timeline_.marks.size();
+  mark(Edge::kAfter, open_calls_.back());
+  open_calls_.pop_back();
+  run_forward_of(open_calls_.empty() ? Call() : open_calls_.back());
+}
+
+void CallTracker::mark(Edge edge, Call call) {
+  timeline_.marks.push_back({edge, call, timeline_.now, model_data_.read()});
+  observer_.on_mark(timeline_.marks.back());
+}
+
+void CallTracker::run_forward_of(Call call) {
+  timeline_.now.call = call;
+  makers_.emplace_back(at::sequence_number::peek(), call);
+}
+
+void CallTracker::run_backward_of(Call call) {
+  if (call == timeline_.now.call) return;
+  if (timeline_.now.call) mark(Edge::kAfter, timeline_.now.call);
+  timeline_.now.call = std::nullopt;
+  if (call) mark(Edge::kBefore, call);
+  timeline_.now.call = call;
+  counted_gradients_.clear();
+}
+
+void CallTracker::before_backward_node(const Node& node) {
+  if (timeline_.now.phase != Phase::kBackward) return;  // The model's forward calls autograd itself.
+  // An accumulator has no number. It runs as soon as it can, so it belongs to the call before it.
+  if (const auto* accumulator = dynamic_cast<const AccumulateGrad*>(&node)) {
+    model_data_.expect_gradient(accumulator->variable);
+    return;
+  }
+  const Call call = maker_of(node);
+  run_backward_of(call);
+  if (call) count_gradients(node, *call);
+}
+
+void CallTracker::count_gradients(const Node& node, std::size_t call) {
+  ModuleCall& record = timeline_.calls[call];
+  for (const torch::autograd::Edge& edge : node.next_edges()) {
+    if (!edge.is_valid()) continue;
+    const Node& receiver = *edge.function;
+    const bool stays_inside = !is_accumulator(receiver) && maker_of(receiver) == call;
+    if (stays_inside || !counted_gradients_.emplace(&receiver, edge.input_nr).second) continue;
+    const bool is_for_parameter = is_accumulator(receiver) || is_cast_of_parameter(receiver);
+    (is_for_parameter ? record.parameter_gradients : record.gradients_passed_back) += gradient_bytes(edge);
+  }
+}
+
+CallTracker::Call CallTracker::maker_of(const Node& node) const {
+  const auto after = std::ranges::upper_bound(makers_, node.sequence_nr(), {}, &decltype(makers_)::value_type::first);
+  return after == makers_.begin() ? Call() : std::prev(after)->second;
+}
+
+}  // namespace memcast

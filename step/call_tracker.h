@@ -1,0 +1,61 @@
+#pragma once
+
+#include <ATen/record_function.h>
+
+#include <cstdint>
+#include <set>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "ir/module_markers.h"
+#include "ir/module_tree.h"
+#include "step/model_data.h"
+#include "step/observer.h"
+
+namespace torch::autograd {
+struct Node;
+}
+
+namespace memcast {
+
+/// Writes the Timeline of a run, and shows each mark to the observer.
+///
+/// Forward boundaries come from the graph's markers. Autograd numbers its nodes as it makes them, so in backward a
+/// node's number tells which call made it.
+class CallTracker final : public MarkerListener {
+ public:
+  CallTracker(const std::vector<TreeModule>& modules, ModelData& model_data, Timeline& timeline,
+              StepObserver& observer);
+  ~CallTracker() override;
+  CallTracker(const CallTracker&) = delete;
+  CallTracker& operator=(const CallTracker&) = delete;
+
+  void begin_phase(int step, Phase phase);
+  void end_phase();
+
+  void enter(const c10::ivalue::Object& module) override;
+  void leave() override;
+
+ private:
+  using Call = std::optional<std::size_t>;
+
+  void mark(Edge edge, Call call);
+  void run_forward_of(Call call);
+  void run_backward_of(Call call);
+  void before_backward_node(const torch::autograd::Node& node);
+  void count_gradients(const torch::autograd::Node& node, std::size_t call);
+  [[nodiscard]] Call maker_of(const torch::autograd::Node& node) const;
+
+  ModelData& model_data_;
+  Timeline& timeline_;
+  StepObserver& observer_;
+  at::CallbackHandle backward_callback_;
+  std::unordered_map<const c10::ivalue::Object*, std::size_t> module_indices_;
+  std::vector<int> calls_so_far_;  ///< By module, in this step.
+  std::vector<std::size_t> open_calls_;
+  std::vector<std::pair<std::uint64_t, Call>> makers_;  ///< Who made the autograd nodes from each number on.
+  std::set<std::pair<const void*, std::uint32_t>> counted_gradients_;
+};
+
+}  // namespace memcast

@@ -1,0 +1,125 @@
+#include "step/device_model.h"
+
+#include <ATen/ops/empty_like.h>
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ir/nodes.h"
+
+namespace memcast {
+namespace {
+
+std::vector<RoleTensor> tensors_in(const std::vector<TreeModule>& modules, SlotKind kind, Category category) {
+  std::vector<RoleTensor> tensors;
+  std::unordered_set<const void*> seen;
+  for (std::size_t index = 0; index < modules.size(); ++index) {
+    const c10::ivalue::Object& module = *modules[index].object;
+    for (const std::size_t slot : tensor_slots(module, kind)) {
+      const at::Tensor& tensor = module.getSlot(slot).toTensor();
+      if (!seen.insert(tensor.unsafeGetTensorImpl()).second) continue;
+      tensors.push_back({tensor, {category, index, module.type()->getAttributeName(slot)}});
+    }
+  }
+  return tensors;
+}
+
+class Uploader {
+ public:
+  explicit Uploader(std::optional<c10::ScalarType> dtype) : dtype_(dtype) {}
+
+  /// Children first, then parameters, then buffers.
+  ObjectPtr copy_with_weights(const ObjectPtr& original) {
+    if (const auto done = modules_.find(original.get()); done != modules_.end()) return done->second;
+    ObjectPtr module = modules_[original.get()] = original->copy();
+    for (std::size_t slot = 0; slot < module->slots().size(); ++slot) {
+      if (module->getSlot(slot).isModule()) module->setSlot(slot, copy_with_weights(module->getSlot(slot).toObject()));
+    }
+    for (const std::size_t slot : tensor_slots(*module, SlotKind::kParameter)) {
+      const at::Tensor& parameter = module->getSlot(slot).toTensor();
+      at::Tensor& uploaded = tensors_[parameter.unsafeGetTensorImpl()];
+      if (!uploaded.defined()) uploaded = upload(parameter, dtype_).set_requires_grad(parameter.requires_grad());
+      module->setSlot(slot, uploaded);
+    }
+    // Python keeps parameters tied, but gives each module its own copy of a shared buffer.
+    for (const std::size_t slot : tensor_slots(*module, SlotKind::kBuffer)) {
+      module->setSlot(slot, upload(module->getSlot(slot).toTensor(), dtype_));
+    }
+    return module;
+  }
+
+  /// A plain attribute with its tensors uploaded. Containers are copied, since `forward` may change them.
+  c10::IValue copy_attribute(const c10::IValue& value, const Role& role) {
+    if (value.isTensor()) return upload_constant(value.toTensor(), role);
+    if (value.isList()) {
+      const c10::impl::GenericList list = value.toList().copy();
+      for (std::size_t index = 0; index < list.size(); ++index) list.set(index, copy_attribute(list.get(index), role));
+      return list;
+    }
+    if (value.isGenericDict()) {
+      const c10::impl::GenericDict dict = value.toGenericDict().copy();
+      for (const auto& entry : dict) entry.setValue(copy_attribute(entry.value(), role));
+      return dict;
+    }
+    return value;
+  }
+
+  /// Tensors without dimensions do size arithmetic, and stay on the CPU.
+  at::Tensor upload_constant(const at::Tensor& tensor, const Role& role) {
+    if (!tensor.defined()) return tensor;
+    if (const auto done = tensors_.find(tensor.unsafeGetTensorImpl()); done != tensors_.end()) return done->second;
+    if (tensor.dim() == 0) return tensor;
+    constants_.push_back({upload(tensor, std::nullopt), role});
+    return tensors_[tensor.unsafeGetTensorImpl()] = constants_.back().tensor;
+  }
+
+  [[nodiscard]] const std::vector<RoleTensor>& constants() const { return constants_; }
+
+ private:
+  static at::Tensor upload(const at::Tensor& tensor, std::optional<c10::ScalarType> dtype) {
+    const c10::Device gpu(c10::kCUDA, 0);
+    // Python casts on the CPU. The weights were never read, so there is nothing to cast.
+    if (dtype && tensor.is_floating_point()) return at::empty_like(tensor, tensor.options().device(gpu).dtype(*dtype));
+    return tensor.to(gpu);
+  }
+
+  std::optional<c10::ScalarType> dtype_;
+  std::unordered_map<const void*, ObjectPtr> modules_;
+  std::unordered_map<const void*, at::Tensor> tensors_;
+  std::vector<RoleTensor> constants_;
+};
+
+}  // namespace
+
+std::vector<RoleTensor> DeviceModel::buffers() const {
+  return tensors_in(modules, SlotKind::kBuffer, Category::kBuffers);
+}
+
+DeviceModel upload_model(const Program& program, std::optional<c10::ScalarType> dtype, bool training) {
+  const at::NoGradGuard no_grad;
+  Uploader uploader(dtype);
+  DeviceModel model{.modules = list_modules(uploader.copy_with_weights(program.root._ivalue())),
+                    .graph = program.graph->copy()};
+  for (std::size_t index = 0; index < model.modules.size(); ++index) {
+    c10::ivalue::Object& module = *model.modules[index].object;
+    const c10::ClassTypePtr type = module.type();
+    for (std::size_t slot = 0; slot < type->numAttributes(); ++slot) {
+      if (type->is_parameter(slot) || type->is_buffer(slot)) continue;
+      const std::string& name = type->getAttributeName(slot);
+      module.setSlot(slot, name == "training"
+                               ? c10::IValue(training)
+                               : uploader.copy_attribute(module.getSlot(slot), {Category::kConstants, index, name}));
+    }
+  }
+  for_each_node(*model.graph->block(), [&](torch::jit::Node& node) {
+    if (node.kind() == c10::prim::Constant && node.hasAttribute(c10::attr::value) &&
+        node.kindOf(c10::attr::value) == torch::jit::AttributeKind::t) {
+      node.t_(c10::attr::value, uploader.upload_constant(node.t(c10::attr::value), {.name = "graph constant"}));
+    }
+  });
+  model.parameters = tensors_in(model.modules, SlotKind::kParameter, Category::kParameters);
+  model.constants = uploader.constants();
+  return model;
+}
+
+}  // namespace memcast

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "ir/module_tree.h"
+#include "ir/program.h"
+#include "step/observer.h"
+
+namespace memcast {
+
+/// A copy of a Program whose tensors are on the GPU.
+struct DeviceModel {
+  std::vector<TreeModule> modules;  ///< The root comes first.
+  std::shared_ptr<torch::jit::Graph> graph;
+  std::vector<RoleTensor> parameters;  ///< Tied ones once, in the order of Python's `parameters()`.
+  std::vector<RoleTensor> constants;   ///< Tensors in plain attributes and in the graph.
+
+  /// As they are now: `forward` may assign others.
+  [[nodiscard]] std::vector<RoleTensor> buffers() const;
+};
+
+/// Uploads in the order of Python's `.cuda()`, since the order moves reserved bytes.
+DeviceModel upload_model(const Program& program, std::optional<c10::ScalarType> dtype, bool training);
+
+}  // namespace memcast

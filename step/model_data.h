@@ -1,0 +1,29 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <unordered_set>
+#include <vector>
+
+#include "support/bytes.h"
+
+namespace memcast {
+
+/// Counts model data: each storage once, rounded up to 512 bytes.
+class ModelData {
+ public:
+  void clear();
+  void add(const at::Tensor& tensor);
+
+  /// Counts the parameter's gradient from the next reading on. This keeps a reading from visiting every parameter.
+  void expect_gradient(const at::Tensor& parameter) { expected_.push_back(parameter); }
+
+  Bytes read();
+
+ private:
+  std::unordered_set<const c10::StorageImpl*> counted_;
+  std::vector<at::Tensor> expected_;
+  Bytes bytes_ = 0;
+};
+
+}  // namespace memcast

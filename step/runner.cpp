@@ -1,0 +1,141 @@
+#include "step/runner.h"
+
+#include <ATen/autocast_mode.h>
+#include <ATen/ops/zeros.h>
+#include <fmt/format.h>
+#include <torch/csrc/jit/runtime/graph_executor.h>
+
+#include "ir/dtypes.h"
+#include "ir/values.h"
+#include "step/call_tracker.h"
+#include "step/device_model.h"
+#include "step/optimizer.h"
+#include "support/errors.h"
+
+namespace memcast {
+namespace {
+
+/// Python's `torch.autocast("cuda", dtype)`. Leaving it drops the cached casts of the weights.
+class AutocastScope {
+ public:
+  explicit AutocastScope(std::optional<c10::ScalarType> dtype) {
+    at::autocast::set_autocast_enabled(at::kCUDA, dtype.has_value());
+    at::autocast::set_autocast_dtype(at::kCUDA, dtype.value_or(at::kHalf));
+  }
+  ~AutocastScope() {
+    at::autocast::clear_cache();
+    at::autocast::set_autocast_enabled(at::kCUDA, false);
+  }
+  AutocastScope(const AutocastScope&) = delete;
+  AutocastScope& operator=(const AutocastScope&) = delete;
+};
+
+class Runner {
+ public:
+  Runner(const Program& program, const StepOptions& options, StepObserver& observer, Timeline& timeline)
+      : name_(program.name),
+        training_(options.mode == Mode::kTrain),
+        autocast_(parse_dtype(options.autocast)),
+        observer_(observer),
+        model_(upload_model(program, parse_dtype(options.dtype), training_)),
+        executor_(model_.graph, "forward"),
+        optimizer_(options.optimizer, model_.parameters),
+        tracker_(model_.modules, model_data_, timeline, observer) {}
+
+  void load(std::span<const Argument> arguments) {
+    inputs_ = {model_.modules.front().object};
+    for (const Argument& argument : arguments) {
+      if (const auto* tensor = std::get_if<TensorArgument>(&argument)) {
+        inputs_.emplace_back(at::zeros(tensor->shape, at::device(at::kCUDA).dtype(tensor->dtype)));
+        observer_.on_role(inputs_.back().toTensor(), {.category = Category::kInputs, .name = tensor->name});
+      } else {
+        inputs_.push_back(std::get<c10::IValue>(argument).deepcopy());
+      }
+    }
+    for (const auto& [tensor, role] : model_.constants) observer_.on_role(tensor, role);
+    end_phase();
+  }
+
+  void step(int number) {
+    tracker_.begin_phase(number, Phase::kForward);
+    at::Tensor loss;
+    c10::IValue output = forward(loss);
+    end_phase();
+    if (!training_) return;
+
+    tracker_.begin_phase(number, Phase::kBackward);
+    loss.backward();
+    loss.reset();
+    output = {};
+    end_phase();
+
+    tracker_.begin_phase(number, Phase::kOptimizer);
+    optimizer_.step();
+    for (const RoleTensor& parameter : model_.parameters) parameter.tensor.mutable_grad().reset();
+    end_phase();
+  }
+
+ private:
+  c10::IValue forward(at::Tensor& loss) {
+    const torch::jit::GraphOptimizerEnabledGuard no_fusion(false);
+    const at::AutoGradMode grad_mode(training_);
+    const AutocastScope autocast(autocast_);
+    torch::jit::Stack stack = inputs_;
+    tracker_.enter(*model_.modules.front().object);
+    executor_.run(stack);
+    tracker_.leave();
+
+    at::Tensor first;
+    for_each_tensor(stack.back(), [&](const at::Tensor& tensor) {
+      if (!first.defined()) first = tensor;
+      observer_.on_output(tensor);
+    });
+    if (training_) loss = loss_of(first);
+    return std::move(stack.back());
+  }
+
+  [[nodiscard]] at::Tensor loss_of(const at::Tensor& output) const {
+    if (!output.defined() || !output.requires_grad()) {
+      throw BadInput(fmt::format("{} cannot be trained: its first output depends on no trainable parameter", name_),
+                     "Use --mode inference, or export it unfrozen and with the loss as its first output.");
+    }
+    return output.dim() == 0 ? output : output.mean();
+  }
+
+  void end_phase() {
+    model_data_.clear();
+    const auto add = [&](const at::Tensor& tensor, const Role& role) {
+      model_data_.add(tensor);
+      observer_.on_role(tensor, role);
+    };
+    for (const auto& [tensor, role] : model_.parameters) {
+      add(tensor, role);
+      if (tensor.grad().defined()) add(tensor.grad(), {Category::kGradients, role.module, role.name + ".grad"});
+    }
+    for (const auto& [tensor, role] : model_.buffers()) add(tensor, role);
+    for (const auto& [tensor, role] : optimizer_.state()) add(tensor, role);
+    tracker_.end_phase();
+  }
+
+  std::string name_;
+  bool training_;
+  std::optional<c10::ScalarType> autocast_;
+  StepObserver& observer_;
+  DeviceModel model_;
+  torch::jit::GraphExecutor executor_;
+  Optimizer optimizer_;
+  ModelData model_data_;
+  CallTracker tracker_;
+  torch::jit::Stack inputs_;
+};
+
+}  // namespace
+
+void run_steps(const Program& program, std::span<const Argument> arguments, const StepOptions& options,
+               StepObserver& observer, Timeline& timeline) {
+  Runner runner(program, options, observer, timeline);
+  runner.load(arguments);
+  for (int step = 1; step <= options.steps; ++step) runner.step(step);
+}
+
+}  // namespace memcast

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+
+#include "ir/input_binding.h"
+#include "step/observer.h"
+#include "step/options.h"
+
+namespace memcast {
+
+/// Uploads the program and runs its steps on "cuda", whichever device that is. tests/reference/record.py is the
+/// same in Python, and defines what lives how long.
+///
+/// After an exception, `timeline.now` tells where it arose.
+void run_steps(const Program& program, std::span<const Argument> arguments, const StepOptions& options,
+               StepObserver& observer, Timeline& timeline);
+
+}  // namespace memcast

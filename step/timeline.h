@@ -1,0 +1,65 @@
+// What a run did, apart from its memory: the module calls, and the marks between them.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "report/profile.h"
+
+namespace memcast {
+
+struct ModuleInfo {
+  std::string path;
+  std::string type;
+  bool is_weighted = false;  ///< It has parameters or buffers.
+};
+
+struct ModuleCall {
+  std::size_t module = 0;
+  int step = 0;
+  int number = 0;  ///< Among the calls of this module in this step.
+  bool is_leaf = true;
+  std::size_t leave_mark = 0;  ///< The mark at the end of its forward.
+  Bytes gradients_passed_back = 0;
+  Bytes parameter_gradients = 0;
+};
+
+/// Who is running: the innermost module call, if any.
+struct Position {
+  int step = 0;
+  Phase phase = Phase::kLoad;
+  std::optional<std::size_t> call;
+};
+
+/// A moment at which memory is read: before or after any module call, or at the end of a phase. The time from the
+/// mark before to this one is its stretch.
+struct Mark {
+  Edge edge = Edge::kEnd;
+  std::optional<std::size_t> call;  ///< The call that starts or ends.
+  Position stretch;
+  Bytes model_bytes = 0;
+};
+
+struct Timeline {
+  std::vector<ModuleInfo> modules;
+  std::vector<ModuleCall> calls;
+  std::vector<Mark> marks;
+  Position now;
+
+  [[nodiscard]] const Position& stretch(std::size_t index) const {
+    return index < marks.size() ? marks[index].stretch : now;
+  }
+
+  [[nodiscard]] Place place_of(const Position& position) const {
+    Place place{.step = position.step, .phase = position.phase};
+    if (position.call) {
+      place.module = modules.at(calls.at(*position.call).module).path;
+      place.call = calls.at(*position.call).number;
+    }
+    return place;
+  }
+};
+
+}  // namespace memcast

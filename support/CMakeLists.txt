@@ -1,0 +1,2 @@
+memcast_library(support STATIC bytes.cpp files.cpp text.cpp)
+target_link_libraries(memcast_support PUBLIC fmt::fmt)

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace memcast {
+
+/// A failure that is explained to the user: what went wrong, and what to do next.
+class Error : public std::runtime_error {
+ public:
+  Error(const std::string& cause, std::string next_step)
+      : std::runtime_error(cause), next_step_(std::move(next_step)) {}
+
+  [[nodiscard]] const std::string& next_step() const { return next_step_; }
+
+ private:
+  std::string next_step_;
+};
+
+/// The file, the inputs or the options are wrong. Exit code 2.
+class BadInput : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The job may be valid, but memcast has no figure for it. Exit code 3.
+class CannotTell : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace memcast

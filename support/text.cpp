@@ -1,0 +1,77 @@
+#include "support/text.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <cctype>
+
+namespace memcast {
+namespace {
+
+/// The length of the printable UTF-8 character that starts `text`, or 0.
+std::size_t printable_length(std::string_view text) {
+  const auto byte = [&](std::size_t index) { return static_cast<unsigned char>(text[index]); };
+  if (byte(0) < 0x80) return byte(0) >= 0x20 && byte(0) != 0x7f ? 1 : 0;
+  const auto length = static_cast<std::size_t>(std::countl_one(byte(0)));
+  if (byte(0) < 0xc2 || length > 4 || length > text.size()) return 0;
+  for (std::size_t index = 1; index < length; ++index) {
+    if (std::countl_one(byte(index)) != 1) return 0;
+  }
+  const bool is_c1_control = byte(0) == 0xc2 && byte(1) < 0xa0;
+  return is_c1_control ? 0 : length;
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(kSpace);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
+}
+
+std::string lowercase(std::string_view text) {
+  std::string lower(text);
+  std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return lower;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
+    parts.push_back(text.substr(0, end));
+    text.remove_prefix(end + 1);
+  }
+  parts.push_back(text);
+  return parts;
+}
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    const std::size_t length = printable_length(text);
+    if (length > 0) {
+      safe += text.substr(0, length);
+    } else {
+      safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+    }
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return safe;
+}
+
+std::string format_shape(std::span<const std::int64_t> shape) {
+  return shape.empty() ? "scalar" : fmt::to_string(fmt::join(shape, "x"));
+}
+
+std::string format_tensor(std::span<const std::int64_t> shape, std::string_view dtype) {
+  return fmt::format("{}:{}", format_shape(shape), dtype);
+}
+
+std::string count_of(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace memcast
