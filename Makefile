@@ -7,8 +7,10 @@ JOBS     ?= $(shell nproc)
 
 CONDA  := $(firstword $(MAMBA_EXE) $(shell command -v micromamba || command -v mamba || command -v conda) $(CONDA_EXE))
 IN_ENV := PATH="$(ENV)/bin:$$PATH" PYTHONDONTWRITEBYTECODE=1
-ON_NULL_GPU := NULL_GPU_CUDA_INCLUDE="$(CUDA_ENV)/targets/x86_64-linux/include" PYTHONDONTWRITEBYTECODE=1 \
-               CXX="$(ENV)/bin/x86_64-conda-linux-gnu-g++"
+CUDA_INCLUDE := $(CUDA_ENV)/targets/x86_64-linux/include
+ON_NULL_GPU  := NULL_GPU_CUDA_INCLUDE="$(CUDA_INCLUDE)" PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=models
+COMPILER     := $(ENV)/bin/x86_64-conda-linux-gnu-g++
+CONFIGURE    := cmake --fresh -S . -G Ninja -DCMAKE_PREFIX_PATH="$(ENV)" -DCMAKE_CXX_COMPILER="$(COMPILER)"
 SOURCES = $(shell find cli estimator ir report step support tests -name '*.cpp' -o -name '*.h')
 
 define NO_CONDA
@@ -28,7 +30,7 @@ define create
 endef
 export NO_CONDA
 
-.PHONY: demo build test lint format env cuda-env zoo record test-null-gpu
+.PHONY: demo build test lint format env cuda-env zoo record test-null-gpu lint-null-gpu
 .NOTPARALLEL:
 
 demo: build
@@ -42,8 +44,7 @@ cuda-env: env
 	$(call create,$(CUDA_ENV),tests/null-gpu/environment.yml)
 
 $(BUILD)/build.ninja: environment.yml | env
-	$(IN_ENV) cmake --fresh -S . -B $(BUILD) -G Ninja -DCMAKE_PREFIX_PATH="$(ENV)" -DMEMCAST_WARNINGS_AS_ERRORS=ON \
-	  -DCMAKE_CXX_COMPILER="$(ENV)/bin/x86_64-conda-linux-gnu-g++" -DMEMCAST_ZOO="$(abspath $(ZOO))"
+	$(IN_ENV) $(CONFIGURE) -B $(BUILD) -DMEMCAST_WARNINGS_AS_ERRORS=ON -DMEMCAST_ZOO="$(abspath $(ZOO))"
 
 build: env $(BUILD)/build.ninja
 	$(IN_ENV) cmake --build $(BUILD) --parallel $(JOBS) --target memcast
@@ -55,12 +56,14 @@ test: demo
 zoo: env
 	$(IN_ENV) python models/zoo.py $(ZOO)
 
-lint: env $(BUILD)/build.ninja
+# clang-tidy cannot read GCC's precompiled headers, so it gets a configuration without them.
+lint: env
 	$(IN_ENV) clang-format --dry-run --Werror $(SOURCES)
 	$(IN_ENV) ruff check
 	$(IN_ENV) ruff format --check
 	$(IN_ENV) mypy
-	$(IN_ENV) python cmake/tidy.py $(BUILD) $(JOBS)
+	$(IN_ENV) $(CONFIGURE) -B $(BUILD)/lint -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON --log-level=WARNING
+	$(IN_ENV) run-clang-tidy -p $(BUILD)/lint -j $(JOBS) -quiet
 
 format: env
 	$(IN_ENV) clang-format -i $(SOURCES)
@@ -70,9 +73,12 @@ format: env
 test-null-gpu: build cuda-env
 	$(ON_NULL_GPU) tests/null-gpu/run "$(CUDA_ENV)/bin/python" tests/reference/check_curve.py $(BUILD)/bin/memcast
 
+# Apart from `lint`, since it needs CUDA's headers.
+lint-null-gpu: cuda-env
+	$(IN_ENV) clang-tidy --quiet tests/null-gpu/*.cpp -- -std=c++17 -DCUDA_MAJOR=12 -isystem "$(CUDA_INCLUDE)"
+
 # Rewrites the figures that the tests expect, and the list of CUDA kernels.
 record: cuda-env
 	$(ON_NULL_GPU) "$(CUDA_ENV)/bin/python" tests/operators/record_operators.py
-	$(ON_NULL_GPU) "$(CUDA_ENV)/bin/python" tests/behaviours/record_behaviours.py
 	"$(CUDA_ENV)/bin/python" estimator/phantom/list_cuda_kernels.py > $(BUILD)/cuda_kernels.inc
 	mv $(BUILD)/cuda_kernels.inc estimator/phantom/cuda_kernels.inc

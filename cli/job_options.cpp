@@ -10,7 +10,8 @@ constexpr int kMostSteps = 1000;
 
 void add_job_options(CLI::App& command, std::string& model, Job& job) {
   command.add_option("model", model, "A TorchScript file, scripted or traced")->required()->type_name("FILE");
-  command.add_option("--input-shape", job.input_shapes, "8x128 or 8x128:int64, once for each tensor argument, in order")
+  command
+      .add_option("--input-shape", job.input_shapes, "8x128 or 8x128:int64, once for each tensor argument, in order")
       ->allow_extra_args(false)
       ->type_name("SHAPE");
   add_choice(command, "--mode", job.step.mode, kModes, "Train, or run forward without gradients");

@@ -19,8 +19,9 @@ std::string_view environment(const char* name) {
 
 std::filesystem::path resolved(const std::string& path) {
   std::error_code unreadable;  // Reported when the file is opened.
-  return path == kStandardOutput ? std::filesystem::path(path)
-                                 : std::filesystem::weakly_canonical(std::filesystem::absolute(path, unreadable), unreadable);
+  return path == kStandardOutput
+             ? std::filesystem::path(path)
+             : std::filesystem::weakly_canonical(std::filesystem::absolute(path, unreadable), unreadable);
 }
 
 }  // namespace

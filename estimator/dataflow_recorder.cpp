@@ -88,8 +88,8 @@ void DataflowRecorder::end(const at::RecordFunction& call) {
 std::shared_ptr<const SourceTrail> DataflowRecorder::locate(Operation& operation, Vertex vertex) {
   if (const auto node = torch::autograd::get_current_node()) {
     operation.autograd_node = node->name().substr(node->name().rfind(':') + 1);
-    const auto after = std::ranges::upper_bound(node_sequence_, node->sequence_nr(), {},
-                                                &decltype(node_sequence_)::value_type::first);
+    const auto after =
+        std::ranges::upper_bound(node_sequence_, node->sequence_nr(), {}, &decltype(node_sequence_)::value_type::first);
     const bool is_from_forward = after != node_sequence_.begin() && node->sequence_nr() < at::sequence_number::peek();
     if (is_from_forward) return spans_[std::prev(after)->second].source;
   } else {

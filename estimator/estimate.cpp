@@ -72,7 +72,8 @@ OutOfMemory describe_failure(const Propagation& run, const Replay::Failure& fail
 
 }  // namespace
 
-Profile estimate(const Program& program, const Job& job) {
+Profile estimate(const std::filesystem::path& model, const Job& job) {
+  const Program program = load_program(model);
   const Card& card = find_card(job.gpu);
   const Propagation run = propagate(program, job);
   Profile profile{.assumptions = run.assumptions, .setup = describe_setup(program, job, card, run)};
@@ -100,7 +101,5 @@ Profile estimate(const Program& program, const Job& job) {
   profile.alive_at_peak = alive_at_peak(run, figures);
   return profile;
 }
-
-Profile estimate(const std::filesystem::path& model, const Job& job) { return estimate(load_program(model), job); }
 
 }  // namespace memcast

@@ -11,9 +11,6 @@
 
 namespace memcast {
 
-struct Program;
-
-Profile estimate(const Program& program, const Job& job);
 Profile estimate(const std::filesystem::path& model, const Job& job);
 
 /// What a model takes and holds, as text.

@@ -1,9 +1,9 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <boost/graph/filtered_graph.hpp>
 #include <boost/graph/graphviz.hpp>
 #include <boost/range/iterator_range.hpp>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <functional>
 #include <set>
 #include <sstream>

@@ -32,7 +32,8 @@ bool is_returned(const Propagation& run, std::size_t storage, const ModuleCall& 
   const auto& readers = run.dataflow.readers(storage);
   const auto reader = std::ranges::partition_point(
       readers, [&](Vertex vertex) { return run.dataflow.graph()[vertex].stretch <= call.leave_mark; });
-  return reader != readers.end() && run.position_of(*reader).phase == Phase::kForward && run.position_of(*reader).step == call.step;
+  return reader != readers.end() && run.position_of(*reader).phase == Phase::kForward &&
+         run.position_of(*reader).step == call.step;
 }
 
 std::vector<Account> keep_accounts(const Propagation& run) {

@@ -9,6 +9,7 @@
 #include "estimator/rules/rules.h"
 #include "ir/dtypes.h"
 #include "ir/failure.h"
+#include "ir/quiet_scope.h"
 #include "step/runner.h"
 #include "support/text.h"
 
@@ -126,6 +127,7 @@ Propagation propagate(const Program& program, const Job& job) {
   const std::vector<Argument> arguments = bind_inputs(program, specs, parse_dtype(job.step.dtype));
   std::vector<Input> inputs = describe_inputs(arguments);
 
+  const QuietScope quiet;
   PhantomDevice device(find_card(job.gpu), cuda_rules());
   Timeline timeline;
   TraceObserver observer(device);

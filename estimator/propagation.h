@@ -26,8 +26,8 @@ struct Propagation {
   Trace trace;
   Timeline timeline;
   Dataflow dataflow;
-  std::vector<Label> labels;                  ///< By storage.
-  std::vector<std::size_t> events_at_mark;    ///< How many events precede each mark.
+  std::vector<Label> labels;                ///< By storage.
+  std::vector<std::size_t> events_at_mark;  ///< How many events precede each mark.
   std::vector<Vertex> vertices_by_event;
   std::vector<Assumption> assumptions;
 

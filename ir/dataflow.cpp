@@ -1,6 +1,7 @@
 #include "ir/dataflow.h"
 
 #include <boost/range/iterator_range.hpp>
+
 #include <utility>
 
 namespace memcast {

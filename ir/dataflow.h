@@ -2,6 +2,7 @@
 #pragma once
 
 #include <boost/graph/adjacency_list.hpp>
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -19,9 +20,9 @@ struct TensorShape {
 };
 
 struct Operation {
-  std::string name;           ///< As the model called it: `linear`, and not the `addmm` inside.
-  std::string autograd_node;  ///< In backward, the node that called it.
-  std::size_t stretch = 0;    ///< The number of boundary marks before it.
+  std::string name;                  ///< As the model called it: `linear`, and not the `addmm` inside.
+  std::string autograd_node;         ///< In backward, the node that called it.
+  std::size_t stretch = 0;           ///< The number of boundary marks before it.
   std::vector<TensorShape> outputs;  ///< Those on the GPU.
 
   /// What a user knows it by.

@@ -40,12 +40,13 @@ std::optional<c10::ScalarType> demand_of(const Use& use) {
 /// Whether a result of this use can be an integer or a bool only if the operand is.
 bool passes_dtype_on(const Use& use) {
   constexpr auto kFromFirst = std::to_array<std::string_view>(
-      {"view",       "reshape",   "flatten",     "unflatten",    "squeeze",   "unsqueeze", "transpose", "t",
-       "permute",    "expand",    "expand_as",   "view_as",      "slice",     "select",    "narrow",    "contiguous",
-       "clone",      "detach",    "repeat",      "flip",         "roll",      "pad",       "cat",       "stack",
-       "chunk",      "split",     "unbind",      "clamp",        "abs",       "index",     "gather",    "masked_fill",
-       "triu",       "tril",      "bitwise_not", "index_select", "remainder", "cuda",      "__getitem__",
-       "ListUnpack", "unchecked_cast"});
+      {"view",      "reshape",     "flatten",     "unflatten",  "squeeze",       "unsqueeze",
+       "transpose", "t",           "permute",     "expand",     "expand_as",     "view_as",
+       "slice",     "select",      "narrow",      "contiguous", "clone",         "detach",
+       "repeat",    "flip",        "roll",        "pad",        "cat",           "stack",
+       "chunk",     "split",       "unbind",      "clamp",      "abs",           "index",
+       "gather",    "masked_fill", "triu",        "tril",       "bitwise_not",   "index_select",
+       "remainder", "cuda",        "__getitem__", "ListUnpack", "unchecked_cast"});
   constexpr auto kFromAny = std::to_array<std::string_view>({"add", "sub", "mul", "ListConstruct"});
   const std::string_view operation = use.user->kind().toUnqualString();
   if (operation == "to" && use.offset == 0) {  // A move between devices, not a cast.

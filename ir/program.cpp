@@ -5,6 +5,7 @@
 #include <torch/csrc/jit/passes/autocast.h>
 #include <torch/csrc/jit/passes/inline_fork_wait.h>
 #include <torch/csrc/jit/passes/inliner.h>
+#include <torch/csrc/jit/passes/remove_expands.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>
 
 #include <utility>
@@ -13,6 +14,7 @@
 #include "ir/file_format.h"
 #include "ir/module_markers.h"
 #include "ir/nodes.h"
+#include "ir/quiet_scope.h"
 #include "ir/weightless_load.h"
 #include "support/errors.h"
 
@@ -48,8 +50,6 @@ void point_devices_at_gpu(Graph& graph) {
                  "The file is damaged, or from a newer PyTorch. Save it again with torch.jit.save.");
 }
 
-}  // namespace
-
 Program make_program(std::string name, const torch::jit::Module& root) {
   const auto forward = root.find_method("forward");
   if (!forward) {
@@ -72,12 +72,16 @@ Program make_program(std::string name, const torch::jit::Module& root) {
   const torch::jit::GraphOptimizerEnabledGuard fold_callees(true);
   program.graph = forward->graph()->copy();
   torch::jit::Inline(*program.graph);
+  torch::jit::RemoveExpands(program.graph);  // The one pass that PyTorch's executor runs without fusion.
   point_devices_at_gpu(*program.graph);
   return program;
 }
 
+}  // namespace
+
 Program load_program(const std::filesystem::path& file) {
   require_torchscript(file);
+  const QuietScope quiet;
   try {
     return make_program(file.filename().string(), load_without_weights(file));
   } catch (const Error&) {

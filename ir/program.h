@@ -20,7 +20,4 @@ struct Program {
 /// Throws BadInput, or CannotTell for an operator that LibTorch does not have.
 Program load_program(const std::filesystem::path& file);
 
-/// Rewrites the methods of `root`, which must not have run.
-Program make_program(std::string name, const torch::jit::Module& root);
-
 }  // namespace memcast

@@ -117,8 +117,9 @@ class Tables(nn.Module):
 
 
 def mlp() -> nn.Module:
-    return nn.Sequential(nn.Linear(128, 4096), nn.ReLU(), nn.Dropout(0.1), nn.Linear(4096, 4096), nn.GELU(),
-                         nn.Linear(4096, 10))
+    return nn.Sequential(
+        nn.Linear(128, 4096), nn.ReLU(), nn.Dropout(0.1), nn.Linear(4096, 4096), nn.GELU(), nn.Linear(4096, 10)
+    )
 
 
 def encoder() -> nn.Module:

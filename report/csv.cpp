@@ -12,11 +12,37 @@ namespace memcast {
 namespace {
 
 // Programs may count on these positions, so a new column goes at the end.
-constexpr auto kColumns = std::to_array<std::string_view>(
-    {"record", "name", "value", "step", "micro_batch", "phase", "module", "call", "edge", "peak_allocated_bytes",
-     "end_allocated_bytes", "peak_reserved_bytes", "model_bytes", "non_model_bytes", "type", "leaf", "fwd_out_bytes",
-     "fwd_tmp_bytes", "fwd_scratch_bytes", "bwd_out_bytes", "bwd_tmp_bytes", "bytes", "category", "shape", "dtype",
-     "dtype_inferred", "made_by", "kept_by", "confidence", "text", "source"});
+constexpr auto kColumns = std::to_array<std::string_view>({"record",
+                                                           "name",
+                                                           "value",
+                                                           "step",
+                                                           "micro_batch",
+                                                           "phase",
+                                                           "module",
+                                                           "call",
+                                                           "edge",
+                                                           "peak_allocated_bytes",
+                                                           "end_allocated_bytes",
+                                                           "peak_reserved_bytes",
+                                                           "model_bytes",
+                                                           "non_model_bytes",
+                                                           "type",
+                                                           "leaf",
+                                                           "fwd_out_bytes",
+                                                           "fwd_tmp_bytes",
+                                                           "fwd_scratch_bytes",
+                                                           "bwd_out_bytes",
+                                                           "bwd_tmp_bytes",
+                                                           "bytes",
+                                                           "category",
+                                                           "shape",
+                                                           "dtype",
+                                                           "dtype_inferred",
+                                                           "made_by",
+                                                           "kept_by",
+                                                           "confidence",
+                                                           "text",
+                                                           "source"});
 
 std::string text_cell(std::string_view raw) {
   std::string text = printable(raw);

@@ -28,10 +28,8 @@ Json object_at(const Place& place, const Json& fields) {
 }
 
 Json object(const Input& input) {
-  return {{"name", input.name},
-          {"shape", input.shape},
-          {"dtype", input.dtype},
-          {"dtype_inferred", input.dtype_inferred}};
+  return {
+      {"name", input.name}, {"shape", input.shape}, {"dtype", input.dtype}, {"dtype_inferred", input.dtype_inferred}};
 }
 
 Json object(const Assumption& assumption) {

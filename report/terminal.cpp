@@ -16,7 +16,7 @@ namespace memcast {
 namespace {
 
 constexpr std::size_t kTopRows = 5;
-constexpr std::size_t kCurveWidth = 72;
+constexpr std::size_t kCurveWidth = 68;
 
 std::string styled(Colour colour, fmt::text_style style, const std::string& text) {
   return colour == Colour::kOn ? fmt::format(style, "{}", text) : text;
@@ -29,7 +29,8 @@ std::string percent(Bytes part, Bytes whole) {
 }
 
 std::string describe(const Place& place, const std::string& operation) {
-  return operation.empty() || place.phase == Phase::kLoad ? describe(place) : fmt::format("{}, in {}", describe(place), operation);
+  return operation.empty() || place.phase == Phase::kLoad ? describe(place)
+                                                          : fmt::format("{}, in {}", describe(place), operation);
 }
 
 std::string verdict(const Profile& profile, Colour colour) {
@@ -39,12 +40,12 @@ std::string verdict(const Profile& profile, Colour colour) {
   const bool is_sure = profile.confidence() != Confidence::kApproximate;
   const char* const fits = is_sure ? "Fits" : "Probably fits";
   const char* const overflows = is_sure ? "Does not fit" : "Probably does not fit";
-  const auto ink = profile.fits() ? (is_sure ? fmt::terminal_color::green : fmt::terminal_color::yellow)
-                                  : fmt::terminal_color::red;
-  std::string text = styled(colour, fmt::emphasis::bold | fmt::fg(ink),
-                            fmt::format("{} on {}: {} of {}{} ({})", profile.fits() ? fits : overflows, setup.gpu,
-                                        format_bytes(need), format_bytes(room), setup.usable_given ? " usable" : "",
-                                        percent(need, room)));
+  const auto ink =
+      profile.fits() ? (is_sure ? fmt::terminal_color::green : fmt::terminal_color::yellow) : fmt::terminal_color::red;
+  std::string text =
+      styled(colour, fmt::emphasis::bold | fmt::fg(ink),
+             fmt::format("{} on {}: {} of {}{} ({})", profile.fits() ? fits : overflows, setup.gpu, format_bytes(need),
+                         format_bytes(room), setup.usable_given ? " usable" : "", percent(need, room)));
   if (const auto& failure = profile.out_of_memory) {
     text += fmt::format("\n  Runs out in {}.", printable(describe(failure->place, failure->operation)));
     text += fmt::format("\n  It asks for {} with {} allocated and {} reserved, of {} usable.",
@@ -62,10 +63,9 @@ std::string peaks(const Profile& profile) {
   table.add({"Peak allocated", format_bytes(peak.allocated), describe(peak.place, peak.operation)});
   table.add({"Peak active", format_bytes(peak.active)});
   table.add({"Peak reserved", format_bytes(peak.reserved),
-             profile.malloc_retries == 0
-                 ? "no cudaMalloc retries"
-                 : fmt::format("{} cudaMalloc {}", profile.malloc_retries,
-                               profile.malloc_retries == 1 ? "retry" : "retries")});
+             profile.malloc_retries == 0 ? "no cudaMalloc retries"
+                                         : fmt::format("{} cudaMalloc {}", profile.malloc_retries,
+                                                       profile.malloc_retries == 1 ? "retry" : "retries")});
   table.add({"CUDA context", format_bytes(peak.context)});
   if (peak.cudnn_allowance > 0) {
     table.add({"cuDNN allowance", format_bytes(peak.cudnn_allowance), "a margin for convolution workspaces"});
@@ -88,8 +88,8 @@ std::string modules_at_peak(const Profile& profile) {
   Table table("<>>");
   Bytes rest = profile.peak.allocated;
   for (const auto& [module, bytes] : std::span(shares).first(std::min(shares.size(), kTopRows))) {
-    table.add({module ? module_label(*module) : "(no module)", format_bytes(bytes),
-               percent(bytes, profile.peak.allocated)});
+    table.add(
+        {module ? module_label(*module) : "(no module)", format_bytes(bytes), percent(bytes, profile.peak.allocated)});
     rest -= bytes;
   }
   if (shares.size() > kTopRows) {
@@ -103,8 +103,8 @@ std::string tensors_at_peak(const Profile& profile) {
   Table table("><<<");
   for (const LiveTensor& tensor : tensors.first(std::min(tensors.size(), kTopRows))) {
     const std::string owner = tensor.module ? " of " + module_label(*tensor.module) : "";
-    table.add({format_bytes(tensor.bytes), format_tensor(tensor.shape, tensor.dtype),
-               tensor.made_by + owner, tensor.kept_by});
+    table.add({format_bytes(tensor.bytes), format_tensor(tensor.shape, tensor.dtype), tensor.made_by + owner,
+               tensor.kept_by});
   }
   return table.render();
 }
@@ -112,20 +112,20 @@ std::string tensors_at_peak(const Profile& profile) {
 /// The last step's curve, with its phases marked below. A column that covers several points shows their maximum.
 std::string curve(const Profile& profile) {
   constexpr std::array kBars{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  const auto first = std::ranges::find(profile.curve, profile.setup.steps,
-                                       [](const CurvePoint& point) { return point.place.step; });
+  const auto first =
+      std::ranges::find(profile.curve, profile.setup.steps, [](const CurvePoint& point) { return point.place.step; });
   const std::span points(first, profile.curve.end());
   if (points.empty()) return "";
   const Bytes highest = std::ranges::max(points, {}, &CurvePoint::non_model).non_model();
-  const std::size_t width = std::min(points.size(), kCurveWidth);
   std::string bars;
   std::string labels;
   Phase labelled = Phase::kLoad;
-  for (std::size_t column = 0; column < width; ++column) {
-    const std::size_t from = column * points.size() / width;
-    const auto covered = points.subspan(from, ((column + 1) * points.size() / width) - from);
+  for (std::size_t column = 0; column < kCurveWidth; ++column) {
+    const std::size_t from = column * points.size() / kCurveWidth;
+    const std::size_t to = std::max((column + 1) * points.size() / kCurveWidth, from + 1);
+    const auto covered = points.subspan(from, to - from);
     const Bytes bytes = std::ranges::max(covered, {}, &CurvePoint::non_model).non_model();
-    const Bytes level = ceil_div(std::max<Bytes>(bytes, 1) * std::ssize(kBars), std::max<Bytes>(highest, 1));
+    const Bytes level = ceil_div(std::max<Bytes>(bytes, 1), ceil_div(std::max<Bytes>(highest, 1), std::ssize(kBars)));
     bars += kBars.at(static_cast<std::size_t>(level - 1));
     if (covered.back().place.phase != labelled && labels.size() <= column) {
       labelled = covered.back().place.phase;
@@ -133,7 +133,7 @@ std::string curve(const Profile& profile) {
       labels += fmt::format("{} ", name_of(labelled));
     }
   }
-  return fmt::format("  {}  up to {}\n  {}\n", bars, format_bytes(highest), trim(labels));
+  return fmt::format("  {}\n  {}\n  Up to {}\n", bars, trim(labels), format_bytes(highest));
 }
 
 std::string heaviest_modules(const Profile& profile) {
@@ -179,7 +179,9 @@ std::string method(const Profile& profile) {
   table.add({"Confidence", std::string(name_of(profile.confidence()))});
   for (const Assumption& assumption : profile.assumptions) {
     const std::string source = assumption.source.empty() ? "" : fmt::format(" ({})", assumption.source);
-    table.add({"Assumes", assumption.module ? fmt::format("{}{}: {}", module_label(*assumption.module), source, assumption.text) : assumption.text});
+    table.add({"Assumes", assumption.module
+                              ? fmt::format("{}{}: {}", module_label(*assumption.module), source, assumption.text)
+                              : assumption.text});
   }
   return table.render();
 }

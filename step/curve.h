@@ -19,8 +19,7 @@ struct Reading {
 /// Whether the call's boundaries are points of the curve.
 bool is_on_curve(const Timeline& timeline, const ModuleCall& call, Boundaries boundaries);
 
-std::vector<CurvePoint> build_curve(const Timeline& timeline, std::span<const Reading> readings,
-                                    Boundaries boundaries);
+std::vector<CurvePoint> build_curve(const Timeline& timeline, std::span<const Reading> readings, Boundaries boundaries);
 std::vector<PhaseFigures> build_phases(const Timeline& timeline, std::span<const Reading> readings);
 
 }  // namespace memcast

@@ -24,6 +24,17 @@ std::vector<RoleTensor> tensors_in(const std::vector<TreeModule>& modules, SlotK
   return tensors;
 }
 
+std::vector<torch::jit::Node*> uploadable_constants(torch::jit::Graph& graph) {
+  std::vector<torch::jit::Node*> nodes;
+  for_each_node(*graph.block(), [&](torch::jit::Node& node) {
+    if (node.kind() == c10::prim::Constant && node.hasAttribute(c10::attr::value) &&
+        node.kindOf(c10::attr::value) == torch::jit::AttributeKind::t && node.t(c10::attr::value).dim() > 0) {
+      nodes.push_back(&node);
+    }
+  });
+  return nodes;
+}
+
 class Uploader {
  public:
   explicit Uploader(std::optional<c10::ScalarType> dtype) : dtype_(dtype) {}
@@ -64,6 +75,19 @@ class Uploader {
     return value;
   }
 
+  /// Copying a graph is slow, and most have no constant to upload.
+  std::shared_ptr<torch::jit::Graph> with_constants(const std::shared_ptr<torch::jit::Graph>& graph) {
+    if (uploadable_constants(*graph).empty()) return graph;
+    auto copy = graph->copy();
+    for (torch::jit::Node* node : uploadable_constants(*copy)) {
+      node->t_(c10::attr::value, upload_constant(node->t(c10::attr::value), {.name = "graph constant"}));
+    }
+    return copy;
+  }
+
+  [[nodiscard]] const std::vector<RoleTensor>& constants() const { return constants_; }
+
+ private:
   /// Tensors without dimensions do size arithmetic, and stay on the CPU.
   at::Tensor upload_constant(const at::Tensor& tensor, const Role& role) {
     if (!tensor.defined()) return tensor;
@@ -73,9 +97,6 @@ class Uploader {
     return tensors_[tensor.unsafeGetTensorImpl()] = constants_.back().tensor;
   }
 
-  [[nodiscard]] const std::vector<RoleTensor>& constants() const { return constants_; }
-
- private:
   static at::Tensor upload(const at::Tensor& tensor, std::optional<c10::ScalarType> dtype) {
     const c10::Device gpu(c10::kCUDA, 0);
     // Python casts on the CPU. The weights were never read, so there is nothing to cast.
@@ -98,8 +119,7 @@ std::vector<RoleTensor> DeviceModel::buffers() const {
 DeviceModel upload_model(const Program& program, std::optional<c10::ScalarType> dtype, bool training) {
   const at::NoGradGuard no_grad;
   Uploader uploader(dtype);
-  DeviceModel model{.modules = list_modules(uploader.copy_with_weights(program.root._ivalue())),
-                    .graph = program.graph->copy()};
+  DeviceModel model{.modules = list_modules(uploader.copy_with_weights(program.root._ivalue()))};
   for (std::size_t index = 0; index < model.modules.size(); ++index) {
     c10::ivalue::Object& module = *model.modules[index].object;
     const c10::ClassTypePtr type = module.type();
@@ -111,12 +131,7 @@ DeviceModel upload_model(const Program& program, std::optional<c10::ScalarType> 
                                : uploader.copy_attribute(module.getSlot(slot), {Category::kConstants, index, name}));
     }
   }
-  for_each_node(*model.graph->block(), [&](torch::jit::Node& node) {
-    if (node.kind() == c10::prim::Constant && node.hasAttribute(c10::attr::value) &&
-        node.kindOf(c10::attr::value) == torch::jit::AttributeKind::t) {
-      node.t_(c10::attr::value, uploader.upload_constant(node.t(c10::attr::value), {.name = "graph constant"}));
-    }
-  });
+  model.graph = uploader.with_constants(program.graph);
   model.parameters = tensors_in(model.modules, SlotKind::kParameter, Category::kParameters);
   model.constants = uploader.constants();
   return model;

@@ -4,6 +4,7 @@
 #include <ATen/ops/zeros.h>
 #include <fmt/format.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>
+#include <torch/csrc/jit/runtime/interpreter.h>
 
 #include "ir/dtypes.h"
 #include "ir/values.h"
@@ -38,7 +39,7 @@ class Runner {
         autocast_(parse_dtype(options.autocast)),
         observer_(observer),
         model_(upload_model(program, parse_dtype(options.dtype), training_)),
-        executor_(model_.graph, "forward"),
+        code_(model_.graph, "forward"),
         optimizer_(options.optimizer, model_.parameters),
         tracker_(model_.modules, model_data_, timeline, observer) {}
 
@@ -77,12 +78,12 @@ class Runner {
 
  private:
   c10::IValue forward(at::Tensor& loss) {
-    const torch::jit::GraphOptimizerEnabledGuard no_fusion(false);
+    const torch::jit::GraphOptimizerEnabledGuard no_fusion(false);  // For the calls that were not inlined.
     const at::AutoGradMode grad_mode(training_);
     const AutocastScope autocast(autocast_);
     torch::jit::Stack stack = inputs_;
     tracker_.enter(*model_.modules.front().object);
-    executor_.run(stack);
+    torch::jit::InterpreterState(code_).run(stack);
     tracker_.leave();
 
     at::Tensor first;
@@ -122,7 +123,7 @@ class Runner {
   std::optional<c10::ScalarType> autocast_;
   StepObserver& observer_;
   DeviceModel model_;
-  torch::jit::GraphExecutor executor_;
+  torch::jit::Code code_;
   Optimizer optimizer_;
   ModelData model_data_;
   CallTracker tracker_;

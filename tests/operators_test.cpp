@@ -1,11 +1,13 @@
 // Replays the cases that operators/record_operators.py recorded on the null GPU.
+#include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/empty.h>
+#include <catch2/catch_test_macros.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <torch/csrc/jit/frontend/function_schema_parser.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/jit.h>
 
-#include <catch2/catch_test_macros.hpp>
 #include <filesystem>
 #include <fstream>
 #include <set>
@@ -14,6 +16,7 @@
 #include "estimator/rules/rules.h"
 #include "ir/failure.h"
 #include "ir/input_spec.h"
+#include "ir/quiet_scope.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -36,6 +39,7 @@ std::string events_since(const Trace& trace, std::size_t first) {
 }
 
 Replayed replay_case(std::string_view card, std::string_view inputs, std::string_view expression) {
+  const QuietScope quiet;
   const PhantomDevice device(find_card(card), cuda_rules());
   std::vector<std::string_view> names;
   std::vector<c10::IValue> tensors;
@@ -46,7 +50,12 @@ Replayed replay_case(std::string_view card, std::string_view inputs, std::string
     tensors.emplace_back(tensor.set_requires_grad(tensor.is_floating_point()));
   }
   const torch::jit::GraphOptimizerEnabledGuard no_fusion(false);
-  const auto unit = torch::jit::compile(fmt::format("def case({}):\n  return {}\n", fmt::join(names, ", "), expression));
+  std::vector<std::string_view> statements = split(expression, ';');
+  const std::string result = fmt::format("return {}", statements.back());
+  statements.back() = result;
+  for (std::string_view& statement : statements) statement = trim(statement);
+  const auto unit =
+      torch::jit::compile(fmt::format("def case({}):\n  {}\n", fmt::join(names, ", "), fmt::join(statements, "\n  ")));
   const std::size_t first = device.trace().events.size();
   try {
     const at::Tensor output = unit->get_function("case")(tensors).toTensor();

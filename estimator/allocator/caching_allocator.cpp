@@ -106,8 +106,8 @@ void CachingAllocator::release_unused_segments() {
     std::erase_if(*free_blocks, [&](const auto& entry) {
       const auto block = blocks_.find(entry.second);
       const auto next = std::next(block);
-      const bool fills_segment = block->second.segment == block->first &&
-                                 (next == blocks_.end() || next->second.segment != block->first);
+      const bool fills_segment =
+          block->second.segment == block->first && (next == blocks_.end() || next->second.segment != block->first);
       if (fills_segment) {
         reserved_ -= block->second.size;
         blocks_.erase(block);

@@ -1,6 +1,7 @@
 // The one kernel behind the CUDA dispatch key. It runs each operator as the rule book says.
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <fmt/format.h>
+#include <torch/csrc/jit/frontend/function_schema_parser.h>
 #include <torch/library.h>
 
 #include <algorithm>

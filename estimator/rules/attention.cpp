@@ -21,9 +21,9 @@ bool flash_backward_fits(const sdp::sdp_params& call) {
 
 bool can_use_flash(const sdp::sdp_params& call) {
   const int64_t width = call.query.size(-1);
-  return card().capability >= 80 && is_half(call.query) && sdp::check_tensor_shapes(call, kQuiet) &&
-         !call.attn_mask && width <= 256 && call.key.size(-1) == width && call.value.size(-1) == width &&
-         flash_backward_fits(call) && (!call.is_causal || call.query.size(-2) == call.key.size(-2)) &&
+  return card().capability >= 80 && is_half(call.query) && sdp::check_tensor_shapes(call, kQuiet) && !call.attn_mask &&
+         width <= 256 && call.key.size(-1) == width && call.value.size(-1) == width && flash_backward_fits(call) &&
+         (!call.is_causal || call.query.size(-2) == call.key.size(-2)) &&
          sdp::check_batch_size_and_num_heads_dense<true>(call, kQuiet) &&
          sdp::check_nonzero_sequence_lengths_dense(call, kQuiet) &&
          sdp::check_last_dim_stride_equals_1_dense<true>(call, kQuiet);

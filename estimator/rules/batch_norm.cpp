@@ -48,7 +48,8 @@ void stage_channels_last(const Tensor& input, int64_t values_per_channel) {
   constexpr int64_t kMostSplits = 128;
   const int64_t channels = input.size(1);
   const int64_t rows = input.numel() / channels;
-  const int64_t height = power_of_two_within(ceil_div(rows, kRowsPerThread), kThreads / power_of_two_within(channels, kWarp));
+  const int64_t height =
+      power_of_two_within(ceil_div(rows, kRowsPerThread), kThreads / power_of_two_within(channels, kWarp));
   const int64_t width = power_of_two_within(channels, kThreads / height);
   const int64_t splits = std::min(ceil_div(rows, height * kRowsPerThread), kMostSplits);
   if (splits < kFewestSplits) return;

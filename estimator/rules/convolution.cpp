@@ -89,7 +89,8 @@ TwoGradients depthwise_2d_backward(const Tensor& any_gradient, const Tensor& inp
 Tensor depthwise_3d(const Tensor& input, const Tensor& weight, Unused /*kernel*/, const Tensor& bias,
                     IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation) {
   require_dtype_of(input, weight);
-  Tensor output = empty_as(input, at::native::conv_output_size(input.sizes(), weight.sizes(), padding, stride, dilation));
+  Tensor output =
+      empty_as(input, at::native::conv_output_size(input.sizes(), weight.sizes(), padding, stride, dilation));
   const Tensor contiguous_weight = weight.contiguous();
   const Tensor contiguous_bias = contiguous_if_defined(bias);
   return output;

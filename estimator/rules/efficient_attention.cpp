@@ -54,7 +54,8 @@ Bytes workspace_bytes(const BackwardKernel& kernel, const Tensor& query, const T
   if (is_half(query) && !kernel.keeps_gradients_in_registers) {
     const int64_t splits =
         std::max<int64_t>(std::min(ceil_div(value.size(2), kernel.keys), kMostBlocksWithAccumulators / heads), 1);
-    floats += splits * kernel.keys * (round_up(query.size(3), kernel.queries) + round_up(value.size(3), kernel.queries));
+    floats +=
+        splits * kernel.keys * (round_up(query.size(3), kernel.queries) + round_up(value.size(3), kernel.queries));
   }
   return heads * floats * 4;
 }

@@ -32,8 +32,8 @@ int64_t key_splits(int64_t blocks, int64_t key_blocks) {
     efficiencies.push_back(shortens_parts ? waves / std::ceil(waves) : 0);
   }
   const double good_enough = 0.85 * std::ranges::max(efficiencies);
-  return 1 + (std::ranges::find_if(efficiencies, [&](float value) { return value >= good_enough; }) -
-              efficiencies.begin());
+  return 1 +
+         (std::ranges::find_if(efficiencies, [&](float value) { return value >= good_enough; }) - efficiencies.begin());
 }
 
 auto flash(const Tensor& query, const Tensor& key, const Tensor& value, double dropout) {

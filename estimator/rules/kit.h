@@ -47,7 +47,9 @@ inline Tensor empty_as(const Tensor& tensor, IntArrayRef sizes, at::ScalarType d
   return at::empty(sizes, tensor.options().dtype(dtype));
 }
 
-inline Tensor empty_as(const Tensor& tensor, IntArrayRef sizes) { return empty_as(tensor, sizes, tensor.scalar_type()); }
+inline Tensor empty_as(const Tensor& tensor, IntArrayRef sizes) {
+  return empty_as(tensor, sizes, tensor.scalar_type());
+}
 inline Tensor empty_contiguous_like(const Tensor& tensor) { return empty_as(tensor, tensor.sizes()); }
 inline Tensor contiguous_if_defined(const Tensor& tensor) { return tensor.defined() ? tensor.contiguous() : tensor; }
 

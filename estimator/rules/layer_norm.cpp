@@ -8,7 +8,6 @@
 namespace memcast::rules {
 namespace {
 
-
 /// One value for each normalized row, in a shape that broadcasts over the input.
 Tensor statistic(const Tensor& input, IntArrayRef normalized) {
   std::vector<int64_t> sizes = input.sizes().vec();

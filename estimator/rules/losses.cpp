@@ -9,7 +9,6 @@
 namespace memcast::rules {
 namespace {
 
-
 void nll_loss(const Tensor& input, const Tensor& target, const Tensor& weight) {
   require_floating(input);
   require_dtype_of(input, weight);
@@ -30,7 +29,8 @@ void nll_loss_backward(const Tensor& gradient, const Tensor& input, const Tensor
 std::tuple<Tensor, Tensor> nll_loss_2d(const Tensor& input, const Tensor& target, const Tensor& weight,
                                        int64_t reduction) {
   TORCH_CHECK(input.dim() == 4 && target.sizes() == IntArrayRef({input.size(0), input.size(2), input.size(3)}),
-              "input and target batch or spatial sizes don't match: target ", target.sizes(), ", input ", input.sizes());
+              "input and target batch or spatial sizes don't match: target ", target.sizes(), ", input ",
+              input.sizes());
   const Tensor total_weight = empty_as(input, {});
   if (reduction == at::Reduction::None) {
     const Tensor output = empty_as(input, target.sizes());

@@ -6,7 +6,6 @@
 namespace memcast::rules {
 namespace {
 
-
 void use_cublas() {
   const Bytes bytes = card().capability == 90 ? 32 * kMiB : (8 * kMiB) + (128 * kKiB);
   PhantomDevice::current().ensure_workspace(PhantomDevice::Workspace::kCublas, bytes);
@@ -26,9 +25,9 @@ bool has_blas_strides(const Tensor& matrix) {
 }
 
 Tensor for_blas(const Tensor& matrix) {
-  const bool is_usable =
-      has_blas_strides(matrix) || (matrix.dim() == 2 ? matrix.is_non_overlapping_and_dense()
-                                                     : matrix.is_contiguous() && matrix.stride(1) != 0 && matrix.stride(2) != 0);
+  const bool is_usable = has_blas_strides(matrix) ||
+                         (matrix.dim() == 2 ? matrix.is_non_overlapping_and_dense()
+                                            : matrix.is_contiguous() && matrix.stride(1) != 0 && matrix.stride(2) != 0);
   return is_usable ? matrix : empty_contiguous_like(matrix);
 }
 
@@ -52,7 +51,8 @@ void addmm(const Tensor& bias, const Tensor& left, const Tensor& right, const at
   require_dtype_of(left, bias);
   const bool is_vector = bias.dim() > 0 && bias.numel() == bias.size(-1) && bias.size(-1) == right.size(1);
   const bool fuses_bias = is_vector && bias.is_contiguous() && beta.toComplexDouble() == 1.0 &&
-                          result.is_contiguous() && left.is_floating_point() && std::min({left.size(0), right.size(0), right.size(1)}) > 1;
+                          result.is_contiguous() && left.is_floating_point() &&
+                          std::min({left.size(0), right.size(0), right.size(1)}) > 1;
   multiply(left, right, result, fuses_bias ? use_cublas_lt : use_cublas);
 }
 

@@ -5,7 +5,6 @@
 namespace memcast::rules {
 namespace {
 
-
 // These kernels come in a contiguous and a channels-last form, and follow the input.
 void pool(const Tensor& input) {
   require_floating(input);
@@ -77,9 +76,9 @@ std::tuple<Tensor, Tensor> max_3d(const Tensor& input, IntArrayRef kernel, IntAr
   std::array<int64_t, 3> pooled{};
   for (std::size_t dim = 0; dim < pooled.size(); ++dim) {
     const auto along = [&](IntArrayRef values) { return values.at(values.size() == 1 ? 0 : dim); };
-    pooled.at(dim) = at::native::pooling_output_shape(input.size(static_cast<int64_t>(dim) - 3), along(kernel),
-                                                      along(padding), along(stride.empty() ? kernel : stride),
-                                                      along(dilation), ceil_mode);
+    pooled.at(dim) =
+        at::native::pooling_output_shape(input.size(static_cast<int64_t>(dim) - 3), along(kernel), along(padding),
+                                         along(stride.empty() ? kernel : stride), along(dilation), ceil_mode);
     TORCH_CHECK(pooled.at(dim) > 0, "a window of ", kernel, " is larger than the input, ", input.sizes());
   }
   const Tensor output = at::empty(with_last(input, pooled), input.options().memory_format(format_3d(input)));

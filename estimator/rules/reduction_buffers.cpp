@@ -70,7 +70,8 @@ void run_reduction(const at::TensorIterator& operands, Bytes accumulator_bytes) 
   }
   // The work is done in pieces. Their partial results wait in the output, if its elements can hold them.
   const bool output_is_too_narrow = operands.element_size(0) < accumulator_bytes;
-  const Tensor partial_results = raw_bytes(output_is_too_narrow ? operands.num_output_elements() * accumulator_bytes : 0);
+  const Tensor partial_results =
+      raw_bytes(output_is_too_narrow ? operands.num_output_elements() * accumulator_bytes : 0);
   for (const at::TensorIterator& piece : operands.with_32bit_indexing()) stage(piece, accumulator_bytes);
 }
 

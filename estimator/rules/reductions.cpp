@@ -44,10 +44,11 @@ void scan(const Tensor& result, const Tensor& input, int64_t dim) {
 }  // namespace
 
 void add_reductions(RuleBook& book) {
-  book.host_code({"sum.IntList_out", "mean.out", "prod.int_out", "norm.out", "norm.dtype_out",
-                  "linalg_vector_norm.out", "amax.out", "amin.out", "argmax.out", "argmin.out", "max.dim_max",
-                  "min.dim_min", "all.out", "all.all_out", "all.dims_out", "any.out", "any.all_out", "any.dims_out",
-                  "cumsum.out", "cumprod.out"});
+  book.host_code(
+      {"sum.IntList_out", "mean.out",    "prod.int_out", "norm.out",   "norm.dtype_out", "linalg_vector_norm.out",
+       "amax.out",        "amin.out",    "argmax.out",   "argmin.out", "max.dim_max",    "min.dim_min",
+       "all.out",         "all.all_out", "all.dims_out", "any.out",    "any.all_out",    "any.dims_out",
+       "cumsum.out",      "cumprod.out"});
   const auto set = [](auto* rule, auto&... stubs) { (stubs.set_cuda_dispatch_ptr(rule), ...); };
   using namespace at::native;  // NOLINT(google-build-using-namespace)
   set(in_full_precision, sum_stub, nansum_stub, mean_stub, prod_stub);

@@ -4,7 +4,6 @@
 namespace memcast::rules {
 namespace {
 
-
 bool is_channels_last(const Tensor& tensor) { return tensor.suggest_memory_format() == MemoryFormat::ChannelsLast; }
 
 /// For a kernel that reads and writes only contiguous tensors.

@@ -1,7 +1,8 @@
 """The operator calls that are recorded on the null GPU and replayed on the phantom device.
 
-A case is a TorchScript expression and its inputs, written `name=SHAPE[:dtype]`. Floating-point inputs
-require gradients. Sizes are large and uneven, since small ones hide scratch buffers.
+A case is a TorchScript expression, after any statements that end in `; `, and its inputs, written
+`name=SHAPE[:dtype]`. Floating-point inputs require gradients. Sizes are large and uneven, since small ones hide
+scratch buffers.
 """
 
 from collections.abc import Iterator
@@ -63,12 +64,11 @@ def pointwise() -> Iterator[Case]:
 
 
 def foreach() -> Iterator[Case]:
-    lists = "[x.detach(), y.detach().t()]"
-    calls = [f"_foreach_{name}_({lists}, 0.5)" for name in words("add mul div")]
-    calls += [f"_foreach_add_({lists}, {lists})", f"_foreach_lerp_({lists}, {lists}, 0.5)"]
-    calls += [f"_foreach_{name}_({lists}, {lists}, {lists}, 0.5)" for name in words("addcmul addcdiv")]
-    yield from each("x=300x500 y=70x90", *(f"(x.detach(), torch.{call})[0]" for call in calls))
-    yield Case("x=300x500 y=70x90", f"torch._foreach_sqrt({lists})[0]")
+    calls = ["add_(z, 0.5)", "add_(z, z)", "mul_(z, 0.5)", "div_(z, 0.5)", "lerp_(z, z, 0.5)"]
+    calls += ["addcmul_(z, z, z, 0.5)", "addcdiv_(z, z, z, 0.5)"]
+    tensors = "z = [x.detach(), y.detach().t()]"
+    yield from each("x=300x500 y=70x90", *(f"{tensors}; torch._foreach_{call}; z[0]" for call in calls))
+    yield Case("x=300x500 y=70x90", f"{tensors}; torch._foreach_sqrt(z)[0]")
 
 
 def making_and_copying() -> Iterator[Case]:
@@ -76,12 +76,21 @@ def making_and_copying() -> Iterator[Case]:
         "x=300x500 y=300x70",
         *("torch.arange(1000, device=x.device)", "torch.arange(0.0, 10.0, 0.3, device=x.device)"),
         *("torch.linspace(0, 1, 777, device=x.device)", "torch.eye(300, device=x.device)"),
-        *("torch.randn_like(x)", "torch.rand_like(x)", "torch.randint_like(x.detach(), 9)", "torch.full_like(x.t(), 2)"),
+        *(
+            "torch.randn_like(x)",
+            "torch.rand_like(x)",
+            "torch.randint_like(x.detach(), 9)",
+            "torch.full_like(x.t(), 2)",
+        ),
         *("torch.empty_like(x).bernoulli_(0.5)", "torch.bernoulli(x.detach().t())"),
         *("torch.empty_like(x).exponential_()", "torch.tensor([1.0, 2.0], device=x.device)"),
         *(f"x.t().to({HALF})", "x.t().contiguous()", "x.t().reshape(-1)", "x[::2].clone()", "x.repeat(2, 3)"),
         "x + torch.ones(500, 300).t().to(x.device)",
-        *("x.detach().t().cpu()", f"x.detach()[::2].to(torch.ones(1).device, {HALF})", f"x.detach().to(torch.ones(1).device, {HALF}, True)"),
+        *(
+            "x.detach().t().cpu()",
+            f"x.detach()[::2].to(torch.ones(1).device, {HALF})",
+            f"x.detach().to(torch.ones(1).device, {HALF}, True)",
+        ),
         "torch.empty_like(x)[:, :9].copy_(torch.ones(300, 9))",
         f"torch.empty_like(x).copy_(torch.ones(300, 500, dtype={HALF}))",
         *("torch.cat([x, y], 1)", "torch.cat([x.t(), y.t()])", f"torch.cat([x, y.to({HALF})], 1)"),
@@ -112,7 +121,12 @@ def indexing() -> Iterator[Case]:
     yield from each(
         "x=300x500 i=200:int64 j=300x40:int64",
         *("x.index_select(0, i)", "x.t().index_select(1, i[::2])", "x.gather(1, j)", "x.t().gather(0, j.t())"),
-        *("x.scatter(1, j, x[:, :40])", "x.scatter(1, j, 1.0)", "x.scatter_add(1, j, x[:, :40])", "x.index_add(0, i, x[:200])"),
+        *(
+            "x.scatter(1, j, x[:, :40])",
+            "x.scatter(1, j, 1.0)",
+            "x.scatter_add(1, j, x[:, :40])",
+            "x.index_add(0, i, x[:200])",
+        ),
         *("x.index_fill(0, i, 1.0)", "x.index_copy(0, i, x[:200])", "torch.one_hot(i, 30)"),
         *("x.detach()[i]", "x.detach()[:, j]", "x.detach()[i[:40], j]", "x.detach().t()[i, i]"),
         "x.detach().index_put([i], x.detach()[:200])",
@@ -197,7 +211,12 @@ def pooling_and_upsampling() -> Iterator[Case]:
         "x=4x16x30x50",
         ["x", LAST, TURNED],
         *("torch.max_pool2d(@, 3, 2, 1)", "torch.avg_pool2d(@, 2)", "torch.adaptive_max_pool2d(@, 7)[0]"),
-        *("torch.max_pool2d(@[0], 2)", "torch.adaptive_avg_pool2d(@[0], 7)", "torch.adaptive_avg_pool2d(@, 7)", "torch.adaptive_avg_pool2d(@, 1)"),
+        *(
+            "torch.max_pool2d(@[0], 2)",
+            "torch.adaptive_avg_pool2d(@[0], 7)",
+            "torch.adaptive_avg_pool2d(@, 7)",
+            "torch.adaptive_avg_pool2d(@, 1)",
+        ),
         *(f"torch.{name}(@, [45, 70], None)" for name in ["upsample_nearest2d", "_upsample_nearest_exact2d"]),
         *(f"torch.upsample_{name}2d(@, [45, 70], False, None)" for name in ["bilinear", "bicubic"]),
         "torch.upsample_bilinear2d(@[:, :3], [45, 70], False, None)",
@@ -239,7 +258,9 @@ def normalization() -> Iterator[Case]:
             ["x", TURNED],
             *("torch.layer_norm(@, [300], w, b)", "torch.layer_norm(@, [300])", "torch.rms_norm(@, [300], w)"),
         )
-        yield from each(f"x=5000x96:{dtype} w=96:{dtype} b=96:{dtype} m=96:{dtype}", batch_norm.format(True).replace("@", "x"))
+        yield from each(
+            f"x=5000x96:{dtype} w=96:{dtype} b=96:{dtype} m=96:{dtype}", batch_norm.format(True).replace("@", "x")
+        )
     for shape, card in product(["100352x96", "300000x40", "70000x3000"], ["a100-80gb", "t4"]):
         width = shape.split("x")[1]
         yield Case(f"x={shape} w={width} b={width}", f"torch.layer_norm(x, [{width}], w, b)", card)
@@ -247,7 +268,10 @@ def normalization() -> Iterator[Case]:
     yield from each(
         "x=5000x96 w=96 b=96",
         *("torch.group_norm(x, 4, w, b)", "torch.layer_norm(x, [95], w, b)", "torch.layer_norm(x.detach(), [96], w)"),
-        *(f"torch.layer_norm(x.to({HALF}), [96], w, b)", "torch.batch_norm(x, None, None, None, None, True, 0.1, 1e-5, True)"),
+        *(
+            f"torch.layer_norm(x.to({HALF}), [96], w, b)",
+            "torch.batch_norm(x, None, None, None, None, True, 0.1, 1e-5, True)",
+        ),
         *("torch.batch_norm(x, w[:9], b, None, None, True, 0.1, 1e-5, True)", "torch._weight_norm(x, x[:, :1], 0)"),
     )
 
@@ -266,7 +290,9 @@ def dropout_and_losses() -> Iterator[Case]:
                 f"torch.cross_entropy_loss({x}, t, None, {reduction}){ending}",
                 f"torch.nll_loss({x}, t[:1].expand(400), w.detach()[:1].expand(400), {reduction}){ending}",
             )
-            yield Case("x=4x21x50x50 t=4x50x50:int64", f"torch.cross_entropy_loss({x}, t.mT, None, {reduction}){ending}")
+            yield Case(
+                "x=4x21x50x50 t=4x50x50:int64", f"torch.cross_entropy_loss({x}, t.mT, None, {reduction}){ending}"
+            )
         losses = words("mse_loss l1_loss smooth_l1_loss huber_loss kl_div")
         yield from each(
             "x=3000x3000 y=3000x3000",

@@ -27,8 +27,9 @@ def record(case: Case) -> str:
         tensor = torch.empty(sizes, dtype=getattr(torch, dtype or "float32"), device="cuda")
         inputs[name] = tensor.requires_grad_(tensor.is_floating_point())
     # In C++, TorchScript's `torch` is the aten namespace.
-    body = case.expression.replace("torch.", "torch.ops.aten.")
-    function = torch.jit.CompilationUnit(f"def case({', '.join(inputs)}):\n  return {body}\n").case
+    *statements, result = case.expression.replace("torch.", "torch.ops.aten.").split("; ")
+    source = "\n  ".join([f"def case({', '.join(inputs)}):", *statements, f"return {result}\n"])
+    function = torch.jit.CompilationUnit(source).case
 
     torch._C._cuda_clearCublasWorkspaces()
     torch.cuda.memory._record_memory_history(context=None, clear_history=True)
@@ -63,7 +64,9 @@ def main() -> None:
         return
     recorded = {case: events for card in CARDS for case, events in record_card(card).items()}
     for family in FAMILIES:
-        rows = (f"{case.card}\t{case.inputs}\t{case.expression}\t{recorded[case]}\n" for case in dict.fromkeys(family()))
+        rows = (
+            f"{case.card}\t{case.inputs}\t{case.expression}\t{recorded[case]}\n" for case in dict.fromkeys(family())
+        )
         (HERE / "recorded" / f"{family.__name__}.tsv").write_text("".join(rows))
 
 
