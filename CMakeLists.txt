@@ -7,6 +7,8 @@ option(MEMCAST_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
+# Most of a run is spent inside LibTorch, so more would only slow the build.
+add_compile_options($<$<CONFIG:Release>:-O1>)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

@@ -41,7 +41,7 @@ env:
 	$(call create,$(ENV),environment.yml)
 
 cuda-env: env
-	$(call create,$(CUDA_ENV),tests/null-gpu/environment.yml)
+	$(call create,$(CUDA_ENV),environment-cuda.yml)
 
 $(BUILD)/build.ninja: environment.yml | env
 	$(IN_ENV) $(CONFIGURE) -B $(BUILD) -DMEMCAST_WARNINGS_AS_ERRORS=ON -DMEMCAST_ZOO="$(abspath $(ZOO))"

@@ -19,6 +19,9 @@ dependencies:
   - pytorch=2.10.0=cpu_generic*
   - torchvision=0.25
   - transformers=5.9.0
+  # Tests
+  - pytest
+  - playwright-python
   # Lint
   - clang-format=22
   - clang-tools=22

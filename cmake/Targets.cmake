@@ -1,6 +1,8 @@
 # memcast_configure(TARGET) gives a target the project's warnings.
 function(memcast_configure target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+  # GCC finds these in the standard library's code once it is inlined into LibTorch's.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${MEMCAST_WARNINGS_AS_ERRORS})
 endfunction()
 

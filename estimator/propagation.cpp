@@ -79,7 +79,10 @@ std::string describe_call(const DataflowRecorder& recorder, const DataflowRecord
 std::string hint_at_inputs(const Program& program, const std::vector<Input>& inputs) {
   std::vector<std::string> given;
   given.reserve(inputs.size());
-  for (const Input& input : inputs) given.push_back(input.name + " = " + format_tensor(input.shape, input.dtype));
+  for (const Input& input : inputs) {
+    given.push_back(fmt::format("{} = {}{}", input.name, format_tensor(input.shape, input.dtype),
+                                input.dtype_inferred ? " (dtype inferred; write it after the shape to choose)" : ""));
+  }
   return fmt::format("It ran with {}. `memcast inspect {}` shows what the model takes.",
                      given.empty() ? "no inputs" : fmt::to_string(fmt::join(given, ", ")), program.name);
 }
@@ -95,7 +98,9 @@ std::string hint_at_inputs(const Program& program, const std::vector<Input>& inp
       source.empty() ? "" : fmt::format(" ({})", source));
   const std::string what = call ? describe_call(recorder, *call) + ": " : "";
 
-  if (const auto& refusal = device.refusal()) {
+  // LibTorch's own host code runs until it reaches a kernel that only a CUDA build has.
+  const bool lacks_stub = call && failure.message.find("DispatchStub: missing") != std::string::npos;
+  if (const auto refusal = lacks_stub ? no_rule_for(recorder.operation(call->vertex).name) : device.refusal()) {
     throw CannotTell(fmt::format("{}: {}{}", where, what, refusal->what()), refusal->next_step());
   }
   if (failure.message.starts_with("Could not run ")) {  // The dispatcher has no kernel for this kind of tensor.
@@ -134,7 +139,7 @@ Propagation propagate(const Program& program, const Job& job) {
   DataflowRecorder recorder(device, timeline);
   try {
     run_steps(program, arguments, job.step, observer, timeline);
-  } catch (const BadInput&) {
+  } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {
     explain(error, device, recorder, timeline, hint_at_inputs(program, inputs));

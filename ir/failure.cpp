@@ -1,6 +1,7 @@
 #include "ir/failure.h"
 
 #include <c10/util/Exception.h>
+#include <torch/csrc/jit/runtime/jit_exception.h>
 
 #include <charconv>
 #include <string_view>
@@ -45,6 +46,10 @@ std::vector<SourceLine> read_traceback(std::string_view text) {
 Failure read_failure(const std::exception& error) {
   const std::string_view text = text_of(error);
   std::string_view message = trim(after_last(text, "\nRuntimeError: "));
+  // The model's own `raise`, under any class.
+  const auto* raise = dynamic_cast<const torch::jit::JITException*>(&error);
+  const std::string raised = raise != nullptr ? raise->getOriginalMsg().value_or("") : "";
+  if (!trim(raised).empty()) message = trim(raised);
   // What follows the first line, or these words, is meant for PyTorch's own developers.
   for (const std::string_view ending : {"\n", "(Could this error message be improved?", " This could be because"}) {
     message = trim(message.substr(0, message.find(ending)));

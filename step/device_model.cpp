@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "ir/nodes.h"
+#include "support/errors.h"
 
 namespace memcast {
 namespace {
@@ -49,7 +50,7 @@ class Uploader {
     for (const std::size_t slot : tensor_slots(*module, SlotKind::kParameter)) {
       const at::Tensor& parameter = module->getSlot(slot).toTensor();
       at::Tensor& uploaded = tensors_[parameter.unsafeGetTensorImpl()];
-      if (!uploaded.defined()) uploaded = upload(parameter, dtype_).set_requires_grad(parameter.requires_grad());
+      if (!uploaded.defined()) uploaded = upload(parameter, dtype_);
       module->setSlot(slot, uploaded);
     }
     // Python keeps parameters tied, but gives each module its own copy of a shared buffer.
@@ -66,6 +67,11 @@ class Uploader {
       const c10::impl::GenericList list = value.toList().copy();
       for (std::size_t index = 0; index < list.size(); ++index) list.set(index, copy_attribute(list.get(index), role));
       return list;
+    }
+    if (value.isTuple()) {
+      std::vector<c10::IValue> elements = value.toTupleRef().elements().vec();
+      for (c10::IValue& element : elements) element = copy_attribute(element, role);
+      return c10::ivalue::Tuple::createNamed(std::move(elements), value.toTupleRef().type());
     }
     if (value.isGenericDict()) {
       const c10::impl::GenericDict dict = value.toGenericDict().copy();
@@ -98,10 +104,15 @@ class Uploader {
   }
 
   static at::Tensor upload(const at::Tensor& tensor, std::optional<c10::ScalarType> dtype) {
+    if (tensor.layout() != c10::kStrided || tensor.is_quantized() || tensor.is_nested()) {
+      throw CannotTell("the model holds a sparse, nested or quantized tensor", "memcast follows dense tensors only.");
+    }
     const c10::Device gpu(c10::kCUDA, 0);
     // Python casts on the CPU. The weights were never read, so there is nothing to cast.
-    if (dtype && tensor.is_floating_point()) return at::empty_like(tensor, tensor.options().device(gpu).dtype(*dtype));
-    return tensor.to(gpu);
+    const at::Tensor uploaded = dtype && tensor.is_floating_point()
+                                    ? at::empty_like(tensor, tensor.options().device(gpu).dtype(*dtype))
+                                    : tensor.to(gpu);
+    return uploaded.set_requires_grad(tensor.requires_grad());
   }
 
   std::optional<c10::ScalarType> dtype_;

@@ -44,7 +44,6 @@ class Runner {
         tracker_(model_.modules, model_data_, timeline, observer) {}
 
   void load(std::span<const Argument> arguments) {
-    inputs_ = {model_.modules.front().object};
     for (const Argument& argument : arguments) {
       if (const auto* tensor = std::get_if<TensorArgument>(&argument)) {
         inputs_.emplace_back(at::zeros(tensor->shape, at::device(at::kCUDA).dtype(tensor->dtype)));
@@ -81,17 +80,35 @@ class Runner {
     const torch::jit::GraphOptimizerEnabledGuard no_fusion(false);  // For the calls that were not inlined.
     const at::AutoGradMode grad_mode(training_);
     const AutocastScope autocast(autocast_);
-    torch::jit::Stack stack = inputs_;
     tracker_.enter(*model_.modules.front().object);
-    torch::jit::InterpreterState(code_).run(stack);
+    c10::IValue output = call_with_hooks();
     tracker_.leave();
 
     at::Tensor first;
-    for_each_tensor(stack.back(), [&](const at::Tensor& tensor) {
+    for_each_tensor(output, [&](const at::Tensor& tensor) {
       if (!first.defined()) first = tensor;
       observer_.on_output(tensor);
     });
     if (training_) loss = loss_of(first);
+    return output;
+  }
+
+  /// A submodule's hooks are compiled into its caller. The root has no caller, and Python runs its hooks so.
+  c10::IValue call_with_hooks() {
+    const ObjectPtr& root = model_.modules.front().object;
+    torch::jit::Stack arguments = inputs_;
+    for (torch::jit::Function* hook : root->type()->getForwardPreHooks()) {
+      const c10::IValue changed = (*hook)({root, c10::ivalue::Tuple::create(arguments)});
+      if (!changed.isNone())
+        arguments = changed.isTuple() ? changed.toTupleRef().elements().vec() : std::vector{changed};
+    }
+    torch::jit::Stack stack{root};
+    stack.insert(stack.end(), arguments.begin(), arguments.end());
+    torch::jit::InterpreterState(code_).run(stack);
+    for (torch::jit::Function* hook : root->type()->getForwardHooks()) {
+      c10::IValue changed = (*hook)({root, c10::ivalue::Tuple::create(arguments), stack.back()});
+      if (!changed.isNone()) stack.back() = std::move(changed);
+    }
     return std::move(stack.back());
   }
 

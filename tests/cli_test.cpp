@@ -146,7 +146,9 @@ TEST_CASE("what CUDA would raise is an error, with its module") {
 TEST_CASE("what memcast cannot follow ends in exit 3, with the operator and its module") {
   const auto [expression, cause] = GENERATE(table<std::string, std::string>({
       {"torch.histc(x)", "odd: histc(8x8:float32): memcast has no rule for the operator histc"},
-      {"torch.cdist(x, x, 3.0)", "no rule for the operator _cdist_forward"},
+      {"torch.cdist(x, x, 3.0)", "no rule for the operator cdist"},
+      {"torch.rnn_tanh(x[None], x[None], [x, x], False, 1, 0.0, False, False, False)[0]",
+       "no rule for the operator rnn_tanh"},
       {"x if bool(x.sum() > 0) else x * 2", "reads a value from a GPU tensor"},
       {"x[x > 0]", "reads a value from a GPU tensor"},
   }));

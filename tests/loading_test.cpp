@@ -37,7 +37,7 @@ TEST_CASE("tied weights count once, with one gradient and one optimizer state") 
   CHECK(profile.curve.back().model == 4 * kMiB);
 }
 
-TEST_CASE("--dtype casts parameters, buffers and the inputs that have no dtype of their own") {
+TEST_CASE("a dtype casts parameters, buffers and the inputs that have no dtype of their own") {
   const Scripted model{.parameters = {{"weight", {512, 512}}},
                        .buffers = {{"shift", {512, 512}}},
                        .forward = "(self, x): return x @ self.weight + self.shift"};

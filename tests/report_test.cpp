@@ -21,7 +21,7 @@ Profile sample(const std::string& module) {
       .phases = {{.step = 1, .phase = Phase::kForward}},
       .curve = {{.place = place, .edge = Edge::kAfter, .peak_allocated = 3072, .model = 1024}},
       .modules = {{.module = module, .type = module, .fwd_out = 2048}},
-      .alive_at_peak = {{.bytes = 3072, .module = module, .made_by = module, .kept_by = module}}};
+      .alive_at_peak = {{.bytes = 3072, .module = module, .shape = {768}, .made_by = module, .kept_by = module}}};
 }
 
 /// Every field of `released` is in `now`, with the same type unless one is null.

@@ -22,11 +22,6 @@ std::string short_name(const OperatorHandle& op) {
   return name.starts_with(kAten) ? name.substr(kAten.size()) : name;
 }
 
-[[noreturn]] void refuse_without_rule(PhantomDevice& device, std::string_view name) {
-  device.refuse(CannotTell(fmt::format("memcast has no rule for the operator {}", name),
-                           "It is never counted as zero. docs/rules.md shows how to add a rule."));
-}
-
 /// CUDA kernels take a CPU tensor only as a single number.
 void require_one_device(std::span<const c10::IValue> arguments) {
   for (const c10::IValue& argument : arguments) {
@@ -54,20 +49,15 @@ DispatchKey key_of(RuleBook::Base base) {
   return base == RuleBook::Base::kHostCode ? DispatchKey::CPU : DispatchKey::PrivateUse1;
 }
 
-void run_base(PhantomDevice& device, const RuleBook::Entry& entry, const OperatorHandle& op, Stack& stack) {
-  try {
-    op.redispatchBoxed(c10::DispatchKeySet(key_of(entry.base)), &stack);
-  } catch (const c10::Error& error) {
-    if (error.msg().find("DispatchStub: missing") != std::string::npos) refuse_without_rule(device, entry.name);
-    throw;
-  }
+void run_base(const RuleBook::Entry& entry, const OperatorHandle& op, Stack& stack) {
+  op.redispatchBoxed(c10::DispatchKeySet(key_of(entry.base)), &stack);
 }
 
 void run_on_phantom(const OperatorHandle& op, Stack* stack) {
   PhantomDevice& device = PhantomDevice::current();
   const std::string name = short_name(op);
   const auto found = device.rules().entries().find(name);
-  if (found == device.rules().entries().end()) refuse_without_rule(device, name);
+  if (found == device.rules().entries().end()) device.refuse(no_rule_for(name));
   const RuleBook::Entry& entry = found->second;
   device.note_kernel(entry.name);
 
@@ -81,10 +71,10 @@ void run_on_phantom(const OperatorHandle& op, Stack* stack) {
     std::ranges::move(results, std::back_inserter(*stack));
   } else if (entry.rule) {
     const boxing::Values kept(arguments.begin(), arguments.end());
-    run_base(device, entry, op, *stack);
+    run_base(entry, op, *stack);
     entry.rule(kept);
   } else {
-    run_base(device, entry, op, *stack);
+    run_base(entry, op, *stack);
   }
 }
 

@@ -18,6 +18,11 @@ constexpr auto kCudaKernels = std::to_array<std::pair<std::string_view, RuleBook
 
 }  // namespace
 
+CannotTell no_rule_for(std::string_view operation) {
+  return {"memcast has no rule for the operator " + std::string(operation),
+          "It is never counted as zero. docs/rules.md shows how to add a rule."};
+}
+
 RuleBook::RuleBook() {
   for (const auto& [name, base] : kCudaKernels) entries_[name] = {name, base};
 }

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "estimator/phantom/boxing.h"
+#include "support/errors.h"
 
 namespace memcast {
 
@@ -65,6 +66,8 @@ class RuleBook {
   std::unordered_map<std::string_view, Entry> entries_;
   std::unordered_set<std::string_view> checked_;
 };
+
+CannotTell no_rule_for(std::string_view operation);
 
 /// Makes the dispatcher send every operator with a CUDA kernel to the current phantom device. Call it once.
 void route_cuda_to_phantom(const RuleBook& rules);
