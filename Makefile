@@ -7,17 +7,21 @@ JOBS     ?= $(shell nproc)
 
 CONDA  := $(firstword $(MAMBA_EXE) $(shell command -v micromamba || command -v mamba || command -v conda) $(CONDA_EXE))
 IN_ENV := PATH="$(ENV)/bin:$$PATH" PYTHONDONTWRITEBYTECODE=1
+CUDA_BUILD   := $(BUILD)/cuda
 CUDA_INCLUDE := $(CUDA_ENV)/targets/x86_64-linux/include
-ON_NULL_GPU  := NULL_GPU_CUDA_INCLUDE="$(CUDA_INCLUDE)" PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=models
-COMPILER     := $(ENV)/bin/x86_64-conda-linux-gnu-g++
-CONFIGURE    := cmake --fresh -S . -G Ninja -DCMAKE_PREFIX_PATH="$(ENV)" -DCMAKE_CXX_COMPILER="$(COMPILER)"
-SOURCES = $(shell find cli estimator ir report step support tests -name '*.cpp' -o -name '*.h')
+WITH_CUDA    := NULL_GPU_CUDA_INCLUDE="$(CUDA_INCLUDE)" PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=models
+PYTEST       := MEMCAST_BUILD="$(abspath $(BUILD))" MEMCAST_ZOO="$(abspath $(ZOO))" $(IN_ENV) pytest -q -p no:cacheprovider
+SOURCES = $(shell find cli estimator examples ir report step support tests validate -name '*.cpp' -o -name '*.h')
 
 define NO_CONDA
 make needs micromamba, mamba or conda to install LibTorch and a compiler, and found none.
   Get micromamba:  https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html
   Or build with CMake against your own LibTorch: see docs/building.md
 endef
+
+# $(call configure,PREFIX,FOLDER) sets up a build with that environment's compiler and libraries.
+configure = $(IN_ENV) cmake --fresh -S . -B $(2) -G Ninja -DCMAKE_PREFIX_PATH="$(1)" -DCMAKE_IGNORE_PREFIX_PATH="$(filter-out $(1),$(ENV))" \
+  -DCMAKE_CXX_COMPILER="$(1)/bin/x86_64-conda-linux-gnu-g++" -DMEMCAST_WARNINGS_AS_ERRORS=ON
 
 # $(call create,PREFIX,FILE) makes the environment unless it was made from the same file.
 define create
@@ -30,7 +34,7 @@ define create
 endef
 export NO_CONDA
 
-.PHONY: demo build test lint format env cuda-env zoo record test-null-gpu lint-null-gpu
+.PHONY: demo build test cuda test-cuda lint format env cuda-env zoo record
 .NOTPARALLEL:
 
 demo: build
@@ -44,7 +48,7 @@ cuda-env: env
 	$(call create,$(CUDA_ENV),environment-cuda.yml)
 
 $(BUILD)/build.ninja: environment.yml | env
-	$(IN_ENV) $(CONFIGURE) -B $(BUILD) -DMEMCAST_WARNINGS_AS_ERRORS=ON -DMEMCAST_ZOO="$(abspath $(ZOO))"
+	$(call configure,$(ENV),$(BUILD)) -DMEMCAST_ZOO="$(abspath $(ZOO))"
 
 build: env $(BUILD)/build.ninja
 	$(IN_ENV) cmake --build $(BUILD) --parallel $(JOBS) --target memcast
@@ -52,33 +56,39 @@ build: env $(BUILD)/build.ninja
 test: demo
 	$(IN_ENV) cmake --build $(BUILD) --parallel $(JOBS)
 	$(IN_ENV) ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+	$(PYTEST) tests/programs
+
+$(CUDA_BUILD)/build.ninja: environment-cuda.yml | cuda-env
+	$(call configure,$(CUDA_ENV),$(CUDA_BUILD)) -DMEMCAST_BUILD_TESTS=OFF
+
+cuda: build cuda-env $(CUDA_BUILD)/build.ninja
+	$(IN_ENV) cmake --build $(CUDA_BUILD) --parallel $(JOBS) --target memcast-measure
+	ln -sf ../cuda/bin/memcast-measure $(BUILD)/bin/
+
+# On a real card where there is one, and otherwise on the null GPU.
+test-cuda: cuda
+	$(IN_ENV) cmake --build $(CUDA_BUILD) --parallel $(JOBS) --target observer_example
+	$(WITH_CUDA) CUDA_PYTHON="$(CUDA_ENV)/bin/python" $(PYTEST) tests/cuda
 
 zoo: env
 	$(IN_ENV) python models/zoo.py $(ZOO)
 
-# clang-tidy cannot read GCC's precompiled headers, so it gets a configuration without them.
-lint: env
+# clang-tidy cannot read GCC's precompiled headers, so it gets a configuration without them. That needs CUDA's headers.
+lint: cuda-env
 	$(IN_ENV) clang-format --dry-run --Werror $(SOURCES)
 	$(IN_ENV) ruff check
 	$(IN_ENV) ruff format --check
 	$(IN_ENV) mypy
-	$(IN_ENV) $(CONFIGURE) -B $(BUILD)/lint -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON --log-level=WARNING
-	$(IN_ENV) run-clang-tidy -p $(BUILD)/lint -j $(JOBS) -quiet
+	$(call configure,$(CUDA_ENV),$(BUILD)/lint) -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON --log-level=WARNING
+	$(IN_ENV) run-clang-tidy -p $(BUILD)/lint -j $(JOBS) -quiet '^(?!.*/cli11\.cpp)'
+	$(IN_ENV) clang-tidy --quiet tests/null-gpu/*.cpp -- -std=c++17 -DCUDA_MAJOR=12 -isystem "$(CUDA_INCLUDE)"
 
 format: env
 	$(IN_ENV) clang-format -i $(SOURCES)
 	$(IN_ENV) ruff format
 
-# Holds memcast against CUDA PyTorch as it runs now, and not against a recording.
-test-null-gpu: build cuda-env
-	$(ON_NULL_GPU) tests/null-gpu/run "$(CUDA_ENV)/bin/python" tests/reference/check_curve.py $(BUILD)/bin/memcast
-
-# Apart from `lint`, since it needs CUDA's headers.
-lint-null-gpu: cuda-env
-	$(IN_ENV) clang-tidy --quiet tests/null-gpu/*.cpp -- -std=c++17 -DCUDA_MAJOR=12 -isystem "$(CUDA_INCLUDE)"
-
 # Rewrites the figures that the tests expect, and the list of CUDA kernels.
 record: cuda-env
-	$(ON_NULL_GPU) "$(CUDA_ENV)/bin/python" tests/operators/record_operators.py
+	$(WITH_CUDA) "$(CUDA_ENV)/bin/python" tests/operators/record_operators.py
 	"$(CUDA_ENV)/bin/python" estimator/phantom/list_cuda_kernels.py > $(BUILD)/cuda_kernels.inc
 	mv $(BUILD)/cuda_kernels.inc estimator/phantom/cuda_kernels.inc

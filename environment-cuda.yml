@@ -17,3 +17,4 @@ dependencies:
   - nlohmann_json=3.12
   - cli11=2
   - fmt=12
+  - catch2=3

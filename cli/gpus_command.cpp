@@ -10,7 +10,7 @@ void run_gpus(const Console& console) {
   Table table("<>>>><");
   table.add({"card", "capability", "multiprocessors", "total", "CUDA context"});
   for (const Card& card : known_cards()) {
-    table.add({std::string(card.key), fmt::format("{}.{}", card.capability / 10, card.capability % 10),
+    table.add({card.key, fmt::format("{}.{}", card.capability / 10, card.capability % 10),
                std::to_string(card.multiprocessors), format_bytes(card.total), format_bytes(card.context),
                card.context_is_measured ? "real card" : "estimated"});
   }

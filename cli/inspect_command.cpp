@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "cli/commands.h"
+#include "cli/outputs.h"
 #include "estimator/estimate.h"
 
 namespace memcast::cli {
@@ -8,20 +9,20 @@ namespace {
 
 struct Options {
   std::string model;
-  Job job{.step = {.steps = 1}};
+  Job job{{.step = {.steps = 1}}};
   bool graph = false;
-  std::string dot;
+  Outputs outputs;
 };
 
 void run_inspect(const Options& options, const Console& console) {
-  check_destinations(options.model, {options.dot});
-  if (!options.graph && options.dot.empty()) {
+  options.outputs.check({options.model});
+  if (!options.graph && !options.outputs.wants("--dot")) {
     console.out << summarize(options.model);
     return;
   }
   const GraphListing listing = list_graph(options.model, options.job);
-  if (options.graph && options.dot != kStandardOutput) console.out << listing.table;
-  if (!options.dot.empty()) deliver(options.dot, listing.dot, console);
+  if (options.graph) options.outputs.show([&] { return listing.table; }, console);
+  options.outputs.deliver("--dot", [&] { return listing.dot; }, console);
 }
 
 }  // namespace
@@ -29,9 +30,10 @@ void run_inspect(const Options& options, const Console& console) {
 void add_inspect(CLI::App& app, const Console& console) {
   const auto options = std::make_shared<Options>();
   CLI::App& command = *app.add_subcommand("inspect", "Show what a model takes, or its dataflow graph");
-  add_job_options(command, options->model, options->job);
+  add_model(command, options->model);
+  add_job_options(command, options->job);
   command.add_flag("--graph", options->graph, "List the operators that run, with shapes, bytes and last use");
-  command.add_option("--dot", options->dot, "Write the graph for Graphviz; - for standard output")->type_name("FILE");
+  options->outputs.offer(command, "--dot", "The graph, for Graphviz");
   command.callback([options, &console] { run_inspect(*options, console); });
 }
 

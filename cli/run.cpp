@@ -1,62 +1,19 @@
 #include "cli/run.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <new>
 #include <utility>
 
 #include "cli/commands.h"
-#include "support/errors.h"
-#include "support/text.h"
 
 namespace memcast::cli {
-namespace {
-
-int fail(const Console& console, ExitCode code, std::string_view cause, std::string_view next_step) {
-  console.err << fmt::format("memcast: {}: {}\n  {}\n", code == kCannotTell ? "cannot tell" : "error", printable(cause),
-                             printable(next_step));
-  return code;
-}
-
-void parse_and_run(CLI::App& app, std::vector<std::string> arguments, const Console& console) {
-  try {
-    if (arguments.empty()) throw CLI::CallForHelp();
-    std::ranges::reverse(arguments);  // As CLI11 takes them.
-    app.parse(std::move(arguments));
-  } catch (const CLI::Success& help_or_version) {
-    app.exit(help_or_version, console.out, console.err);
-  } catch (const CLI::ParseError& error) {
-    const auto commands = app.get_subcommands();
-    throw BadInput(error.what(), commands.empty()
-                                     ? "`memcast --help` lists the commands."
-                                     : fmt::format("`memcast {} --help` lists the options.", commands[0]->get_name()));
-  }
-  if (!console.out.flush()) throw BadInput("cannot write to standard output", "Check where it is redirected.");
-}
-
-}  // namespace
 
 int run(std::vector<std::string> arguments, const Console& console) {
-  try {
-    CLI::App app("Predicts the GPU memory of a PyTorch job, without a GPU.", "memcast");
-    app.set_version_flag("--version", "memcast " MEMCAST_VERSION);
-    app.require_subcommand(1);
-    add_estimate(app, console);
-    add_inspect(app, console);
-    add_gpus(app, console);
-    parse_and_run(app, std::move(arguments), console);
-    return kDone;
-  } catch (const BadInput& error) {
-    return fail(console, kBadInput, error.what(), error.next_step());
-  } catch (const CannotTell& error) {
-    return fail(console, kCannotTell, error.what(), error.next_step());
-  } catch (const std::bad_alloc&) {
-    return fail(console, kCannotTell, "this machine ran out of memory", "Try fewer --steps, or a larger machine.");
-  } catch (const std::exception& error) {
-    return fail(console, kCannotTell, split(error.what(), '\n').front(),
-                "This is a fault in memcast. Please report it, with the model and the command.");
+  CLI::App app("Predicts the GPU memory of a PyTorch job, without a GPU.", "memcast");
+  app.set_version_flag("--version", "memcast " MEMCAST_VERSION);
+  app.require_subcommand(1);
+  for (const auto add : {add_estimate, add_inspect, add_measure, add_validate, add_compare, add_report, add_gpus}) {
+    add(app, console);
   }
+  return run_command_line(app, std::move(arguments), console);
 }
 
 }  // namespace memcast::cli

@@ -3,13 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "cli/output.h"
+#include "cli/common/console.h"
 
 namespace memcast::cli {
 
-enum ExitCode : std::uint8_t { kDone = 0, kBadInput = 2, kCannotTell = 3 };
-
-/// The whole command line, without the program's name.
+/// Takes the whole command line, without the program's name, and returns the exit code.
 int run(std::vector<std::string> arguments, const Console& console);
 
 }  // namespace memcast::cli

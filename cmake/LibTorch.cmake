@@ -1,4 +1,4 @@
-# Defines LibTorch::cpu from the LibTorch under CMAKE_PREFIX_PATH.
+# Defines LibTorch::cpu from the LibTorch under CMAKE_PREFIX_PATH, and LibTorch::cuda if that has CUDA.
 #
 # find_package(Torch) is not used: against a CUDA distribution it links torch_cuda, whose kernels would take the
 # dispatch key that the phantom device needs.
@@ -16,3 +16,27 @@ target_include_directories(LibTorch::cpu INTERFACE
 target_link_libraries(LibTorch::cpu INTERFACE ${LibTorch_CPU_LIBRARY} ${LibTorch_C10_LIBRARY})
 # Makes LibTorch's own headers include single operators, not all of them.
 target_compile_definitions(LibTorch::cpu INTERFACE AT_PER_OPERATOR_HEADERS)
+
+cmake_path(GET LibTorch_CPU_LIBRARY PARENT_PATH LibTorch_LIBRARY_DIR)
+find_library(LibTorch_CUDA_LIBRARY torch_cuda PATHS ${LibTorch_LIBRARY_DIR} NO_DEFAULT_PATH)
+find_library(LibTorch_C10_CUDA_LIBRARY c10_cuda PATHS ${LibTorch_LIBRARY_DIR} NO_DEFAULT_PATH)
+if(NOT LibTorch_CUDA_LIBRARY OR NOT LibTorch_C10_CUDA_LIBRARY)
+  return()
+endif()
+
+# find_package(CUDAToolkit) wants nvcc, and measuring needs only the runtime.
+set(toolkits ${CUDAToolkit_ROOT} $ENV{CUDA_HOME} /usr/local/cuda)
+find_path(CudaRuntime_INCLUDE_DIR cuda_runtime_api.h PATHS ${toolkits} PATH_SUFFIXES targets/x86_64-linux/include include)
+find_library(CudaRuntime_LIBRARY cudart PATHS ${toolkits} PATH_SUFFIXES lib64 lib)
+if(NOT CudaRuntime_INCLUDE_DIR OR NOT CudaRuntime_LIBRARY)
+  message(WARNING "LibTorch has CUDA, but the CUDA Toolkit was not found, so `memcast measure` is left out. "
+                  "Name the toolkit with -DCUDAToolkit_ROOT.")
+  return()
+endif()
+
+add_library(LibTorch::cuda INTERFACE IMPORTED)
+target_include_directories(LibTorch::cuda INTERFACE ${CudaRuntime_INCLUDE_DIR})
+# Nothing names a symbol of torch_cuda: it registers its kernels when it is loaded.
+target_link_libraries(LibTorch::cuda INTERFACE
+  -Wl,--push-state,--no-as-needed ${LibTorch_CUDA_LIBRARY} -Wl,--pop-state
+  ${LibTorch_C10_CUDA_LIBRARY} ${CudaRuntime_LIBRARY} LibTorch::cpu)

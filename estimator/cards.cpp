@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
+#include <vector>
 
 #include "support/errors.h"
 #include "support/text.h"
@@ -16,7 +16,7 @@ namespace {
 constexpr Bytes kLoadedKernels = 160 * kMiB;
 
 // clang-format off
-constexpr auto kCards = std::to_array<Card>({
+std::vector<Card> list_cards() { return {
     // key, capability, multiprocessors, threads, shared memory, total, context, measured in use
     {"t4",         75,  40, 1024,  64 * kKiB, 15'642'329'088, 135 * kMiB, true},
     {"v100-16gb",  70,  80, 2048,  96 * kKiB, 16'911'433'728, (325 * kMiB) + kLoadedKernels, false},
@@ -32,19 +32,38 @@ constexpr auto kCards = std::to_array<Card>({
     {"rtx-3090",   86,  82, 1536,  99 * kKiB, 25'414'860'800, (256 * kMiB) + kLoadedKernels, false},
     {"rtx-4090",   89, 128, 1536,  99 * kKiB, 25'250'627'584, (384 * kMiB) + kLoadedKernels, false},
     {"rtx-5090",  120, 170, 1536,  99 * kKiB, 33'660'534'784, (500 * kMiB) + kLoadedKernels, false},
-});
+}; }
 // clang-format on
 
 }  // namespace
 
-std::span<const Card> known_cards() { return kCards; }
+std::span<const Card> known_cards() {
+  static const std::vector<Card> kCards = list_cards();
+  return kCards;
+}
 
 const Card& find_card(std::string_view key) {
-  const auto* card = std::ranges::find(kCards, lowercase(key), &Card::key);
-  if (card == kCards.end()) {
+  const auto card = std::ranges::find(known_cards(), lowercase(key), &Card::key);
+  if (card == known_cards().end()) {
     throw BadInput(fmt::format("'{}' is not a card that memcast knows", key), "`memcast gpus` lists them.");
   }
   return *card;
+}
+
+Card card_of(const Device& device, Bytes total, Bytes context) {
+  const auto known = std::ranges::find_if(known_cards(), [&](const Card& card) {
+    // The total varies with the driver and with error correction.
+    return card.capability == device.capability && card.multiprocessors == device.multiprocessors &&
+           std::abs(card.total - total) < card.total / 10;
+  });
+  return {.key = known != known_cards().end() ? known->key : device.name,
+          .capability = device.capability,
+          .multiprocessors = device.multiprocessors,
+          .threads_per_multiprocessor = device.threads_per_multiprocessor,
+          .shared_memory_per_block = device.shared_memory_per_block,
+          .total = total,
+          .context = context,
+          .context_is_measured = true};
 }
 
 }  // namespace memcast

@@ -1,14 +1,15 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 
-#include "support/bytes.h"
+#include "report/profile.h"
 
 namespace memcast {
 
 struct Card {
-  std::string_view key;
+  std::string key;
   int capability = 0;  ///< 86 for compute capability 8.6.
   int multiprocessors = 0;
   int threads_per_multiprocessor = 0;
@@ -24,5 +25,9 @@ std::span<const Card> known_cards();
 
 /// Throws BadInput.
 const Card& find_card(std::string_view key);
+
+/// The card that a profile was measured on, with the memory that it had. It goes by a known card's key where it is
+/// one, and otherwise by its own name.
+Card card_of(const Device& device, Bytes total, Bytes context);
 
 }  // namespace memcast

@@ -1,6 +1,7 @@
 #include "estimator/dataflow_recorder.h"
 
 #include <ATen/SequenceNumber.h>
+#include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/csrc/autograd/function.h>
 
 #include <algorithm>
@@ -27,9 +28,18 @@ void for_each_own_tensor(std::span<const c10::IValue> stack, std::size_t count, 
   for (const c10::IValue& value : stack.last(std::min(count, stack.size()))) for_each_tensor(value, visit);
 }
 
+/// As LayerDrop does, to decide which layers run.
+bool draws_on_cpu(const at::RecordFunction& call) {
+  const auto& outputs = call.outputs();
+  if (outputs.empty() || !outputs.back().isTensor() || !outputs.back().toTensor().is_cpu()) return false;
+  const auto name = call.operator_name();
+  const auto operation = name ? c10::Dispatcher::singleton().findOp(*name) : std::nullopt;
+  return operation && operation->hasTag(at::Tag::nondeterministic_seeded);
+}
+
 }  // namespace
 
-DataflowRecorder::DataflowRecorder(const PhantomDevice& device, const Timeline& timeline)
+DataflowRecorder::DataflowRecorder(PhantomDevice& device, const Timeline& timeline)
     : device_(device), timeline_(timeline) {
   const auto on_begin = [](const at::RecordFunction& call) -> std::unique_ptr<at::ObserverContext> {
     if (is_operator(call) && active_recorder->depth_++ == 0) active_recorder->begin(call);
@@ -74,6 +84,7 @@ void DataflowRecorder::end(const at::RecordFunction& call) {
   const Vertex vertex = spans_.size() - 1;
   spans_.back().end_event = device_.trace().events.size();
   makers_.resize(device_.allocations().size(), vertex);
+  if (draws_on_cpu(call)) device_.doubt("a random draw on the CPU has one fixed outcome, and another may take more");
   doubted_.resize(device_.doubts().size(), vertex);
   if (std::uncaught_exceptions() > 0) return;
   unfinished_.reset();

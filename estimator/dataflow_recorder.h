@@ -17,7 +17,7 @@ namespace memcast {
 /// Builds the dataflow graph from the outermost operators that run on this thread during its life.
 class DataflowRecorder {
  public:
-  DataflowRecorder(const PhantomDevice& device, const Timeline& timeline);
+  DataflowRecorder(PhantomDevice& device, const Timeline& timeline);
   ~DataflowRecorder();
   DataflowRecorder(const DataflowRecorder&) = delete;
   DataflowRecorder& operator=(const DataflowRecorder&) = delete;
@@ -59,7 +59,7 @@ class DataflowRecorder {
   void end(const at::RecordFunction& call);
   [[nodiscard]] std::shared_ptr<const SourceTrail> locate(Operation& operation, Vertex vertex);
 
-  const PhantomDevice& device_;
+  PhantomDevice& device_;
   const Timeline& timeline_;
   at::CallbackHandle callback_;
   int depth_ = 0;

@@ -6,44 +6,13 @@
 #include "estimator/module_figures.h"
 #include "estimator/peak_contents.h"
 #include "estimator/propagation.h"
+#include "estimator/readings.h"
 #include "estimator/rules/rules.h"
 #include "ir/program.h"
 #include "step/curve.h"
 
 namespace memcast {
 namespace {
-
-/// What a monitor would read at each mark, if it reset the peaks after each reading.
-std::vector<Reading> read_at_marks(const Propagation& run, const Replay& replay) {
-  std::vector<Reading> readings;
-  Replay::Counters now;
-  std::size_t event = 0;
-  for (const std::size_t end : run.events_at_mark) {
-    Replay::Counters peak = now;
-    for (; event < end; ++event) {
-      now = replay.after_event[event];
-      peak = {std::max(peak.allocated, now.allocated), std::max(peak.reserved, now.reserved)};
-    }
-    readings.push_back({peak.allocated, now.allocated, peak.reserved});
-  }
-  return readings;
-}
-
-Setup describe_setup(const Program& program, const Job& job, const Card& card, const Propagation& run) {
-  return {.model = program.name,
-          .gpu = std::string(card.key),
-          .torch = std::string(kModelledTorch),
-          .runtime = "script",
-          .mode = name_in(kModes, job.step.mode),
-          .optimizer = name_in(kOptimizers, job.step.mode == Mode::kTrain ? job.step.optimizer : OptimizerKind::kNone),
-          .dtype = job.step.dtype,
-          .autocast = job.step.autocast,
-          .steps = job.step.steps,
-          .boundaries = name_in(kBoundaries, job.step.boundaries),
-          .total_bytes = card.total,
-          .usable_given = job.usable_memory.has_value(),
-          .inputs = run.inputs};
-}
 
 Peak describe_peak(const Propagation& run, const Replay& replay, const Card& card) {
   // With one stream, a released block is free at once, so active equals allocated.
@@ -74,9 +43,12 @@ OutOfMemory describe_failure(const Propagation& run, const Replay::Failure& fail
 
 Profile estimate(const std::filesystem::path& model, const Job& job) {
   const Program program = load_program(model);
-  const Card& card = find_card(job.gpu);
+  const Card& card = job.card;
   const Propagation run = propagate(program, job);
-  Profile profile{.assumptions = run.assumptions, .setup = describe_setup(program, job, card, run)};
+  Profile profile = run.profile;
+  profile.setup.gpu = card.key;
+  profile.setup.torch = kModelledTorch;
+  profile.setup.total_bytes = card.total;
 
   // A job that runs out of memory keeps the figures of this replay, which has no limit.
   Replay figures = replay(run.trace);

@@ -1,20 +1,13 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "estimator/cards.h"
-#include "step/options.h"
+#include "step/workload.h"
 
 namespace memcast {
 
-/// What is done with a model, and on which card.
-struct Job {
-  std::vector<std::string> input_shapes;  ///< `8x128` or `8x128:int64`, for each tensor argument in order.
-  StepOptions step;
-  std::string gpu{kDefaultCard};
-  std::optional<Bytes> usable_memory;  ///< What the allocator may take, with nothing subtracted.
+/// A workload, and the card that it is estimated for.
+struct Job : Workload {
+  Card card = find_card(kDefaultCard);
 };
 
 }  // namespace memcast

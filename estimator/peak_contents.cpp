@@ -45,17 +45,16 @@ std::string reason_to_live(const Propagation& run, std::size_t id, Vertex now) {
 
 LiveTensor describe_storage(const Propagation& run, std::size_t id, Bytes bytes, Vertex now) {
   const Storage& storage = run.dataflow.storages()[id];
-  LiveTensor tensor{.bytes = bytes, .shape = storage.shape.sizes, .dtype = std::string(storage.shape.dtype)};
+  LiveTensor tensor{.bytes = bytes,
+                    .category = category_of(run, id),
+                    .shape = storage.shape.sizes,
+                    .dtype = std::string(storage.shape.dtype)};
   if (const auto& role = run.labels[id].role) {
-    tensor.category = role->category;
     if (role->module) tensor.module = run.timeline.modules[*role->module].path;
     tensor.made_by = role->name;
     tensor.kept_by = keeper_of(role->category);
   } else {
-    const Place place = run.place_of(storage.made_by);
-    const bool is_activation = place.phase == Phase::kForward && !storage.is_scratch;
-    tensor.category = is_activation ? Category::kActivations : Category::kTemporaries;
-    tensor.module = place.module;
+    tensor.module = run.place_of(storage.made_by).module;
     tensor.made_by = run.dataflow.graph()[storage.made_by].label();
     tensor.kept_by = reason_to_live(run, id, now);
   }
@@ -63,6 +62,13 @@ LiveTensor describe_storage(const Propagation& run, std::size_t id, Bytes bytes,
 }
 
 }  // namespace
+
+Category category_of(const Propagation& run, std::size_t storage) {
+  if (const auto& role = run.labels[storage].role) return role->category;
+  const Storage& made = run.dataflow.storages()[storage];
+  const bool is_activation = run.position_of(made.made_by).phase == Phase::kForward && !made.is_scratch;
+  return is_activation ? Category::kActivations : Category::kTemporaries;
+}
 
 std::vector<LiveTensor> alive_at_peak(const Propagation& run, const Replay& replay) {
   std::set<std::size_t> alive;

@@ -1,5 +1,6 @@
 #include "estimator/propagation.h"
 
+#include <ATen/CPUGeneratorImpl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -7,9 +8,9 @@
 
 #include "estimator/dataflow_recorder.h"
 #include "estimator/rules/rules.h"
-#include "ir/dtypes.h"
 #include "ir/failure.h"
 #include "ir/quiet_scope.h"
+#include "step/plan.h"
 #include "step/runner.h"
 #include "support/text.h"
 
@@ -54,16 +55,6 @@ class TraceObserver final : public StepObserver {
   std::vector<Propagation::Label> labels_;
 };
 
-std::vector<Input> describe_inputs(const std::vector<Argument>& arguments) {
-  std::vector<Input> inputs;
-  for (const Argument& argument : arguments) {
-    if (const auto* tensor = std::get_if<TensorArgument>(&argument)) {
-      inputs.push_back({tensor->name, tensor->shape, std::string(name_of(tensor->dtype)), tensor->dtype_inferred});
-    }
-  }
-  return inputs;
-}
-
 /// `linear(8x64:float32, 10x128:float32)`.
 std::string describe_call(const DataflowRecorder& recorder, const DataflowRecorder::Unfinished& call) {
   constexpr std::size_t kMostShown = 4;
@@ -76,26 +67,11 @@ std::string describe_call(const DataflowRecorder& recorder, const DataflowRecord
   return fmt::format("{}({})", recorder.operation(call.vertex).name, fmt::join(inputs, ", "));
 }
 
-std::string hint_at_inputs(const Program& program, const std::vector<Input>& inputs) {
-  std::vector<std::string> given;
-  given.reserve(inputs.size());
-  for (const Input& input : inputs) {
-    given.push_back(fmt::format("{} = {}{}", input.name, format_tensor(input.shape, input.dtype),
-                                input.dtype_inferred ? " (dtype inferred; write it after the shape to choose)" : ""));
-  }
-  return fmt::format("It ran with {}. `memcast inspect {}` shows what the model takes.",
-                     given.empty() ? "no inputs" : fmt::to_string(fmt::join(given, ", ")), program.name);
-}
-
 [[noreturn]] void explain(const std::exception& error, const PhantomDevice& device, const DataflowRecorder& recorder,
-                          const Timeline& timeline, const std::string& input_hint) {
+                          const Timeline& timeline, const std::string& advice) {
   const Failure failure = read_failure(error);
   const auto& call = recorder.unfinished();
-  const Place place = timeline.place_of(timeline.now);
-  const std::string source = call ? recorder.source_of(call->vertex) : failure.source;
-  const std::string where = fmt::format(
-      "{}{}", place.phase == Phase::kForward && place.module ? module_label(*place.module) : describe(place),
-      source.empty() ? "" : fmt::format(" ({})", source));
+  const std::string where = locate_failure(timeline, call ? recorder.source_of(call->vertex) : failure.source);
   const std::string what = call ? describe_call(recorder, *call) + ": " : "";
 
   // LibTorch's own host code runs until it reaches a kernel that only a CUDA build has.
@@ -107,58 +83,54 @@ std::string hint_at_inputs(const Program& program, const std::vector<Input>& inp
     throw CannotTell(fmt::format("{}: {}{}", where, what, failure.message),
                      "memcast follows dense tensors, and not sparse, nested or quantized ones.");
   }
-  throw BadInput(fmt::format("{}: {}{}", where, what, failure.message), input_hint);
+  throw BadInput(fmt::format("{}: {}{}", where, what, failure.message), advice);
 }
 
-std::vector<Assumption> list_assumptions(const Program& program, const PhantomDevice& device,
-                                         const DataflowRecorder& recorder, const Timeline& timeline) {
-  std::vector<Assumption> assumptions;
-  if (program.has_forks) assumptions.push_back({.text = "forked work runs in sequence, and does not overlap"});
+void add_doubts(std::vector<Assumption>& assumptions, const PhantomDevice& device, const DataflowRecorder& recorder,
+                const Timeline& timeline) {
   for (std::size_t index = 0; index < device.doubts().size(); ++index) {
     const Vertex vertex = recorder.doubted().at(index);
     const Place place = timeline.place_of(timeline.stretch(recorder.operation(vertex).stretch));
     assumptions.push_back(
         {.text = device.doubts()[index], .module = place.module, .source = recorder.source_of(vertex)});
   }
-  return assumptions;
 }
 
 }  // namespace
 
 Propagation propagate(const Program& program, const Job& job) {
-  std::vector<InputSpec> specs;
-  specs.reserve(job.input_shapes.size());
-  for (const std::string& text : job.input_shapes) specs.push_back(parse_input_spec(text));
-  const std::vector<Argument> arguments = bind_inputs(program, specs, parse_dtype(job.step.dtype));
-  std::vector<Input> inputs = describe_inputs(arguments);
-
+  if (job.step.runtime != Runtime::kScript) {
+    throw CannotTell("memcast does not predict the fusing executor",
+                     "`memcast measure --runtime optimized` measures it.");
+  }
+  Plan plan = make_plan(program, job);
   const QuietScope quiet;
-  PhantomDevice device(find_card(job.gpu), cuda_rules());
+  at::Generator(at::detail::getDefaultCPUGenerator()).set_current_seed(0);  // The same job gives the same profile.
+  PhantomDevice device(job.card, cuda_rules());
   Timeline timeline;
   TraceObserver observer(device);
   DataflowRecorder recorder(device, timeline);
   try {
-    run_steps(program, arguments, job.step, observer, timeline);
+    run_steps(program, plan.arguments, job.step, observer, timeline);
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {
-    explain(error, device, recorder, timeline, hint_at_inputs(program, inputs));
+    explain(error, device, recorder, timeline, plan.advice);
   }
 
   // What follows the last mark is the run being taken down.
   Trace trace = device.trace();
   trace.events.resize(observer.events_at_mark().back());
-  std::vector<Assumption> assumptions = list_assumptions(program, device, recorder, timeline);
+  add_doubts(plan.profile.assumptions, device, recorder, timeline);
   std::vector<Vertex> vertices = recorder.vertices_by_event(trace);
   Dataflow dataflow = recorder.finish(trace);
-  return {.inputs = std::move(inputs),
+  return {.profile = std::move(plan.profile),
           .trace = std::move(trace),
           .timeline = std::move(timeline),
           .dataflow = std::move(dataflow),
           .labels = observer.take_labels(),
           .events_at_mark = observer.events_at_mark(),
-          .vertices_by_event = std::move(vertices),
-          .assumptions = std::move(assumptions)};
+          .vertices_by_event = std::move(vertices)};
 }
 
 }  // namespace memcast

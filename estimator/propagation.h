@@ -22,14 +22,13 @@ struct Propagation {
     bool is_output = false;
   };
 
-  std::vector<Input> inputs;
+  Profile profile;  ///< So far: the set-up, the assumptions and the warnings.
   Trace trace;
   Timeline timeline;
   Dataflow dataflow;
   std::vector<Label> labels;                ///< By storage.
   std::vector<std::size_t> events_at_mark;  ///< How many events precede each mark.
   std::vector<Vertex> vertices_by_event;
-  std::vector<Assumption> assumptions;
 
   [[nodiscard]] const Position& position_of(Vertex vertex) const {
     return timeline.stretch(dataflow.graph()[vertex].stretch);

@@ -1,5 +1,6 @@
 #include "ir/module_markers.h"
 
+#include <torch/csrc/jit/api/function_impl.h>
 #include <torch/csrc/jit/runtime/custom_operator.h>
 
 #include "ir/nodes.h"
@@ -45,6 +46,16 @@ void mark_module_calls(torch::jit::Graph& graph) {
     graph.create(kEnter, {node.input(0)}, 0)->insertBefore(&node);
     graph.create(kLeave, 0)->insertAfter(&node);
   });
+}
+
+bool may_call_submodules(const c10::ClassType& module) {
+  bool found = false;
+  for (torch::jit::Function* method : module.methods()) {
+    if (!method->isGraphFunction()) continue;
+    torch::jit::Graph& graph = *torch::jit::toGraphFunction(*method).graph();
+    for_each_node(*graph.block(), [&](const Node& node) { found = found || calls_submodule(node, graph); });
+  }
+  return found;
 }
 
 MarkerListener::MarkerListener() { listener = this; }

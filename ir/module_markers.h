@@ -9,6 +9,9 @@ namespace memcast {
 /// Puts a marker before and after each call of a submodule's method.
 void mark_module_calls(torch::jit::Graph& graph);
 
+/// Whether a method of this module calls a submodule, so that a call of it may be no leaf.
+bool may_call_submodules(const c10::ClassType& module);
+
 /// Hears the markers that run on this thread during its life.
 class MarkerListener {
  public:

@@ -7,6 +7,7 @@
 #include <torch/csrc/jit/passes/inliner.h>
 #include <torch/csrc/jit/passes/remove_expands.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>
+#include <torch/csrc/jit/serialization/import.h>
 
 #include <utility>
 
@@ -50,12 +51,15 @@ void point_devices_at_gpu(Graph& graph) {
                  "The file is damaged, or from a newer PyTorch. Save it again with torch.jit.save.");
 }
 
-Program make_program(std::string name, const torch::jit::Module& root) {
+Program make_program(std::string name, const torch::jit::Module& root, const LoadOptions& options) {
   const auto forward = root.find_method("forward");
   if (!forward) {
     throw BadInput(fmt::format("{} has no forward method", name), "Export a module whose forward does the work.");
   }
-  Program program{.name = std::move(name), .root = root, .schema = forward->function().getSchema()};
+  Program program{.name = std::move(name),
+                  .root = root,
+                  .has_weights = options.read_weights,
+                  .schema = forward->function().getSchema()};
   for (torch::jit::Function* function : root._ivalue()->compilation_unit()->get_functions()) {
     if (!function->isGraphFunction()) continue;
     const auto graph = torch::jit::toGraphFunction(*function).graph();
@@ -63,7 +67,7 @@ Program make_program(std::string name, const torch::jit::Module& root) {
       program.has_forks = true;
       torch::jit::InlineForkWait(graph);
     }
-    mark_module_calls(*graph);
+    if (options.mark_modules) mark_module_calls(*graph);
   }
 
   // Autocast works in the dispatcher, as it does in eager mode, and not as a graph pass.
@@ -79,11 +83,13 @@ Program make_program(std::string name, const torch::jit::Module& root) {
 
 }  // namespace
 
-Program load_program(const std::filesystem::path& file) {
+Program load_program(const std::filesystem::path& file, const LoadOptions& options) {
   require_torchscript(file);
   const QuietScope quiet;
   try {
-    return make_program(file.filename().string(), load_without_weights(file));
+    return make_program(file.filename().string(),
+                        options.read_weights ? torch::jit::load(file.string(), c10::kCPU) : load_without_weights(file),
+                        options);
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {

@@ -12,37 +12,16 @@ namespace memcast {
 namespace {
 
 // Programs may count on these positions, so a new column goes at the end.
-constexpr auto kColumns = std::to_array<std::string_view>({"record",
-                                                           "name",
-                                                           "value",
-                                                           "step",
-                                                           "micro_batch",
-                                                           "phase",
-                                                           "module",
-                                                           "call",
-                                                           "edge",
-                                                           "peak_allocated_bytes",
-                                                           "end_allocated_bytes",
-                                                           "peak_reserved_bytes",
-                                                           "model_bytes",
-                                                           "non_model_bytes",
-                                                           "type",
-                                                           "leaf",
-                                                           "fwd_out_bytes",
-                                                           "fwd_tmp_bytes",
-                                                           "fwd_scratch_bytes",
-                                                           "bwd_out_bytes",
-                                                           "bwd_tmp_bytes",
-                                                           "bytes",
-                                                           "category",
-                                                           "shape",
-                                                           "dtype",
-                                                           "dtype_inferred",
-                                                           "made_by",
-                                                           "kept_by",
-                                                           "confidence",
-                                                           "text",
-                                                           "source"});
+// clang-format off
+constexpr auto kColumns = std::to_array<std::string_view>({
+    "record", "name", "value", "step", "micro_batch", "phase", "module", "call", "edge",
+    "peak_allocated_bytes", "end_allocated_bytes", "peak_reserved_bytes", "model_bytes", "non_model_bytes",
+    "type", "leaf", "fwd_out_bytes", "fwd_tmp_bytes", "fwd_scratch_bytes", "bwd_out_bytes", "bwd_tmp_bytes",
+    "bytes", "category", "shape", "dtype", "dtype_inferred", "made_by", "kept_by", "confidence", "text", "source",
+    "fill", "seconds", "peak_active_bytes", "cudnn_allowance_bytes",
+    "parameters_bytes", "buffers_bytes", "gradients_bytes", "optimizer_bytes", "constants_bytes", "inputs_bytes",
+    "activations_bytes", "temporaries_bytes", "workspaces_bytes"});
+// clang-format on
 
 std::string text_cell(std::string_view raw) {
   std::string text = printable(raw);
@@ -61,8 +40,15 @@ std::string cell(const Json& value) {
 
 void add_row(std::string& csv, std::string_view record, const Json& fields) {
   std::array<std::string, kColumns.size()> cells{std::string(record)};
+  const auto fill = [&](std::string_view column, const Json& value) {
+    cells.at(static_cast<std::size_t>(std::ranges::find(kColumns, column) - kColumns.begin())) = cell(value);
+  };
   for (const auto& [key, value] : fields.items()) {
-    cells.at(static_cast<std::size_t>(std::ranges::find(kColumns, key) - kColumns.begin())) = cell(value);
+    if (value.is_object()) {
+      for (const auto& [category, bytes] : value.items()) fill(category + "_bytes", bytes);
+    } else {
+      fill(key.empty() ? "text" : key, value);  // A plain string is its own one item, without a key.
+    }
   }
   csv += fmt::format("{}\n", fmt::join(cells, ","));
 }

@@ -1,16 +1,87 @@
-// Private to report/: the document behind both the JSON and the CSV.
+// A Profile as JSON, in both directions. docs/json.md describes the fields.
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include "report/profile.h"
+#include "support/json.h"
 
 namespace memcast {
 
-using Json = nlohmann::ordered_json;
-
-inline constexpr int kSchemaVersion = 1;
-
 Json to_document(const Profile& profile);
+
+/// Also takes the plain `{"time_stamps": [...], "mem_stats": [...]}`. Throws BadInput.
+Profile from_document(const Json& document, std::string_view origin);
+
+// What other files share with a profile.
+
+void fields(auto& io, Is<Input> auto& input) {
+  io.required("name", input.name);
+  io.required("shape", input.shape);
+  io.required("dtype", input.dtype);
+  io.optional("dtype_inferred", input.dtype_inferred);
+  io.sparse("fill", input.fill);
+}
+
+void fields(auto& io, Is<PlainArgument> auto& argument) {
+  io.required("name", argument.name);
+  io.required("value", argument.value);
+}
+
+void fields(auto& io, Is<Setup> auto& setup) {
+  io.optional("model", setup.model);
+  io.optional("method", setup.method);
+  io.required("gpu", setup.gpu);
+  io.required("torch", setup.torch);
+  io.required("runtime", setup.runtime);
+  io.required("mode", setup.mode);
+  io.optional("optimizer", setup.optimizer);
+  io.optional("dtype", setup.dtype);
+  io.optional("autocast", setup.autocast);
+  io.optional("steps", setup.steps);
+  io.optional("boundaries", setup.boundaries);
+  io.optional("total_bytes", setup.total_bytes);
+  io.optional("usable_bytes", setup.usable_bytes);
+  io.optional("usable_given", setup.usable_given);
+  io.required("inputs", setup.inputs);
+  io.optional("arguments", setup.arguments);
+}
+
+void fields(auto& io, Is<Assumption> auto& assumption) {
+  io.optional("confidence", assumption.confidence);
+  io.required("text", assumption.text);
+  io.optional("module", assumption.module);
+  io.optional("source", assumption.source);
+}
+
+void fields(auto& io, Is<Place> auto& place) {
+  io.required("step", place.step);
+  io.optional("micro_batch", place.micro_batch);
+  io.required("phase", place.phase);
+  io.optional("module", place.module);
+  io.optional("call", place.call);
+}
+
+void fields(auto& io, Is<OutOfMemory> auto& failure) {
+  fields(io, failure.place);
+  io.optional("operator", failure.operation);
+  io.required("requested_bytes", failure.requested);
+  io.required("allocated_bytes", failure.allocated);
+  io.required("reserved_bytes", failure.reserved);
+  io.required("short_by_bytes", failure.short_by);
+}
+
+void fields(auto& io, Is<LiveTensor> auto& tensor) {
+  io.required("bytes", tensor.bytes);
+  io.required("category", tensor.category);
+  io.optional("module", tensor.module);
+  io.optional("shape", tensor.shape);
+  io.optional("dtype", tensor.dtype);
+  io.optional("made_by", tensor.made_by);
+  io.optional("kept_by", tensor.kept_by);
+}
+
+void fields(auto& io, Is<ModuleShare> auto& share) {
+  io.required("module", share.owner);
+  io.required("bytes", share.bytes);
+}
 
 }  // namespace memcast

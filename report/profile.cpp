@@ -1,18 +1,33 @@
 #include "report/profile.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
 #include <functional>
 #include <map>
 
+#include "support/text.h"
+
 namespace memcast {
 namespace {
 
-template <class Enum, class... Names>
-std::string_view pick(Enum value, Names... names) {
-  return std::array{std::string_view(names)...}.at(static_cast<std::size_t>(value));
+using Name = std::string_view;
+
+constexpr auto kKinds = std::to_array<Name>({"predicted", "measured", "samples"});
+constexpr auto kPhases = std::to_array<Name>({"load", "forward", "backward", "optimizer"});
+constexpr auto kEdges = std::to_array<Name>({"before", "after", "end"});
+constexpr auto kConfidences = std::to_array<Name>({"exact", "upper_bound", "approximate"});
+constexpr auto kCategories = std::to_array<Name>({"parameters", "buffers", "gradients", "optimizer", "constants",
+                                                  "inputs", "activations", "temporaries", "workspaces"});
+
+std::string describe_arguments(const Setup& setup) {
+  std::vector<std::string> parts;
+  parts.reserve(setup.inputs.size() + setup.arguments.size());
+  for (const Input& input : setup.inputs) parts.push_back(describe(input));
+  for (const PlainArgument& argument : setup.arguments) parts.push_back(argument.name + " = " + argument.value);
+  return fmt::to_string(fmt::join(parts, ", "));
 }
 
 template <class Owner>
@@ -28,13 +43,37 @@ std::vector<Share<Owner>> shares(const Profile& profile, Owner LiveTensor::* own
 
 }  // namespace
 
-std::string_view name_of(Phase phase) { return pick(phase, "load", "forward", "backward", "optimizer"); }
-std::string_view name_of(Edge edge) { return pick(edge, "before", "after", "end"); }
-std::string_view name_of(Confidence confidence) { return pick(confidence, "exact", "upper_bound", "approximate"); }
+std::span<const Name> names_of(Kind /*kind*/) { return kKinds; }
+std::span<const Name> names_of(Phase /*phase*/) { return kPhases; }
+std::span<const Name> names_of(Edge /*edge*/) { return kEdges; }
+std::span<const Name> names_of(Confidence /*confidence*/) { return kConfidences; }
+std::span<const Name> names_of(Category /*category*/) { return kCategories; }
 
-std::string_view name_of(Category category) {
-  return pick(category, "parameters", "buffers", "gradients", "optimizer", "constants", "inputs", "activations",
-              "temporaries", "workspaces");
+std::string describe(const Input& input) {
+  return fmt::format("{} = {}{}", input.name, format_tensor(input.shape, input.dtype),
+                     input.fill ? fmt::format(" filled with {}", *input.fill) : "");
+}
+
+std::vector<SetupChange> changes_between(const Setup& before, const Setup& after) {
+  std::vector<SetupChange> changes;
+  const auto check = [&](const char* what, const auto& text_of) {
+    SetupChange change{what, std::invoke(text_of, before), std::invoke(text_of, after)};
+    if (change.before != change.after) changes.push_back(std::move(change));
+  };
+  check("method", &Setup::method);
+  check("inputs", describe_arguments);
+  check("gpu", &Setup::gpu);
+  check("torch", &Setup::torch);
+  check("runtime", &Setup::runtime);
+  check("mode", &Setup::mode);
+  check("optimizer", &Setup::optimizer);
+  check("dtype", [](const Setup& setup) { return setup.dtype.value_or("as saved"); });
+  check("autocast", [](const Setup& setup) { return setup.autocast.value_or("off"); });
+  check("steps", [](const Setup& setup) { return std::to_string(setup.steps); });
+  check("usable memory", [](const Setup& setup) {
+    return setup.usable_given ? fmt::format("{} bytes", setup.usable_bytes) : "the card's";
+  });
+  return changes;
 }
 
 std::string module_label(std::string_view path) { return std::string(path.empty() ? "(model)" : path); }
@@ -47,6 +86,20 @@ std::string describe(const Place& place) {
   return text;
 }
 
+std::string describe(const CurvePoint& point) {
+  const Place& place = point.place;
+  if (place.phase == Phase::kLoad) return "end of loading";
+  const std::string text = describe(place);
+  const std::size_t phase = text.find(", ") + 2;
+  return fmt::format("{}{} {}", text.substr(0, phase), point.edge == Edge::kEnd ? "end of" : name_of(point.edge),
+                     text.substr(phase));
+}
+
+std::string Profile::origin() const {
+  if (!measurement) return std::string(name_of(kind));
+  return measurement->device.is_null_gpu ? "null GPU" : "real card";
+}
+
 Confidence Profile::confidence() const {
   Confidence worst = Confidence::kExact;
   for (const Assumption& assumption : assumptions) worst = std::max(worst, assumption.confidence);
@@ -55,8 +108,6 @@ Confidence Profile::confidence() const {
 
 std::vector<Share<Category>> peak_by_category(const Profile& profile) { return shares(profile, &LiveTensor::category); }
 
-std::vector<Share<std::optional<std::string>>> peak_by_module(const Profile& profile) {
-  return shares(profile, &LiveTensor::module);
-}
+std::vector<ModuleShare> peak_by_module(const Profile& profile) { return shares(profile, &LiveTensor::module); }
 
 }  // namespace memcast

@@ -1,15 +1,21 @@
 // A Profile is all that is known about the memory of one job. docs/json.md describes each field.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "support/bytes.h"
+#include "support/named.h"
 
 namespace memcast {
+
+/// Samples are a plain series of peaks over time, from another tool or from a monitor's `save`.
+enum class Kind : std::uint8_t { kPredicted, kMeasured, kSamples };
 
 enum class Phase : std::uint8_t { kLoad, kForward, kBackward, kOptimizer };
 enum class Edge : std::uint8_t { kBefore, kAfter, kEnd };
@@ -29,20 +35,38 @@ enum class Category : std::uint8_t {
   kWorkspaces,
 };
 
-std::string_view name_of(Phase phase);
-std::string_view name_of(Edge edge);
-std::string_view name_of(Confidence confidence);
-std::string_view name_of(Category category);
+using BytesByCategory = std::array<Bytes, static_cast<std::size_t>(Category::kWorkspaces) + 1>;
+
+/// The names of all values of the argument's type, in order.
+std::span<const std::string_view> names_of(Kind kind);
+std::span<const std::string_view> names_of(Phase phase);
+std::span<const std::string_view> names_of(Edge edge);
+std::span<const std::string_view> names_of(Confidence confidence);
+std::span<const std::string_view> names_of(Category category);
+
+template <class Enum>
+  requires requires(Enum value) { names_of(value); }
+std::string_view name_of(Enum value) {
+  return names_of(value)[static_cast<std::size_t>(value)];
+}
 
 struct Input {
   std::string name;
   std::vector<std::int64_t> shape;
   std::string dtype;
   bool dtype_inferred = false;
+  std::optional<double> fill;
+};
+
+/// An argument that is not a tensor.
+struct PlainArgument {
+  std::string name;
+  std::string value;  ///< As Python would write it.
 };
 
 struct Setup {
   std::string model;
+  std::string method = "forward";
   std::string gpu;
   std::string torch;
   std::string runtime;
@@ -56,7 +80,20 @@ struct Setup {
   Bytes usable_bytes = 0;
   bool usable_given = false;
   std::vector<Input> inputs;
+  std::vector<PlainArgument> arguments;
 };
+
+/// `mask = 8x128:int64 filled with 1`.
+std::string describe(const Input& input);
+
+struct SetupChange {
+  std::string what;
+  std::string before;
+  std::string after;
+};
+
+/// The differences that bear on memory. The file's name does not.
+std::vector<SetupChange> changes_between(const Setup& before, const Setup& after);
 
 /// When something happens, and in which module call. The root module's path is empty. There is no module in a
 /// phase's own work, such as the optimizer's.
@@ -116,9 +153,16 @@ struct CurvePoint {
   Bytes peak_allocated = 0;
   Bytes peak_reserved = 0;
   Bytes model = 0;
+  Bytes allocated = 0;            ///< At the point itself.
+  Bytes cudnn_allowance = 0;      ///< How far `peak_allocated` would rise.
+  BytesByCategory by_category{};  ///< The parts of `peak_allocated`, in a prediction.
+  std::optional<double> seconds;  ///< Since the start of a measurement.
 
   [[nodiscard]] Bytes non_model() const { return peak_allocated - model; }
 };
+
+/// `step 2, after forward of head`.
+std::string describe(const CurvePoint& point);
 
 struct ModuleFigures {
   std::string module;
@@ -132,6 +176,14 @@ struct ModuleFigures {
   Bytes bwd_tmp = 0;
 };
 
+inline constexpr auto kModuleFigures = std::to_array<Named<Bytes ModuleFigures::*>>({
+    {"fwd_out", &ModuleFigures::fwd_out},
+    {"fwd_tmp", &ModuleFigures::fwd_tmp},
+    {"fwd_scratch", &ModuleFigures::fwd_scratch},
+    {"bwd_out", &ModuleFigures::bwd_out},
+    {"bwd_tmp", &ModuleFigures::bwd_tmp},
+});
+
 struct LiveTensor {
   Bytes bytes = 0;
   Category category = Category::kTemporaries;
@@ -142,9 +194,42 @@ struct LiveTensor {
   std::string kept_by;
 };
 
+/// The card that a job was measured on, and its software.
+struct Device {
+  std::string name;
+  bool is_null_gpu = false;
+  int capability = 0;  ///< 86 for compute capability 8.6.
+  int multiprocessors = 0;
+  int threads_per_multiprocessor = 0;
+  Bytes shared_memory_per_block = 0;
+  std::string driver;  ///< The newest CUDA that it supports.
+  std::string cuda;
+  std::string cudnn;
+  std::string torch;
+};
+
+struct StepFigures {
+  int step = 0;
+  Bytes peak_allocated = 0;
+  Bytes peak_active = 0;
+  Bytes peak_reserved = 0;
+};
+
+struct Measurement {
+  Device device;
+  std::string started;  ///< In UTC, as ISO 8601.
+  std::string monitor;
+  std::optional<double> interval_seconds;
+  int out_of_memory_events = 0;  ///< cuDNN recovers from some, by choosing a smaller workspace.
+  std::vector<StepFigures> steps;
+};
+
 struct Profile {
+  Kind kind = Kind::kPredicted;
   std::vector<Assumption> assumptions;
+  std::vector<std::string> warnings;  ///< Faults of the file that do not bear on the figures.
   Setup setup;
+  std::optional<Measurement> measurement;
   Peak peak;
   int malloc_retries = 0;
   std::optional<OutOfMemory> out_of_memory;
@@ -155,6 +240,9 @@ struct Profile {
 
   [[nodiscard]] Confidence confidence() const;
   [[nodiscard]] bool fits() const { return !out_of_memory; }
+
+  /// Where its figures come from: `predicted`, `null GPU`, `real card` or `samples`.
+  [[nodiscard]] std::string origin() const;
 };
 
 template <class Owner>
@@ -163,8 +251,10 @@ struct Share {
   Bytes bytes = 0;
 };
 
+using ModuleShare = Share<std::optional<std::string>>;
+
 /// The bytes alive at the peak, largest share first.
 std::vector<Share<Category>> peak_by_category(const Profile& profile);
-std::vector<Share<std::optional<std::string>>> peak_by_module(const Profile& profile);
+std::vector<ModuleShare> peak_by_module(const Profile& profile);
 
 }  // namespace memcast

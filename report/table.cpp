@@ -15,6 +15,10 @@ std::size_t characters(std::string_view text) {
 
 }  // namespace
 
+Table::Table(std::string_view alignment, std::vector<std::string> header) : alignment_(alignment), has_header_(true) {
+  add(std::move(header));
+}
+
 void Table::add(std::vector<std::string> row) {
   row.resize(alignment_.size());
   for (std::string& cell : row) cell = printable(cell);
@@ -22,6 +26,7 @@ void Table::add(std::vector<std::string> row) {
 }
 
 std::string Table::render(std::string_view indent) const {
+  if (empty()) return "";
   std::vector<std::size_t> widths(alignment_.size());
   for (const auto& row : rows_) {
     for (std::size_t column = 0; column < row.size(); ++column) {

@@ -1,3 +1,4 @@
-memcast_library(step STATIC call_tracker.cpp curve.cpp device_model.cpp model_data.cpp optimizer.cpp runner.cpp)
+memcast_library(step STATIC
+  call_tracker.cpp curve.cpp device_model.cpp model_data.cpp optimizer.cpp plan.cpp runner.cpp)
 target_link_libraries(memcast_step PUBLIC memcast_ir memcast_report)
 target_precompile_headers(memcast_step REUSE_FROM memcast_ir)

@@ -10,9 +10,13 @@ template <class Keep, class Visit>
 void merge_readings(const Timeline& timeline, std::span<const Reading> readings, Keep keep, Visit visit) {
   Reading merged;
   for (std::size_t index = 0; index < readings.size(); ++index) {
-    merged = {.peak_allocated = std::max(merged.peak_allocated, readings[index].peak_allocated),
-              .allocated = readings[index].allocated,
-              .peak_reserved = std::max(merged.peak_reserved, readings[index].peak_reserved)};
+    const Reading& next = readings[index];
+    merged = {.peak_allocated = std::max(merged.peak_allocated, next.peak_allocated),
+              .allocated = next.allocated,
+              .peak_reserved = std::max(merged.peak_reserved, next.peak_reserved),
+              .peak_with_cudnn = std::max({merged.peak_with_cudnn, next.peak_with_cudnn, next.peak_allocated}),
+              .by_category = next.peak_allocated > merged.peak_allocated ? next.by_category : merged.by_category,
+              .seconds = next.seconds};
     if (keep(timeline.marks.at(index))) {
       visit(timeline.marks[index], merged);
       merged = {};
@@ -38,7 +42,11 @@ std::vector<CurvePoint> build_curve(const Timeline& timeline, std::span<const Re
                          .edge = mark.edge,
                          .peak_allocated = reading.peak_allocated,
                          .peak_reserved = reading.peak_reserved,
-                         .model = std::max(mark.model_bytes, model_before)});
+                         .model = std::max(mark.model_bytes, model_before),
+                         .allocated = reading.allocated,
+                         .cudnn_allowance = reading.peak_with_cudnn - reading.peak_allocated,
+                         .by_category = reading.by_category,
+                         .seconds = reading.seconds});
         model_before = mark.model_bytes;
       });
   return curve;

@@ -38,7 +38,7 @@ std::vector<torch::jit::Node*> uploadable_constants(torch::jit::Graph& graph) {
 
 class Uploader {
  public:
-  explicit Uploader(std::optional<c10::ScalarType> dtype) : dtype_(dtype) {}
+  Uploader(std::optional<c10::ScalarType> dtype, bool has_weights) : dtype_(dtype), has_weights_(has_weights) {}
 
   /// Children first, then parameters, then buffers.
   ObjectPtr copy_with_weights(const ObjectPtr& original) {
@@ -103,19 +103,25 @@ class Uploader {
     return tensors_[tensor.unsafeGetTensorImpl()] = constants_.back().tensor;
   }
 
-  static at::Tensor upload(const at::Tensor& tensor, std::optional<c10::ScalarType> dtype) {
+  [[nodiscard]] at::Tensor upload(const at::Tensor& tensor, std::optional<c10::ScalarType> dtype) const {
     if (tensor.layout() != c10::kStrided || tensor.is_quantized() || tensor.is_nested()) {
       throw CannotTell("the model holds a sparse, nested or quantized tensor", "memcast follows dense tensors only.");
     }
     const c10::Device gpu(c10::kCUDA, 0);
-    // Python casts on the CPU. The weights were never read, so there is nothing to cast.
-    const at::Tensor uploaded = dtype && tensor.is_floating_point()
-                                    ? at::empty_like(tensor, tensor.options().device(gpu).dtype(*dtype))
-                                    : tensor.to(gpu);
+    const c10::ScalarType cast = dtype && tensor.is_floating_point() ? *dtype : tensor.scalar_type();
+    // Python casts on the CPU. Weights that were never read have nothing to cast.
+    at::Tensor uploaded;
+    if (cast == tensor.scalar_type()) {
+      uploaded = tensor.to(gpu);
+    } else {
+      uploaded =
+          has_weights_ ? tensor.to(cast).to(gpu) : at::empty_like(tensor, tensor.options().device(gpu).dtype(cast));
+    }
     return uploaded.set_requires_grad(tensor.requires_grad());
   }
 
   std::optional<c10::ScalarType> dtype_;
+  bool has_weights_;
   std::unordered_map<const void*, ObjectPtr> modules_;
   std::unordered_map<const void*, at::Tensor> tensors_;
   std::vector<RoleTensor> constants_;
@@ -129,7 +135,7 @@ std::vector<RoleTensor> DeviceModel::buffers() const {
 
 DeviceModel upload_model(const Program& program, std::optional<c10::ScalarType> dtype, bool training) {
   const at::NoGradGuard no_grad;
-  Uploader uploader(dtype);
+  Uploader uploader(dtype, program.has_weights);
   DeviceModel model{.modules = list_modules(uploader.copy_with_weights(program.root._ivalue()))};
   for (std::size_t index = 0; index < model.modules.size(); ++index) {
     c10::ivalue::Object& module = *model.modules[index].object;

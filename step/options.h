@@ -1,12 +1,11 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
-#include <utility>
+
+#include "support/named.h"
 
 namespace memcast {
 
@@ -14,8 +13,8 @@ enum class Mode : std::uint8_t { kTrain, kInference };
 enum class OptimizerKind : std::uint8_t { kAdam, kAdamW, kSgd, kSgdMomentum, kNone };
 enum class Boundaries : std::uint8_t { kAll, kWeighted };
 
-template <class Value>
-using Named = std::pair<std::string_view, Value>;
+/// TorchScript's interpreter alone, or its default executor, which fuses operators after a warm-up.
+enum class Runtime : std::uint8_t { kScript, kOptimized };
 
 inline constexpr auto kModes = std::to_array<Named<Mode>>({{"train", Mode::kTrain}, {"inference", Mode::kInference}});
 
@@ -30,10 +29,8 @@ inline constexpr auto kOptimizers = std::to_array<Named<OptimizerKind>>({
 inline constexpr auto kBoundaries =
     std::to_array<Named<Boundaries>>({{"all", Boundaries::kAll}, {"weighted", Boundaries::kWeighted}});
 
-template <class Value, std::size_t kCount>
-std::string name_in(const std::array<Named<Value>, kCount>& names, Value value) {
-  return std::string(std::ranges::find(names, value, &Named<Value>::second)->first);
-}
+inline constexpr auto kRuntimes =
+    std::to_array<Named<Runtime>>({{"script", Runtime::kScript}, {"optimized", Runtime::kOptimized}});
 
 struct StepOptions {
   Mode mode = Mode::kTrain;
@@ -42,6 +39,7 @@ struct StepOptions {
   std::optional<std::string> autocast;
   int steps = 2;  ///< Optimizer state first exists in the second.
   Boundaries boundaries = Boundaries::kAll;
+  Runtime runtime = Runtime::kScript;
 };
 
 }  // namespace memcast

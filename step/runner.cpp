@@ -6,6 +6,8 @@
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/runtime/interpreter.h>
 
+#include <functional>
+
 #include "ir/dtypes.h"
 #include "ir/values.h"
 #include "step/call_tracker.h"
@@ -31,6 +33,18 @@ class AutocastScope {
   AutocastScope& operator=(const AutocastScope&) = delete;
 };
 
+using Executor = std::function<void(torch::jit::Stack&)>;
+
+Executor make_executor(const std::shared_ptr<torch::jit::Graph>& graph, Runtime runtime) {
+  if (runtime == Runtime::kScript) {
+    return [code = torch::jit::Code(graph, "forward")](auto& stack) { torch::jit::InterpreterState(code).run(stack); };
+  }
+  return [executor = torch::jit::GraphExecutor(graph, "forward")](auto& stack) mutable {
+    const torch::jit::GraphOptimizerEnabledGuard fusion(true);
+    executor.run(stack);
+  };
+}
+
 class Runner {
  public:
   Runner(const Program& program, const StepOptions& options, StepObserver& observer, Timeline& timeline)
@@ -39,7 +53,7 @@ class Runner {
         autocast_(parse_dtype(options.autocast)),
         observer_(observer),
         model_(upload_model(program, parse_dtype(options.dtype), training_)),
-        code_(model_.graph, "forward"),
+        run_graph_(make_executor(model_.graph, options.runtime)),
         optimizer_(options.optimizer, model_.parameters),
         tracker_(model_.modules, model_data_, timeline, observer) {}
 
@@ -104,7 +118,7 @@ class Runner {
     }
     torch::jit::Stack stack{root};
     stack.insert(stack.end(), arguments.begin(), arguments.end());
-    torch::jit::InterpreterState(code_).run(stack);
+    run_graph_(stack);
     for (torch::jit::Function* hook : root->type()->getForwardHooks()) {
       c10::IValue changed = (*hook)({root, c10::ivalue::Tuple::create(arguments), stack.back()});
       if (!changed.isNone()) stack.back() = std::move(changed);
@@ -140,7 +154,7 @@ class Runner {
   std::optional<c10::ScalarType> autocast_;
   StepObserver& observer_;
   DeviceModel model_;
-  torch::jit::Code code_;
+  Executor run_graph_;
   Optimizer optimizer_;
   ModelData model_data_;
   CallTracker tracker_;

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cctype>
 
@@ -16,11 +17,14 @@ std::size_t printable_length(std::string_view text) {
   if (byte(0) < 0x80) return byte(0) >= 0x20 && byte(0) != 0x7f ? 1 : 0;
   const auto length = static_cast<std::size_t>(std::countl_one(byte(0)));
   if (byte(0) < 0xc2 || length > 4 || length > text.size()) return 0;
+  unsigned point = byte(0) & (0x7fU >> length);
   for (std::size_t index = 1; index < length; ++index) {
     if (std::countl_one(byte(index)) != 1) return 0;
+    point = (point << 6U) | (byte(index) & 0x3fU);
   }
-  const bool is_c1_control = byte(0) == 0xc2 && byte(1) < 0xa0;
-  return is_c1_control ? 0 : length;
+  constexpr std::array kLowest{0xa0U /*after the C1 controls*/, 0x800U, 0x10000U};
+  const bool is_no_character = (point >= 0xd800 && point < 0xe000) || (point | 1U) == 0xffff || point > 0x10ffff;
+  return point < kLowest.at(length - 2) || is_no_character ? 0 : length;
 }
 
 }  // namespace

@@ -1,55 +1,24 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
-#include <catch2/matchers/catch_matchers_string.hpp>
 #include <nlohmann/json.hpp>
 
 #include <cstdlib>
 #include <regex>
-#include <sstream>
 
-#include "cli/run.h"
+#include "cli/common/console.h"
+#include "command_line.h"
+#include "report/render.h"
 #include "scripted.h"
 #include "support/files.h"
 
 namespace memcast::testing {
 namespace {
 
-using Catch::Matchers::ContainsSubstring;
-using Catch::Matchers::StartsWith;
-using Words = std::vector<std::string>;
-
-struct Outcome {
-  int status = 0;
-  std::string out;
-  std::string err;
-};
-
-Outcome run(const Words& words) {
-  std::ostringstream out;
-  std::ostringstream err;
-  const int status = cli::run(words, {out, err});
-  return {status, out.str(), err.str()};
-}
-
-Outcome run_on(const std::string& command, const std::filesystem::path& model, Words options) {
-  options.insert(options.begin(), {command, model.string()});
-  return run(options);
-}
-
-void check_refusal(const Outcome& outcome, int status, const std::string& cause) {
-  CHECK(outcome.status == status);
-  CHECK(outcome.out.empty());
-  CHECK_THAT(outcome.err, ContainsSubstring(cause));
-  CHECK(std::ranges::count(outcome.err, '\n') == 2);  // The cause, and the next step.
-}
-
 std::filesystem::path wrapped(const Scripted& child) {
   return save({.children = {child}, .forward = "(self, x): return self." + child.name + ".forward(x)"});
 }
 
 std::filesystem::path one_layer() { return wrapped(linear("layer", 128, 256)); }
-
-std::string single_spaced(const std::string& text) { return std::regex_replace(text, std::regex(" +"), " "); }
 
 TEST_CASE("estimate leads with the verdict, and exits 0 whether or not the job fits") {
   const Outcome fits = run_on("estimate", one_layer(), {"--input-shape", "8x128", "--gpu", "t4"});
@@ -168,6 +137,13 @@ TEST_CASE("an unchecked operator makes the estimate approximate, and is named") 
              StartsWith("Probably fits"));
 }
 
+TEST_CASE("a random draw on the CPU makes the estimate approximate, and is the same on every run") {
+  const auto model = wrapped(function("drop", "x if bool(torch.rand(1) < 0.5) else x.repeat([2])"));
+  const Profile profile = estimate(model, inference({"1024"}));
+  CHECK_THAT(profile.assumptions.at(0).text, StartsWith("a random draw on the CPU"));
+  for (int run = 0; run < 8; ++run) CHECK(render_json(estimate(model, inference({"1024"}))) == render_json(profile));
+}
+
 TEST_CASE("inspect says what a model takes, and lists and draws its graph") {
   CHECK_THAT(run_on("inspect", one_layer(), {}).out, ContainsSubstring("x: Tensor, taken as float32"));
 
@@ -192,7 +168,7 @@ TEST_CASE("inspect says what a model takes, and lists and draws its graph") {
 
 TEST_CASE("gpus lists every card") {
   const std::string out = run({"gpus"}).out;
-  for (const Card& card : known_cards()) CHECK_THAT(out, ContainsSubstring("\n" + std::string(card.key) + " "));
+  for (const Card& card : known_cards()) CHECK_THAT(out, ContainsSubstring("\n" + card.key + " "));
   CHECK_THAT(single_spaced(out), ContainsSubstring("t4 7.5 40 14.6 GiB 135.0 MiB"));
 }
 

@@ -1,7 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
-#include <nlohmann/json.hpp>
 
+#include "report/json.h"
 #include "report/render.h"
 #include "scripted.h"
 
@@ -24,28 +24,29 @@ Profile sample(const std::string& module) {
       .alive_at_peak = {{.bytes = 3072, .module = module, .shape = {768}, .made_by = module, .kept_by = module}}};
 }
 
-/// Every field of `released` is in `now`, with the same type unless one is null.
-void check_keeps_fields(const nlohmann::json& released, const nlohmann::json& now) {
-  if (released.is_null() || now.is_null()) return;
-  REQUIRE(now.type() == released.type());
-  if (released.is_array() && !released.empty()) check_keeps_fields(released.at(0), now.at(0));
-  if (!released.is_object()) return;
+/// Every field of `released` is in `now`, with the same value.
+void check_keeps_fields(const Json& released, const Json& now) {
+  if (!released.is_structured()) {
+    CHECK(now == released);
+    return;
+  }
   for (const auto& [key, value] : released.items()) {
     INFO(key);
-    REQUIRE(now.contains(key));
-    check_keeps_fields(value, now.at(key));
+    check_keeps_fields(value, released.is_array() ? now.at(std::stoul(key)) : now.at(key));
   }
 }
 
-TEST_CASE("the JSON keeps every field of schema version 1") {
-  check_keeps_fields(nlohmann::json::parse(read_file(MEMCAST_SOURCE_DIR "/tests/samples/profile_v1.json")),
-                     nlohmann::json::parse(render_json(sample("head"))));
+TEST_CASE("stored profiles of every schema version open whole") {
+  for (const char* name : {"profile_v1.json", "measured_v1.json"}) {
+    const auto file = std::filesystem::path(MEMCAST_SOURCE_DIR) / "tests/samples" / name;
+    check_keeps_fields(read_json_file(file), to_document(read_profile(file)));
+  }
 }
 
 TEST_CASE("the CSV has a row for each point and module, and one for each single figure") {
   const std::string csv = render_csv(sample("head"));
   CHECK_THAT(csv, ContainsSubstring("\npeak,allocated_bytes,3072,"));
-  CHECK_THAT(csv, ContainsSubstring("\ncurve,,,1,0,forward,head,0,after,3072,,0,1024,2048,"));
+  CHECK_THAT(csv, ContainsSubstring("\ncurve,,,1,0,forward,head,0,after,3072,0,0,1024,2048,"));
   CHECK_THAT(csv, ContainsSubstring("\nmodules,,,,,,head,0,,,,,,,head,true,2048,"));
 }
 
@@ -54,7 +55,7 @@ TEST_CASE("a name from a model stays text") {
   CHECK_THAT(render_terminal(profile, Colour::kOff),
              !ContainsSubstring("\x1b") && !ContainsSubstring("\xff") && ContainsSubstring(R"(\x1b[2J\x0a\xff)"));
   CHECK_THAT(render_csv(profile), ContainsSubstring(R"(,"'=1+1,""\x1b[2J\x0a\xff",)"));
-  CHECK(nlohmann::json::parse(render_json(profile)).at("setup").at("model") == "=1+1,\"\x1b[2J\n\uFFFD");
+  CHECK(Json::parse(render_json(profile)).at("setup").at("model") == "=1+1,\"\x1b[2J\n\uFFFD");
 }
 
 TEST_CASE("the terminal report is coloured only when asked") {

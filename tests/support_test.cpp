@@ -29,6 +29,18 @@ TEST_CASE("sizes are written in the largest unit that they fill") {
 TEST_CASE("printable text keeps letters of any script, and no control character") {
   CHECK(printable("café 層") == "café 層");
   CHECK(printable("a\x1b\xc2\x9b\xe5") == R"(a\x1b\xc2\x9b\xe5)");
+  CHECK(printable("\xed\xa0\x80\xe0\x80\xbc") == R"(\xed\xa0\x80\xe0\x80\xbc)");  // A surrogate, and a long `<`.
+}
+
+TEST_CASE("text files are read as Windows saves them too") {
+  using namespace std::string_literals;
+  const auto read_back = [](const std::string& bytes) {
+    write_file(scratch_path("text"), bytes);
+    return read_text_file(scratch_path("text"));
+  };
+  CHECK(read_back("\xef\xbb\xbf{é") == "{é");
+  CHECK(read_back("\xff\xfe{\0\xe9\0\x64\x5c\x3d\xd8\x00\xde"s) == "{é層😀");
+  CHECK(read_back("\xfe\xff\0{\0\xe9"s) == "{é");
 }
 
 TEST_CASE("writing through a link replaces its target") {

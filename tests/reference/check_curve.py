@@ -1,6 +1,6 @@
 """Holds memcast's forward curve against hooks on the same models in eager PyTorch. It shares no code with memcast.
 
-    make test-null-gpu
+    tests/null-gpu/run python check_curve.py MEMCAST
 
 Eager PyTorch may be higher, since a Python name keeps a tensor alive after its last use. Each difference above the
 tolerance must be the size, within it, of tensors that only such names hold, and the names are printed.

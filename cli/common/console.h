@@ -1,0 +1,21 @@
+#pragma once
+
+#include <ostream>
+
+#include "report/style.h"
+
+namespace memcast::cli {
+
+struct Console {
+  std::ostream& out;
+  std::ostream& err;
+  Colour colour = Colour::kOff;
+};
+
+/// Colour goes only to a terminal, and not under NO_COLOR.
+Colour choose_colour(bool is_terminal);
+
+/// Empty where it is not set.
+std::string environment_variable(const char* name);
+
+}  // namespace memcast::cli

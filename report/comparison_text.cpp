@@ -1,0 +1,184 @@
+// A Comparison in words and as JSON.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "report/comparison.h"
+#include "report/json.h"
+#include "support/shares.h"
+#include "support/text.h"
+
+namespace memcast {
+namespace {
+
+constexpr std::size_t kTopRows = 8;
+constexpr auto kPresences = std::to_array<std::string_view>({"both", "added", "removed"});
+
+std::string presence_of(const ModuleDifference& row) {
+  return std::string(kPresences.at(static_cast<std::size_t>(row.presence)));
+}
+
+std::string describe_side(const Profile& side) {
+  std::string text =
+      fmt::format("{} ({}{})", side.setup.model, side.origin(),
+                  side.confidence() == Confidence::kExact ? "" : fmt::format(", {}", name_of(side.confidence())));
+  if (side.out_of_memory) text += ", which runs out of memory in " + describe(side.out_of_memory->place);
+  return text;
+}
+
+std::string allowance_note(const Difference& difference) {
+  if (difference.allowed == 0) return "";
+  if (difference.allowed == difference.bytes()) return "within the cuDNN allowance";
+  return format_change(difference.error_beyond_allowance()) + " beyond the cuDNN allowance";
+}
+
+Table modules_table(const Comparison& comparison) {
+  const bool has_peak = comparison.knows_peak_contents();
+  Table table("<>><", {"module", "own rise", has_peak ? "at the peak" : "", ""});
+  Bytes other_rises = 0;
+  Bytes others_at_peak = 0;
+  const auto add = [&](std::string name, Bytes rise, Bytes at_peak, std::string note) {
+    table.add(
+        {std::move(name), format_signed_bytes(rise), has_peak ? format_signed_bytes(at_peak) : "", std::move(note)});
+  };
+  for (std::size_t index = 0; index < comparison.modules.size(); ++index) {
+    const ModuleDifference& row = comparison.modules[index];
+    if (index < kTopRows) {
+      add(row.module ? module_label(*row.module) : "(no module)", row.rise.bytes(), row.at_peak.bytes(),
+          row.presence == ModuleDifference::Presence::kBoth ? "" : presence_of(row));
+    } else {
+      other_rises += row.rise.bytes();
+      others_at_peak += row.at_peak.bytes();
+    }
+  }
+  if (comparison.modules.size() > kTopRows) {
+    const auto others = std::span(comparison.modules).subspan(kTopRows);
+    const auto count = [&](auto presence) { return std::ranges::count(others, presence, &ModuleDifference::presence); };
+    const auto added = count(ModuleDifference::Presence::kAdded);
+    const auto removed = count(ModuleDifference::Presence::kRemoved);
+    add(count_of(others.size(), "other"), other_rises, others_at_peak,
+        added + removed > 0 ? fmt::format("{} added, {} removed", added, removed) : "");
+  }
+  return table;
+}
+
+Json object(const Difference& difference) {
+  return {{"a_bytes", difference.a},
+          {"b_bytes", difference.b},
+          {"cudnn_allowed_bytes", difference.allowed},
+          {"error", difference.error()},
+          {"error_beyond_allowance", difference.error_beyond_allowance()}};
+}
+
+Json object(const AlignedPoint& aligned) {
+  Json point = JsonWriter::write(aligned.point.place);
+  point["edge"] = name_of(aligned.point.edge);
+  point["peak_allocated"] = object(aligned.allocated);
+  point["non_model"] = object(aligned.non_model);
+  return point;
+}
+
+Json object(const Profile& side) {
+  return {{"model", side.setup.model},
+          {"kind", name_of(side.kind)},
+          {"origin", side.origin()},
+          {"confidence", name_of(side.confidence())},
+          {"fits", side.fits()}};
+}
+
+}  // namespace
+
+Verdict verdict_of(const Comparison& comparison) {
+  const std::string tolerance = format_percent(comparison.tolerance);
+  std::string lead = comparison.passed ? "Agree within " + tolerance : "Differ by more than " + tolerance;
+  if (comparison.a.fits() != comparison.b.fits()) lead = "Differ: only one runs out of memory";
+  if (!comparison.peaks.empty()) lead += ", peak allocated " + format_change(comparison.peaks[0].difference.error());
+  Verdict verdict{lead,
+                  comparison.passed ? Tone::kGood : Tone::kBad,
+                  {"A is " + describe_side(comparison.a), "B is " + describe_side(comparison.b)}};
+  if (!comparison.setup_changes.empty()) verdict.details.emplace_back("They come from different set-ups.");
+  if (comparison.peaks.empty()) verdict.details.emplace_back("Only the curves until memory ran out are compared.");
+  return verdict;
+}
+
+Table peaks_table(const Comparison& comparison) {
+  Table table("<>>>><", {"peak", "A", "B", "B - A", "error", ""});
+  for (const auto& [name, difference] : comparison.peaks) {
+    table.add({name, format_bytes(difference.a), format_bytes(difference.b), format_signed_bytes(difference.bytes()),
+               format_change(difference.error()), allowance_note(difference)});
+  }
+  return table;
+}
+
+Table curve_table(const Comparison& comparison) {
+  Table table("<><");
+  if (comparison.curve.empty()) return table;
+  const auto add_point = [&](const char* label, std::optional<std::size_t> index, Difference AlignedPoint::* figure) {
+    if (!index) return;
+    const AlignedPoint& point = comparison.curve[*index];
+    table.add({label, format_change((point.*figure).error_beyond_allowance()), describe(point.point)});
+  };
+  table.add({"Aligned points", std::to_string(comparison.curve.size()),
+             fmt::format("of {} in A and {} in B", comparison.a.curve.size(), comparison.b.curve.size())});
+  table.add({"Mean error", format_change(comparison.mean_error).substr(comparison.mean_error > 0 ? 1 : 0)});
+  if (!comparison.worst) table.add({"Worst error", format_change(0)});
+  add_point("Worst error", comparison.worst, &AlignedPoint::allocated);
+  add_point("First divergence", comparison.first_divergence, &AlignedPoint::allocated);
+  if (comparison.first_non_model_divergence != comparison.first_divergence) {
+    add_point("In non-model data", comparison.first_non_model_divergence, &AlignedPoint::non_model);
+  }
+  const auto allowed =
+      std::ranges::count_if(comparison.curve, [](const AlignedPoint& point) { return point.allocated.allowed != 0; });
+  if (allowed > 0) table.add({"cuDNN allowance", std::to_string(allowed), "points use it; the errors are beyond it"});
+  return table;
+}
+
+Table changes_table(std::span<const SetupChange> changes, const std::string& before, const std::string& after) {
+  Table table("<<<", {"", before, after});
+  for (const SetupChange& change : changes) table.add({change.what, change.before, change.after});
+  return table;
+}
+
+std::string render_terminal(const Comparison& comparison, Colour colour) {
+  return render_terminal(verdict_of(comparison), colour) +
+         section("Different set-ups", changes_table(comparison.setup_changes, "A", "B").render(), colour) +
+         section("Peaks", peaks_table(comparison).render(), colour) +
+         section("Curve", curve_table(comparison).render(), colour) +
+         section("Modules that explain the difference, B - A", modules_table(comparison).render(), colour);
+}
+
+std::string render_json(const Comparison& comparison) {
+  const auto point_at = [&](std::optional<std::size_t> index) {
+    return index ? object(comparison.curve[*index]) : Json();
+  };
+  Json document{{"schema_version", 1},
+                {"kind", "comparison"},
+                {"passed", comparison.passed},
+                {"tolerance", comparison.tolerance},
+                {"a", object(comparison.a)},
+                {"b", object(comparison.b)},
+                {"setup_changes", Json::array()},
+                {"peaks", Json::object()},
+                {"mean_error", comparison.mean_error},
+                {"worst", point_at(comparison.worst)},
+                {"first_divergence", point_at(comparison.first_divergence)},
+                {"first_non_model_divergence", point_at(comparison.first_non_model_divergence)},
+                {"modules", Json::array()},
+                {"curve", Json::array()}};
+  for (const SetupChange& change : comparison.setup_changes) {
+    document["setup_changes"].push_back({{"what", change.what}, {"a", change.before}, {"b", change.after}});
+  }
+  for (const auto& [name, difference] : comparison.peaks) document["peaks"][name] = object(difference);
+  for (const ModuleDifference& row : comparison.modules) {
+    document["modules"].push_back(
+        {{"module", JsonWriter::write(row.module)},
+         {"presence", presence_of(row)},
+         {"rise_change_bytes", row.rise.bytes()},
+         {"at_peak_change_bytes", comparison.knows_peak_contents() ? Json(row.at_peak.bytes()) : Json()}});
+  }
+  for (const AlignedPoint& point : comparison.curve) document["curve"].push_back(object(point));
+  return format_json(document, 2);
+}
+
+}  // namespace memcast

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/input_binding.h"
+#include "report/profile.h"
+#include "step/timeline.h"
+#include "step/workload.h"
+
+namespace memcast {
+
+/// A workload that has been checked against a program.
+struct Plan {
+  std::vector<Argument> arguments;
+
+  /// The start of the profile: the set-up without the card, and what is known from the file alone.
+  Profile profile;
+
+  /// What to tell the user when the run fails.
+  std::string advice;
+};
+
+/// Throws BadInput.
+Plan make_plan(const Program& program, const Workload& workload);
+
+/// `head (model.py:41)`, for an error at the run's present position.
+std::string locate_failure(const Timeline& timeline, const std::string& source);
+
+}  // namespace memcast

@@ -1,0 +1,69 @@
+"""What the tests of the built executables share. `make test` and `make test-cuda` set the variables."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("MEMCAST_BUILD", ROOT / "build"))
+ZOO = Path(os.environ.get("MEMCAST_ZOO", BUILD / "zoo"))
+
+
+class Program:
+    """A command that is run with further words, and must end with the given status."""
+
+    def __init__(self, *words):
+        self.words = words
+
+    def __call__(self, *words, status=0, env=None, **options):
+        command = [str(word) for word in (*self.words, *words)]
+        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}), **options)
+        assert done.returncode == status, done.stdout[-2000:] + done.stderr[-2000:]
+        return done
+
+    def json(self, *words, **options):
+        return json.loads(self(*words, "--json", "-", **options).stdout)
+
+    def refusal(self, *words, status=2, **options):
+        """The error, which is its cause and the next step, and nothing else."""
+        done = self(*words, status=status, **options)
+        assert done.stdout == ""
+        assert done.stderr.count("\n") == 2, done.stderr
+        return done.stderr
+
+    def under(self, *words):
+        return Program(*words, *self.words)
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def built():
+    return lambda path: Program(BUILD / path)
+
+
+@pytest.fixture(scope="session")
+def program():
+    return Program
+
+
+@pytest.fixture(scope="session")
+def memcast(built):
+    return built("bin/memcast")
+
+
+@pytest.fixture(scope="session")
+def zoo():
+    def path_of(name):
+        if not (ZOO / name).exists():
+            Program(sys.executable, ROOT / "models/zoo.py")(ZOO, name)
+        return ZOO / name
+
+    return path_of

@@ -1,0 +1,59 @@
+"""The prediction against the measuring executable, and that against plain PyTorch."""
+
+import json
+
+import pytest
+
+JOBS = {
+    "demo.pt": ["--input-shape", "8x128:int64"],
+    "resnet50.pt": ["--input-shape", "32x3x224x224"],
+    "decoder.pt": ["--input-shape", "8x1024:int64", "--input-shape", "8x1024:int64"],
+    "bert_traced.pt": ["--input-shape", "8x512:int64"],
+}
+
+
+def column(profile, *keys):
+    return [[point[key] for key in keys] for point in profile["curve"]]
+
+
+@pytest.mark.parametrize("mode", ["train", "inference"])
+@pytest.mark.parametrize("model", JOBS)
+def test_the_curves_agree_and_watching_changes_nothing(model, mode, memcast, zoo, on_gpu, record, tmp_path):
+    job = [zoo(model), *JOBS[model], "--mode", mode]
+    files = {name: tmp_path / f"{name}.json" for name in ("measured", "predicted")}
+    saving = ["--measured", files["measured"], "--predicted", files["predicted"]]
+    comparison = on_gpu(memcast).json("validate", *job, "--tolerance", "0.1%", *saving)
+    measured, predicted = (json.loads(file.read_text()) for file in files.values())
+
+    assert comparison["passed"]
+    assert comparison["setup_changes"] == []
+    place = ("step", "phase", "module", "call", "edge")
+    assert column(measured, *place, "model_bytes") == column(predicted, *place, "model_bytes")
+    if measured["origin"] == "null GPU":
+        figures = ("peak_allocated_bytes", "end_allocated_bytes", "peak_reserved_bytes")
+        assert column(measured, *figures) == column(predicted, *figures)
+    assert measured["phases"] == record(*job)["phases"]
+
+
+def test_validate_predicts_for_the_card_that_it_finds(memcast, zoo, on_null_gpu, tmp_path):
+    job = [zoo("demo.pt"), *JOBS["demo.pt"], "--dtype", "bfloat16", "--predicted", tmp_path / "predicted.json"]
+    report = on_null_gpu(memcast)("validate", *job, "--tolerance", "0%", env={"NULL_GPU_CARD": "h100-80gb"}).stdout
+    assert report.startswith("Agree within 0%")
+    assert "A is demo.pt (null GPU)" in report
+    assert json.loads((tmp_path / "predicted.json").read_text())["setup"]["gpu"] == "h100-80gb"
+
+
+def test_both_run_out_of_memory_in_the_same_place(memcast, zoo, on_null_gpu, tmp_path):
+    job = [zoo("mlp.pt"), "--input-shape", "8x128", "--tolerance", "0%"]
+    files = [tmp_path / "measured.json", tmp_path / "predicted.json"]
+    on_null_gpu(memcast)(
+        "validate", *job, "--measured", files[0], "--predicted", files[1], env={"NULL_GPU_MEMORY_MIB": "150"}
+    )
+    measured, predicted = (json.loads(file.read_text())["out_of_memory"] for file in files)
+    for key in ("step", "phase", "module", "allocated_bytes", "reserved_bytes"):
+        assert measured[key] == predicted[key]
+
+
+def test_hooks_on_eager_models_read_the_predicted_forward_curve(root, memcast, on_null_gpu, cuda_python):
+    report = on_null_gpu(cuda_python)(root / "tests/reference/check_curve.py", *memcast.words).stdout
+    assert report.count(" 0 unexplained") == 2

@@ -1,0 +1,38 @@
+#include "validate/boundary_events.h"
+
+#include "ir/module_markers.h"
+#include "ir/module_tree.h"
+#include "step/curve.h"
+
+namespace memcast {
+
+BoundaryEvents::BoundaryEvents(const Program& program, const StepOptions& options, const Timeline& timeline,
+                               std::span<BoundaryObserver* const> observers)
+    : options_(options), timeline_(timeline), observers_(observers) {
+  for (const TreeModule& module : list_modules(program.root._ivalue())) {
+    // Under the fusing executor the whole model is one leaf.
+    may_call_submodules_.push_back(options.runtime == Runtime::kScript && may_call_submodules(*module.object->type()));
+  }
+}
+
+void BoundaryEvents::announce(const Mark& mark) const {
+  const Position& now = mark.stretch;
+  if (!mark.call) {
+    const Phase last = options_.mode == Mode::kTrain ? Phase::kOptimizer : Phase::kForward;
+    if (now.phase == last) send(&BoundaryObserver::end_iteration, now.step);
+    return;
+  }
+  const ModuleCall& call = timeline_.calls[*mark.call];
+  if (!is_on_curve(timeline_, call, options_.boundaries)) return;
+  const Place leaf = timeline_.place_of({now.step, now.phase, mark.call});
+  const bool is_before = mark.edge == Edge::kBefore;
+  if (now.phase == Phase::kBackward) {
+    send(is_before ? &BoundaryObserver::before_backward : &BoundaryObserver::after_backward, leaf);
+    return;
+  }
+  const bool is_known_late = may_call_submodules_[call.module];
+  if (is_before != is_known_late) send(&BoundaryObserver::before_forward, leaf);
+  if (!is_before) send(&BoundaryObserver::after_forward, leaf);
+}
+
+}  // namespace memcast
