@@ -34,7 +34,7 @@ define create
 endef
 export NO_CONDA
 
-.PHONY: demo build test cuda test-cuda lint format env cuda-env zoo record
+.PHONY: demo build test cuda test-cuda lint format env cuda-env zoo gate fuzz record
 .NOTPARALLEL:
 
 demo: build
@@ -70,6 +70,10 @@ test-cuda: cuda
 	$(IN_ENV) cmake --build $(CUDA_BUILD) --parallel $(JOBS) --target observer_example
 	$(WITH_CUDA) CUDA_PYTHON="$(CUDA_ENV)/bin/python" $(PYTEST) tests/cuda
 
+# The project's own gate, on the demo model.
+gate: build
+	$(BUILD)/bin/memcast gate --config examples/gate/memcast.json
+
 zoo: env
 	$(IN_ENV) python models/zoo.py $(ZOO)
 
@@ -86,6 +90,16 @@ lint: cuda-env
 format: env
 	$(IN_ENV) clang-format -i $(SOURCES)
 	$(IN_ENV) ruff format
+
+FUZZ_ENV     ?= $(CURDIR)/.env/fuzz
+FUZZ_TARGETS ?= shapes sizes inputs profiles gate_files formats
+FUZZ_SECONDS ?= 600
+fuzz: env
+	$(call create,$(FUZZ_ENV),tests/fuzz/environment.yml)
+	$(IN_ENV) cmake -S . -B $(BUILD)/fuzz -G Ninja -DCMAKE_PREFIX_PATH="$(ENV)" -DCMAKE_CXX_COMPILER="$(FUZZ_ENV)/bin/clang++" \
+	  -DCMAKE_CXX_FLAGS="-gline-tables-only -D_GLIBCXX_ASSERTIONS -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all"
+	$(IN_ENV) cmake --build $(BUILD)/fuzz --parallel $(JOBS) --target memcast_fuzz
+	for target in $(FUZZ_TARGETS); do tests/fuzz/run $(BUILD)/fuzz/bin/memcast_fuzz $$target $(FUZZ_SECONDS) || exit; done
 
 # Rewrites the figures that the tests expect, and the list of CUDA kernels.
 record: cuda-env

@@ -7,6 +7,9 @@
 namespace memcast::cli {
 
 void add_estimate(CLI::App& app, const Console& console);
+void add_fit(CLI::App& app, const Console& console);
+void add_gate(CLI::App& app, const Console& console);
+void add_strip(CLI::App& app, const Console& console);
 void add_measure(CLI::App& app, const Console& console);
 void add_validate(CLI::App& app, const Console& console);
 void add_compare(CLI::App& app, const Console& console);

@@ -18,7 +18,7 @@ void add_estimate(CLI::App& app, const Console& console) {
   add_job_options(command, options->job);
   options->outputs.offer_all(command);
   command.callback([options, &console] {
-    options->outputs.check({options->model});
+    options->outputs.check({options->model, options->job.inputs.file});
     options->outputs.deliver_all(estimate(options->model, options->job), console);
   });
 }

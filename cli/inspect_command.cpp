@@ -14,10 +14,10 @@ struct Options {
   Outputs outputs;
 };
 
-void run_inspect(const Options& options, const Console& console) {
-  options.outputs.check({options.model});
+void run_inspect(const Options& options, const CLI::App& command, const Console& console) {
+  options.outputs.check({options.model, options.job.inputs.file});
   if (!options.graph && !options.outputs.wants("--dot")) {
-    console.out << summarize(options.model);
+    console.out << summarize(options.model, options.job, job_words(command));
     return;
   }
   const GraphListing listing = list_graph(options.model, options.job);
@@ -29,12 +29,12 @@ void run_inspect(const Options& options, const Console& console) {
 
 void add_inspect(CLI::App& app, const Console& console) {
   const auto options = std::make_shared<Options>();
-  CLI::App& command = *app.add_subcommand("inspect", "Show what a model takes, or its dataflow graph");
+  CLI::App& command = *app.add_subcommand("inspect", "Show what a file is and takes, or its dataflow graph");
   add_model(command, options->model);
   add_job_options(command, options->job);
   command.add_flag("--graph", options->graph, "List the operators that run, with shapes, bytes and last use");
   options->outputs.offer(command, "--dot", "The graph, for Graphviz");
-  command.callback([options, &console] { run_inspect(*options, console); });
+  command.callback([options, &command, &console] { run_inspect(*options, command, console); });
 }
 
 }  // namespace memcast::cli

@@ -5,8 +5,10 @@
 #include <span>
 
 #include "cli/run.h"
+#include "support/watchdog.h"
 
 int main(int argc, char** argv) {
+  memcast::Watchdog::allow();
   const std::span words(argv, static_cast<std::size_t>(argc));
   const int status = memcast::cli::run(
       {words.begin() + 1, words.end()},

@@ -25,7 +25,7 @@ struct Options {
 
   /// Also makes the card that it found the job's.
   Profile measure(const CLI::App& command) {
-    outputs.check({model});
+    outputs.check({model, job.inputs.file});
     Profile profile = measure_in_process_of_its_own(model, job_words(command));
     job.card =
         card_of(profile.measurement.value_or(Measurement()).device, profile.setup.total_bytes, profile.peak.context);

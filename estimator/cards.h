@@ -23,8 +23,8 @@ inline constexpr std::string_view kDefaultCard = "a100-80gb";
 
 std::span<const Card> known_cards();
 
-/// Throws BadInput.
-const Card& find_card(std::string_view key);
+/// Takes the usual spellings: `a100-80gb`, `A100 80GB` or `NVIDIA GeForce RTX 4090`. Throws BadInput.
+const Card& find_card(std::string_view name);
 
 /// The card that a profile was measured on, with the memory that it had. It goes by a known card's key where it is
 /// one, and otherwise by its own name.

@@ -41,10 +41,14 @@ OutOfMemory describe_failure(const Propagation& run, const Replay::Failure& fail
 
 }  // namespace
 
-Profile estimate(const std::filesystem::path& model, const Job& job) {
-  const Program program = load_program(model);
+Estimator::Estimator(const std::filesystem::path& model, const Workload& workload)
+    : program_(std::make_shared<Program>(load_program(model, {workload.method, workload.limits}))) {}
+
+Profile estimate(const std::filesystem::path& model, const Job& job) { return Estimator(model, job).estimate(job); }
+
+Profile Estimator::estimate(const Job& job) const {
   const Card& card = job.card;
-  const Propagation run = propagate(program, job);
+  const Propagation run = propagate(*program_, job);
   Profile profile = run.profile;
   profile.setup.gpu = card.key;
   profile.setup.torch = kModelledTorch;
@@ -52,8 +56,9 @@ Profile estimate(const std::filesystem::path& model, const Job& job) {
 
   // A job that runs out of memory keeps the figures of this replay, which has no limit.
   Replay figures = replay(run.trace);
+  const auto headroom = static_cast<Bytes>(job.headroom * static_cast<double>(job.usable_memory.value_or(card.total)));
   profile.setup.usable_bytes =
-      job.usable_memory.value_or(std::max<Bytes>(card.total - card.context - figures.cudnn_allowance, 0));
+      std::max<Bytes>(job.usable_memory.value_or(card.total - card.context - figures.cudnn_allowance) - headroom, 0);
   if (figures.peak.reserved > profile.setup.usable_bytes) {
     Replay limited = replay(run.trace, profile.setup.usable_bytes);
     profile.malloc_retries = limited.failure ? limited.failure->retries : limited.retries;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
 
 #include "estimator/job.h"
@@ -11,10 +12,25 @@
 
 namespace memcast {
 
+struct Program;
+
+/// A model that is loaded once, for many estimates.
+class Estimator {
+ public:
+  /// The workload gives the method that every estimate runs, and the limits on loading.
+  Estimator(const std::filesystem::path& model, const Workload& workload);
+
+  [[nodiscard]] Profile estimate(const Job& job) const;
+  [[nodiscard]] const Program& program() const { return *program_; }
+
+ private:
+  std::shared_ptr<const Program> program_;
+};
+
 Profile estimate(const std::filesystem::path& model, const Job& job);
 
-/// What a model takes and holds, as text.
-std::string summarize(const std::filesystem::path& model);
+/// What a file is, takes and holds, as text. It ends with a command that estimates it, to which `words` are added.
+std::string summarize(const std::filesystem::path& model, const Job& job, const std::vector<std::string>& words = {});
 
 struct GraphListing {
   std::string table;

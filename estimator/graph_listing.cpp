@@ -10,7 +10,6 @@
 
 #include "estimator/estimate.h"
 #include "estimator/propagation.h"
-#include "ir/program.h"
 #include "report/table.h"
 #include "support/text.h"
 
@@ -113,7 +112,7 @@ std::string render_dot(const DataflowGraph& graph, const std::vector<Row>& rows)
 }  // namespace
 
 GraphListing list_graph(const std::filesystem::path& model, const Job& job) {
-  const Propagation run = propagate(load_program(model), job);
+  const Propagation run = propagate(Estimator(model, job).program(), job);
   const std::vector<Row> rows = make_rows(run);
   return {render_table(run.dataflow.graph(), rows), render_dot(run.dataflow.graph(), rows)};
 }

@@ -8,8 +8,8 @@
 
 #include "estimator/dataflow_recorder.h"
 #include "estimator/rules/rules.h"
+#include "ir/confinement.h"
 #include "ir/failure.h"
-#include "ir/quiet_scope.h"
 #include "step/plan.h"
 #include "step/runner.h"
 #include "support/text.h"
@@ -79,6 +79,9 @@ std::string describe_call(const DataflowRecorder& recorder, const DataflowRecord
   if (const auto refusal = lacks_stub ? no_rule_for(recorder.operation(call->vertex).name) : device.refusal()) {
     throw CannotTell(fmt::format("{}: {}{}", where, what, refusal->what()), refusal->next_step());
   }
+  if (failure.message.find("bad_alloc") != std::string::npos ||
+      failure.message.find("DefaultCPUAllocator") != std::string::npos)
+    throw std::bad_alloc();
   if (failure.message.starts_with("Could not run ")) {  // The dispatcher has no kernel for this kind of tensor.
     throw CannotTell(fmt::format("{}: {}{}", where, what, failure.message),
                      "memcast follows dense tensors, and not sparse, nested or quantized ones.");
@@ -104,17 +107,17 @@ Propagation propagate(const Program& program, const Job& job) {
                      "`memcast measure --runtime optimized` measures it.");
   }
   Plan plan = make_plan(program, job);
-  const QuietScope quiet;
+  const Confinement confinement(job.limits, &Limits::seconds, job.step.steps);
   at::Generator(at::detail::getDefaultCPUGenerator()).set_current_seed(0);  // The same job gives the same profile.
   PhantomDevice device(job.card, cuda_rules());
   Timeline timeline;
   TraceObserver observer(device);
   DataflowRecorder recorder(device, timeline);
   try {
-    run_steps(program, plan.arguments, job.step, observer, timeline);
-  } catch (const Error&) {
-    throw;
+    run_steps(program, plan.inputs, job.step, observer, timeline);
   } catch (const std::exception& error) {
+    confinement.rethrow_refusal(locate_failure(timeline, read_failure(error).source));
+    if (dynamic_cast<const Error*>(&error) != nullptr && !device.refusal()) throw;
     explain(error, device, recorder, timeline, plan.advice);
   }
 

@@ -55,7 +55,7 @@ void run(const char* model, const char* shape, const char* samples) {
   Printer printer;
   synchronized.clear();
   synchronized.start();
-  memcast::measure(model, {.input_shapes = {shape}}, {.observers = {&printer}});
+  memcast::measure(model, {.inputs = {{shape}}}, {.observers = {&printer}});
   fmt::print("whole run {}\n", synchronized.finish());
   fmt::print("samples {}\n", synchronized.size());
   synchronized.save(samples);

@@ -1,6 +1,7 @@
 memcast_library(ir STATIC
-  dataflow.cpp dtype_inference.cpp dtypes.cpp failure.cpp file_format.cpp input_binding.cpp input_spec.cpp
-  module_markers.cpp module_tree.cpp program.cpp source_line.cpp weightless_load.cpp)
+  archive.cpp confinement.cpp dataflow.cpp dtype_inference.cpp dtypes.cpp failure.cpp file_signature.cpp
+  input_binding.cpp input_spec.cpp input_tree.cpp input_values.cpp module_markers.cpp module_tree.cpp program.cpp
+  provenance.cpp source_line.cpp sparse_file.cpp strip.cpp weightless_load.cpp)
 target_link_libraries(memcast_ir PUBLIC memcast_support LibTorch::cpu Boost::headers)
 # Every target that sees LibTorch reuses these.
 target_precompile_headers(memcast_ir PRIVATE

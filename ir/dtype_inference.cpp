@@ -1,5 +1,7 @@
 #include "ir/dtype_inference.h"
 
+#include <torch/csrc/jit/ir/constants.h>
+
 #include <algorithm>
 #include <array>
 #include <string_view>
@@ -67,11 +69,37 @@ std::vector<const Value*> carriers_of(const Use& use) {
   return {user.outputs().begin(), user.outputs().end()};
 }
 
+/// The values that may be the container's item at `key`.
+std::vector<const Value*> items_of(const Value& container, const c10::IValue& key) {
+  std::vector<const Value*> items;
+  for (const Use& use : container.uses()) {
+    const Node& user = *use.user;
+    const std::string_view operation = user.kind().toUnqualString();
+    if (use.offset != 0) continue;
+    if (operation == "unchecked_cast") {
+      std::ranges::copy(items_of(*user.output(), key), std::back_inserter(items));
+    } else if (operation == "TupleUnpack" || operation == "ListUnpack") {
+      if (key.isInt() && key.toInt() < std::ssize(user.outputs()))
+        items.push_back(user.outputs()[static_cast<std::size_t>(key.toInt())]);
+    } else if (operation == "TupleIndex" || operation == "__getitem__" || operation == "get") {
+      const c10::IValue asked = torch::jit::toIValue(user.input(1)).value_or(key);
+      if (asked.tagKind() == key.tagKind() && asked == key) items.push_back(user.output());
+    } else if (operation == "cat" || operation == "stack") {
+      items.push_back(user.output());
+    }
+  }
+  return items;
+}
+
 }  // namespace
 
-std::optional<c10::ScalarType> dtype_demanded_of(const Value& input) {
+std::optional<c10::ScalarType> dtype_demanded_of(const Value& input, std::span<const c10::IValue> keys) {
   std::vector<const Value*> queue{&input};
-  std::unordered_set<const Value*> seen{&input};
+  for (const c10::IValue& key : keys) {
+    for (const Value* container : std::exchange(queue, {}))
+      std::ranges::copy(items_of(*container, key), std::back_inserter(queue));
+  }
+  std::unordered_set<const Value*> seen(queue.begin(), queue.end());
   for (std::size_t next = 0; next < queue.size(); ++next) {
     for (const Use& use : queue[next]->uses()) {
       if (const auto dtype = demand_of(use)) return dtype;

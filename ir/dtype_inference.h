@@ -3,10 +3,13 @@
 #include <torch/csrc/jit/ir/ir.h>
 
 #include <optional>
+#include <span>
 
 namespace memcast {
 
 /// The dtype that the graph's use of a tensor demands: int64 for token ids and class labels, bool for masks.
-std::optional<c10::ScalarType> dtype_demanded_of(const torch::jit::Value& input);
+/// `keys` lead from the input to the tensor, through tuples, lists and dicts.
+std::optional<c10::ScalarType> dtype_demanded_of(const torch::jit::Value& input,
+                                                 std::span<const c10::IValue> keys = {});
 
 }  // namespace memcast

@@ -8,7 +8,7 @@
 
 namespace memcast {
 
-/// Takes Python's names, such as `float32`. Throws BadInput.
+/// Takes the usual names: `float16`, `torch.half` or `fp16`. Throws BadInput.
 c10::ScalarType parse_dtype(std::string_view name);
 
 inline std::optional<c10::ScalarType> parse_dtype(const std::optional<std::string>& name) {

@@ -1,72 +1,192 @@
+// Decides which input goes to which argument. input_values.h makes the values.
 #include "ir/input_binding.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
+#include <deque>
 #include <set>
 
 #include "ir/dtype_inference.h"
-#include "support/errors.h"
+#include "ir/dtypes.h"
+#include "ir/input_tree.h"
+#include "ir/input_values.h"
+#include "ir/nodes.h"
 #include "support/text.h"
 
 namespace memcast {
 namespace {
 
-c10::ScalarType dtype_of_weights(const Program& program) {
-  std::set<c10::ScalarType> dtypes;
-  for (const at::Tensor& parameter : program.root.parameters()) {
-    if (parameter.is_floating_point()) dtypes.insert(parameter.scalar_type());
+using c10::TypeKind;
+
+/// The fewest shapes without names that make a value of this type. Nothing if no number of them does.
+std::optional<std::size_t> shapes_needed(const c10::Type& type) {
+  const TypeKind kind = type.kind();
+  if (kind == TypeKind::TensorType) return 1;
+  if (kind != TypeKind::TupleType && kind != TypeKind::ListType && kind != TypeKind::OptionalType) return std::nullopt;
+  std::size_t count = 0;
+  for (const c10::TypePtr& part : type.containedTypes()) {
+    const auto needed = shapes_needed(*part);
+    if (!needed) return std::nullopt;
+    count += *needed;
   }
-  return dtypes.size() == 1 ? *dtypes.begin() : c10::kFloat;
+  return count > 0 ? std::optional(count) : std::nullopt;
 }
 
-[[noreturn]] void refuse_count(const Program& program, std::size_t given) {
-  std::vector<std::string> names;
-  for (const c10::Argument& argument : forward_arguments(program)) {
-    if (takes_tensor(argument)) names.push_back(argument.name());
+bool may_be_left_out(const c10::Argument& argument) {
+  return argument.default_value() || argument.type()->kind() == TypeKind::OptionalType;
+}
+
+/// Gives shapes without names to the arguments that have none yet, in order.
+class ShapeDealer {
+ public:
+  ShapeDealer(const Program& program, const InputTree& tree) : shapes_(tree.shapes.begin(), tree.shapes.end()) {
+    for (const c10::Argument& argument : arguments_of(program)) {
+      const auto needed = shapes_needed(*argument.type());
+      if (!needed || tree.named.contains(argument.name())) continue;
+      takers_.push_back(&argument);
+      if (!may_be_left_out(argument)) promised_ += *needed;
+    }
+    if (shapes_.size() < promised_) refuse(program, tree);
   }
-  throw BadInput(fmt::format("{} takes {} ({}), and got {}", program.name, count_of(names.size(), "tensor"),
-                             fmt::join(names, ", "), count_of(given, "shape")),
-                 "Give one --input-shape for each, in order, as in --input-shape 8x128.");
+
+  void deal(const Program& program, InputTree& tree) {
+    for (const c10::Argument* argument : takers_) {
+      if (!may_be_left_out(*argument) || promise(*argument->type()))
+        tree.named[argument->name()] = take(*argument->type());
+    }
+    if (!shapes_.empty()) refuse(program, tree);
+  }
+
+ private:
+  /// Sets aside the shapes for one more value, if later arguments leave enough.
+  bool promise(const c10::Type& type) {
+    const std::size_t needed = shapes_needed(type).value_or(0);
+    if (shapes_.size() < promised_ + needed) return false;
+    promised_ += needed;
+    return true;
+  }
+
+  Json take(const c10::Type& type) {
+    if (type.kind() == TypeKind::TensorType) {
+      Json shape = shapes_.front();
+      shapes_.pop_front();
+      --promised_;
+      return shape;
+    }
+    if (type.kind() == TypeKind::OptionalType) return take(*type.containedType(0));
+    Json items = Json::array();
+    for (const c10::TypePtr& part : type.containedTypes()) items.push_back(take(*part));
+    while (type.kind() == TypeKind::ListType && promise(type)) items.push_back(take(*type.containedType(0)));
+    return items;
+  }
+
+  [[noreturn]] void refuse(const Program& program, const InputTree& tree) const {
+    std::vector<std::string> names;
+    std::size_t count = 0;
+    for (const c10::Argument* argument : takers_) {
+      names.push_back(argument->name());
+      count += shapes_needed(*argument->type()).value_or(0);
+    }
+    throw BadInput(
+        fmt::format("{} takes {}{}{}, and got {}", program.name, count_of(count, "tensor"),
+                    names.empty() ? "" : fmt::format(" ({})", fmt::join(names, ", ")),
+                    count == 0 || takers_.size() < arguments_of(program).size() ? " by position" : "",
+                    count_of(tree.shapes.size(), "shape")),
+        fmt::format("Give one --input-shape for each, in order. `memcast inspect {}` prints a command to start from.",
+                    shell_word(program.name)));
+  }
+
+  std::deque<std::string> shapes_;
+  std::vector<const c10::Argument*> takers_;
+  std::size_t promised_ = 0;
+};
+
+/// An example input, written as a user would give it.
+Json describe_example(const c10::IValue& value, std::optional<c10::ScalarType> weights_cast_to) {
+  if (value.isTensor()) {
+    const at::Tensor& tensor = value.toTensor();
+    return format_tensor(
+        tensor.sizes(),
+        name_of(tensor.is_floating_point() ? weights_cast_to.value_or(tensor.scalar_type()) : tensor.scalar_type()));
+  }
+  if (value.isGenericDict()) {
+    Json items = Json::object();
+    for (const auto& item : value.toGenericDict())
+      items[c10::str(item.key())] = describe_example(item.value(), weights_cast_to);
+    return items;
+  }
+  if (!value.isTuple() && !value.isList()) return c10::str(value);
+  Json items = Json::array();
+  for (const c10::IValue& item : value.isList() ? value.toListRef() : value.toTupleRef().elements().asArrayRef()) {
+    items.push_back(describe_example(item, weights_cast_to));
+  }
+  return items;
 }
 
 }  // namespace
 
-bool takes_tensor(const c10::Argument& argument) {
-  return *argument.type() == *c10::TensorType::get() || *argument.type() == *c10::OptionalType::ofTensor();
-}
-
-std::span<const c10::Argument> forward_arguments(const Program& program) {
+std::span<const c10::Argument> arguments_of(const Program& program) {
   return std::span(program.schema.arguments()).subspan(1);
 }
 
-c10::ScalarType infer_dtype(const Program& program, std::size_t argument,
+c10::ScalarType dtype_of_weights(const Program& program) {
+  std::set<c10::ScalarType> dtypes;
+  const auto note = [&](const at::Tensor& weight) {
+    if (weight.is_floating_point()) dtypes.insert(weight.scalar_type());
+  };
+  for (const at::Tensor& parameter : program.root.parameters()) note(parameter);
+  if (program.provenance.is_frozen) {
+    for_each_constant(*program.graph, [&](const at::Tensor& constant) {
+      if (constant.dim() > 0) note(constant);
+    });
+  }
+  return dtypes.size() == 1 ? *dtypes.begin() : c10::kFloat;
+}
+
+c10::ScalarType infer_dtype(const Program& program, std::size_t argument, std::span<const c10::IValue> keys,
                             std::optional<c10::ScalarType> weights_cast_to) {
-  if (const auto demanded = dtype_demanded_of(*program.graph->inputs()[argument + 1])) return *demanded;
+  if (const auto demanded = dtype_demanded_of(*program.graph->inputs()[argument + 1], keys)) return *demanded;
+  c10::IValue example = argument < program.example_inputs.size() ? program.example_inputs[argument] : c10::IValue();
+  if (example.isTensor() && !example.toTensor().is_floating_point()) return example.toTensor().scalar_type();
   return weights_cast_to ? *weights_cast_to : dtype_of_weights(program);
 }
 
-std::vector<Argument> bind_inputs(const Program& program, std::span<const InputSpec> specs,
-                                  std::optional<c10::ScalarType> weights_cast_to) {
-  std::vector<Argument> bound;
-  std::size_t used = 0;
-  for (const c10::Argument& argument : forward_arguments(program)) {
-    const auto& fallback = argument.default_value();
-    if (takes_tensor(argument) && used < specs.size()) {
-      const InputSpec& spec = specs[used++];
-      const auto dtype = spec.dtype ? *spec.dtype : infer_dtype(program, bound.size(), weights_cast_to);
-      bound.emplace_back(TensorArgument{argument.name(), spec.shape, dtype, !spec.dtype});
-    } else if (fallback) {
-      bound.emplace_back(*fallback);
-    } else if (takes_tensor(argument)) {
-      refuse_count(program, specs.size());
+BoundInputs bind_inputs(const Program& program, const InputRequest& request,
+                        std::optional<c10::ScalarType> weights_cast_to) {
+  const std::span arguments = arguments_of(program);
+  std::vector<std::string> names;
+  for (const c10::Argument& argument : arguments) names.push_back(argument.name());
+  InputTree tree = gather_inputs(request, names);
+  for (const auto& given : tree.named.items()) {
+    if (std::ranges::find(names, given.key()) != names.end()) continue;
+    throw BadInput(fmt::format("{} has no argument {}", program.name, given.key()),
+                   fmt::format("{}It takes {}.", suggest(given.key(), names),
+                               names.empty() ? "none" : fmt::to_string(fmt::join(names, ", "))));
+  }
+
+  BoundInputs bound{.are_examples = tree.named.empty() && tree.shapes.empty() && !names.empty() &&
+                                    program.example_inputs.size() == names.size()};
+  for (std::size_t index = 0; bound.are_examples && index < names.size(); ++index) {
+    tree.named[names[index]] = describe_example(program.example_inputs[index], weights_cast_to);
+  }
+  ShapeDealer(program, tree).deal(program, tree);
+
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    const c10::Argument& argument = arguments[index];
+    if (tree.named.contains(argument.name())) {
+      const auto infer = [&](std::span<const c10::IValue> keys) {
+        return infer_dtype(program, index, keys, weights_cast_to);
+      };
+      add_value(bound, argument, tree.named.at(argument.name()), request.dimensions, infer);
+    } else if (may_be_left_out(argument)) {
+      bound.values.push_back(argument.default_value().value_or(c10::IValue()));
+      bound.others.push_back({argument.name(), python_text(bound.values.back()), true});
     } else {
-      throw BadInput(fmt::format("{} takes `{}: {}`, and only tensors can be given", program.name, argument.name(),
+      throw BadInput(fmt::format("{} takes `{}: {}`, and none was given", program.name, argument.name(),
                                  argument.type()->annotation_str()),
-                     "Give that argument a default, or export a wrapper whose forward takes tensors.");
+                     argument.type()->kind() == TypeKind::DictType
+                         ? fmt::format("Give each item by name: --input-shape {}.KEY=8x128", argument.name())
+                         : fmt::format("Give it by name: --input {}=VALUE", argument.name()));
     }
   }
-  if (used < specs.size()) refuse_count(program, specs.size());
   return bound;
 }
 

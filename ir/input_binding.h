@@ -3,35 +3,46 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <variant>
 #include <vector>
 
-#include "ir/input_spec.h"
+#include "ir/input_request.h"
 #include "ir/program.h"
 
 namespace memcast {
 
 struct TensorArgument {
-  std::string name;
+  std::string name;  ///< `ids`, or `batch.ids` for one inside another argument.
   std::vector<std::int64_t> shape;
   c10::ScalarType dtype = c10::kFloat;
   bool dtype_inferred = false;
+  std::optional<double> fill;
 };
 
-/// A tensor to make, or a default value.
-using Argument = std::variant<TensorArgument, c10::IValue>;
+struct OtherArgument {
+  std::string name;
+  std::string value;  ///< As Python would write it.
+  bool is_default = false;
+};
 
-bool takes_tensor(const c10::Argument& argument);
+struct BoundInputs {
+  std::vector<c10::IValue> values;      ///< One for each argument. A Meta tensor stands for each tensor to make.
+  std::vector<TensorArgument> tensors;  ///< In the order of those stand-ins.
+  std::vector<OtherArgument> others;
+  bool are_examples = false;  ///< None was given, and these are the ones that the file was traced with.
+};
 
-/// The arguments of `forward`, without `self`.
-std::span<const c10::Argument> forward_arguments(const Program& program);
+/// The arguments of the program's method, without `self`.
+std::span<const c10::Argument> arguments_of(const Program& program);
 
-/// The dtype for an argument of `forward` that was given none: what its use demands, or else that of the weights.
-c10::ScalarType infer_dtype(const Program& program, std::size_t argument,
+/// For a tensor that was given no dtype: what its use demands, or else that of the weights.
+c10::ScalarType infer_dtype(const Program& program, std::size_t argument, std::span<const c10::IValue> keys,
                             std::optional<c10::ScalarType> weights_cast_to);
 
-/// Gives the specs to the tensor arguments of `forward`, in order. Throws BadInput.
-std::vector<Argument> bind_inputs(const Program& program, std::span<const InputSpec> specs,
-                                  std::optional<c10::ScalarType> weights_cast_to);
+/// Float32 unless all floating-point weights have one other dtype.
+c10::ScalarType dtype_of_weights(const Program& program);
+
+/// Throws BadInput.
+BoundInputs bind_inputs(const Program& program, const InputRequest& request,
+                        std::optional<c10::ScalarType> weights_cast_to);
 
 }  // namespace memcast

@@ -7,15 +7,18 @@
 #include <string_view>
 #include <vector>
 
+#include "ir/input_request.h"
+
 namespace memcast {
 
-/// A tensor as the user wrote it: `8x128` or `8x128:int64`.
+/// A tensor as the user wrote it: `8x128`, `[8, 128]:long` or `Bx128:bool:ones`.
 struct InputSpec {
   std::vector<std::int64_t> shape;
   std::optional<c10::ScalarType> dtype;
+  std::optional<double> fill;
 };
 
 /// Throws BadInput.
-InputSpec parse_input_spec(std::string_view text);
+InputSpec parse_input_spec(std::string_view text, const Dimensions& dimensions = {});
 
 }  // namespace memcast

@@ -3,6 +3,7 @@
 #include <torch/csrc/jit/api/function_impl.h>
 #include <torch/csrc/jit/runtime/custom_operator.h>
 
+#include "ir/confinement.h"
 #include "ir/nodes.h"
 
 namespace memcast {
@@ -15,18 +16,23 @@ thread_local MarkerListener* listener = nullptr;
 
 void enter(Stack& stack) {
   const c10::IValue module = torch::jit::pop(stack);
+  Confinement::count_depth(1);
   if (listener != nullptr) listener->enter(module.toObjectRef());
 }
 
 void leave(Stack& /*stack*/) {
+  Confinement::count_depth(-1);
   if (listener != nullptr) listener->leave();
 }
+
+void iterate(Stack& /*stack*/) { Confinement::count_iteration(); }
 
 void register_markers() {
   // Conservative aliasing means side effects, which keeps the markers from being removed as dead code.
   static const torch::jit::RegisterOperators kMarkers({
       torch::jit::Operator("memcast::enter(Any module) -> ()", enter, c10::AliasAnalysisKind::CONSERVATIVE),
       torch::jit::Operator("memcast::leave() -> ()", leave, c10::AliasAnalysisKind::CONSERVATIVE),
+      torch::jit::Operator("memcast::iterate() -> ()", iterate, c10::AliasAnalysisKind::CONSERVATIVE),
   });
 }
 
@@ -41,7 +47,9 @@ void mark_module_calls(torch::jit::Graph& graph) {
   register_markers();
   static const auto kEnter = c10::Symbol::fromQualString("memcast::enter");
   static const auto kLeave = c10::Symbol::fromQualString("memcast::leave");
+  static const auto kIterate = c10::Symbol::fromQualString("memcast::iterate");
   for_each_node(*graph.block(), [&](Node& node) {
+    if (node.kind() == c10::prim::Loop) node.blocks().front()->prependNode(graph.create(kIterate, 0));
     if (!calls_submodule(node, graph)) return;
     graph.create(kEnter, {node.input(0)}, 0)->insertBefore(&node);
     graph.create(kLeave, 0)->insertAfter(&node);

@@ -6,7 +6,7 @@
 
 namespace memcast {
 
-/// Puts a marker before and after each call of a submodule's method.
+/// Puts a marker before and after each call of a submodule's method, and one in each loop to count it.
 void mark_module_calls(torch::jit::Graph& graph);
 
 /// Whether a method of this module calls a submodule, so that a call of it may be no leaf.

@@ -1,6 +1,7 @@
 #include "ir/program.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <torch/csrc/jit/api/function_impl.h>
 #include <torch/csrc/jit/passes/autocast.h>
 #include <torch/csrc/jit/passes/inline_fork_wait.h>
@@ -11,13 +12,12 @@
 
 #include <utility>
 
+#include "ir/confinement.h"
 #include "ir/failure.h"
-#include "ir/file_format.h"
 #include "ir/module_markers.h"
 #include "ir/nodes.h"
-#include "ir/quiet_scope.h"
 #include "ir/weightless_load.h"
-#include "support/errors.h"
+#include "support/text.h"
 
 namespace memcast {
 namespace {
@@ -34,10 +34,7 @@ bool has_forks(Graph& graph) {
 /// Tracing bakes in the device that it ran on.
 void point_devices_at_gpu(Graph& graph) {
   for_each_node(*graph.block(), [](Node& node) {
-    if (node.kind() == c10::prim::Constant && node.hasAttribute(c10::attr::value) &&
-        node.output()->type()->kind() == c10::TypeKind::DeviceObjType) {
-      node.s_(c10::attr::value, "cuda:0");
-    }
+    if (is_device_constant(node)) node.s_(c10::attr::value, "cuda:0");
   });
 }
 
@@ -51,15 +48,34 @@ void point_devices_at_gpu(Graph& graph) {
                  "The file is damaged, or from a newer PyTorch. Save it again with torch.jit.save.");
 }
 
-Program make_program(std::string name, const torch::jit::Module& root, const LoadOptions& options) {
-  const auto forward = root.find_method("forward");
-  if (!forward) {
-    throw BadInput(fmt::format("{} has no forward method", name), "Export a module whose forward does the work.");
+torch::jit::Method find_method(const Program& program, const std::string& name) {
+  if (const auto method = program.root.find_method(name)) return *method;
+  std::vector<std::string> names;
+  for (const torch::jit::Method& method : program.root.get_methods()) names.push_back(method.name());
+  throw BadInput(fmt::format("{} has no method {}", program.name, name),
+                 names.empty()
+                     ? "Export a module whose forward does the work."
+                     : fmt::format("{}Choose one with --method: {}.", suggest(name, names), fmt::join(names, ", ")));
+}
+
+torch::jit::Module load_module(const std::shared_ptr<Archive>& archive, bool read_weights) {
+  if (!read_weights) return load_without_weights(archive).root;
+  if (archive->is_stripped()) {
+    throw BadInput(fmt::format("{} is a stripped model, and has no weights to run", archive->file().string()),
+                   "Give the file that it was made from.");
   }
-  Program program{.name = std::move(name),
+  return torch::jit::load(archive, c10::kCPU);
+}
+
+Program make_program(const std::shared_ptr<Archive>& archive, const LoadOptions& options) {
+  const torch::jit::Module root = load_module(archive, options.read_weights);
+  Program program{.name = archive->file().filename().string(),
                   .root = root,
                   .has_weights = options.read_weights,
-                  .schema = forward->function().getSchema()};
+                  .schema = c10::FunctionSchema("", "", {}, {}),
+                  .example_inputs = load_example_inputs(archive, options.method)};
+  const torch::jit::Method method = find_method(program, options.method);
+  program.schema = method.function().getSchema();
   for (torch::jit::Function* function : root._ivalue()->compilation_unit()->get_functions()) {
     if (!function->isGraphFunction()) continue;
     const auto graph = torch::jit::toGraphFunction(*function).graph();
@@ -74,9 +90,11 @@ Program make_program(std::string name, const torch::jit::Module& root, const Loa
   torch::jit::setAutocastMode(false);
   // Inlining folds each callee's constant branches, which shortens the lives of the tensors that they name.
   const torch::jit::GraphOptimizerEnabledGuard fold_callees(true);
-  program.graph = forward->graph()->copy();
+  program.graph = method.graph()->copy();
   torch::jit::Inline(*program.graph);
   torch::jit::RemoveExpands(program.graph);  // The one pass that PyTorch's executor runs without fusion.
+  program.provenance = examine(root, *program.graph, !program.example_inputs.empty());
+  program.provenance.is_stripped = archive->is_stripped();
   point_devices_at_gpu(*program.graph);
   return program;
 }
@@ -84,15 +102,23 @@ Program make_program(std::string name, const torch::jit::Module& root, const Loa
 }  // namespace
 
 Program load_program(const std::filesystem::path& file, const LoadOptions& options) {
-  require_torchscript(file);
-  const QuietScope quiet;
+  Limits limits = options.limits;
+  if (options.read_weights) limits.host_memory = limits.inflation = kMostBytes;  // Real weights take what they take.
+  std::optional<Program> program;
+  load_confined(file, limits, [&] { program = make_program(Archive::open(file, limits), options); });
+  return std::move(program).value();
+}
+
+void load_confined(const std::filesystem::path& file, const Limits& limits, const std::function<void()>& load) {
+  const Confinement confinement(limits, &Limits::load_seconds);  // A model's `__setstate__` runs as it loads.
   try {
-    return make_program(file.filename().string(),
-                        options.read_weights ? torch::jit::load(file.string(), c10::kCPU) : load_without_weights(file),
-                        options);
+    load();
   } catch (const Error&) {
     throw;
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception& error) {
+    confinement.rethrow_refusal(fmt::format("loading {}", file.string()));
     explain_load_failure(file, error);
   }
 }

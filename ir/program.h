@@ -3,12 +3,19 @@
 #include <torch/csrc/jit/api/module.h>
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
+#include <vector>
+
+#include "ir/provenance.h"
+#include "support/limits.h"
 
 namespace memcast {
 
 struct LoadOptions {
+  std::string method = "forward";
+  Limits limits;
   bool read_weights = false;
   bool mark_modules = true;  ///< Markers would keep a fusing executor from fusing across modules.
 };
@@ -18,12 +25,17 @@ struct Program {
   std::string name;
   torch::jit::Module root;  ///< On the CPU. Without `has_weights`, its large tensors have sizes but not their values.
   bool has_weights = false;
-  c10::FunctionSchema schema;
-  std::shared_ptr<torch::jit::Graph> graph;  ///< `forward`, inlined, with a marker around each module call.
+  c10::FunctionSchema schema;                ///< Of the method that runs.
+  std::shared_ptr<torch::jit::Graph> graph;  ///< That method, inlined, with a marker around each module call.
   bool has_forks = false;                    ///< The graph runs them in sequence, where PyTorch would overlap them.
+  std::vector<c10::IValue> example_inputs;
+  Provenance provenance;
 };
 
-/// Throws BadInput, or CannotTell for an operator that LibTorch does not have.
+/// Throws BadInput, or CannotTell for an operator that LibTorch does not have and for a limit that is passed.
 Program load_program(const std::filesystem::path& file, const LoadOptions& options = {});
+
+/// Runs `load` within the limits, and turns LibTorch's exceptions into those of `load_program`.
+void load_confined(const std::filesystem::path& file, const Limits& limits, const std::function<void()>& load);
 
 }  // namespace memcast

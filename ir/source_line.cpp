@@ -41,6 +41,17 @@ std::string most_telling(std::span<const SourceLine> frames) {
   return fmt::format("{}:{}", chosen->file.substr(chosen->file.find_last_of("/\\") + 1), chosen->line);
 }
 
+bool was_traced(const torch::jit::SourceRange& serialized) {
+  const auto range = serialized.findSourceRangeThatGenerated();
+  return range && range->source() && !read_traced_stack(range->source()->text_str().str()).empty();
+}
+
+SourceTrail SourceTrail::of(const torch::jit::SourceRange& range) {
+  SourceTrail trail;
+  trail.innermost_first_ = {range};
+  return trail;
+}
+
 SourceTrail SourceTrail::here() {
   SourceTrail trail;
   for (auto& entry : torch::jit::currentCallstack()) trail.innermost_first_.push_back(std::move(entry.range));

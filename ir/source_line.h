@@ -17,10 +17,14 @@ struct SourceLine {
 /// first.
 std::string most_telling(std::span<const SourceLine> frames);
 
+/// Whether the tracer made the node that has this range.
+bool was_traced(const torch::jit::SourceRange& serialized);
+
 /// The interpreter's call stack at one moment. It is cheap to take, and resolved only on demand.
 class SourceTrail {
  public:
   static SourceTrail here();
+  static SourceTrail of(const torch::jit::SourceRange& range);
 
   /// `model.py:41`, or nothing outside the interpreter.
   [[nodiscard]] std::string describe() const;

@@ -1,12 +1,10 @@
 #include "ir/weightless_load.h"
 
 #include <c10/core/CPUAllocator.h>
-#include <caffe2/serialize/file_adapter.h>
 #include <caffe2/serialize/inline_container.h>
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <torch/csrc/jit/serialization/import.h>
-#include <unistd.h>
+#include <torch/csrc/jit/serialization/import_read.h>
 
 #include <cstdint>
 #include <memory>
@@ -17,15 +15,16 @@
 namespace memcast {
 namespace {
 
-constexpr std::size_t kLargestReadTensor = 4096;
-
 /// Gives large requests address space alone. The mapping is shared, since a private one counts against `ulimit -d`.
 class ReservingAllocator final : public c10::Allocator {
  public:
+  static inline void* latest = nullptr;  ///< LibTorch reads a record straight after it has allocated its storage.
+
   c10::DataPtr allocate(std::size_t bytes) override {
     if (bytes <= kLargestReadTensor) return c10::GetDefaultCPUAllocator()->allocate(bytes);
     void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED) throw std::bad_alloc();
+    latest = start;
     return {start, new Mapping{start, bytes}, unmap, c10::kCPU};
   }
 
@@ -39,6 +38,7 @@ class ReservingAllocator final : public c10::Allocator {
 
   static void unmap(void* context) {
     const std::unique_ptr<Mapping> mapping(static_cast<Mapping*>(context));
+    if (latest == mapping->start) latest = nullptr;
     munmap(mapping->start, mapping->bytes);
   }
 };
@@ -60,54 +60,48 @@ class ReservingScope {
 /// Reads everything but the bytes of large tensor records.
 class SkippingReader final : public caffe2::serialize::ReadAdapterInterface {
  public:
-  explicit SkippingReader(const std::string& path) : path_(path), file_(path) {
-    caffe2::serialize::PyTorchStreamReader archive(path);
-    for (const std::string& name : archive.getAllRecords()) {
-      const bool is_constant = name.starts_with("constants/");
-      if (!is_constant && !name.starts_with("data/")) continue;
-      const std::size_t bytes = archive.getRecordSize(name);
-      if (bytes > kLargestReadTensor) skipped_[archive.getRecordOffset(name)] = {bytes, is_constant};
-    }
+  explicit SkippingReader(std::shared_ptr<Archive> archive) : archive_(std::move(archive)) {
+    for (const Archive::TensorRecord& record : archive_->tensor_records()) by_offset_[record.offset] = record;
   }
 
-  [[nodiscard]] std::size_t size() const override { return file_.size(); }
+  [[nodiscard]] std::size_t size() const override { return archive_->size(); }
 
   std::size_t read(std::uint64_t offset, void* to, std::size_t bytes, const char* what) const override {
-    const auto record = skipped_.find(offset);
-    const bool is_skipped = record != skipped_.end() && record->second.bytes == bytes &&
-                            (!record->second.is_constant || map_file(offset, to, bytes));
-    return is_skipped ? bytes : file_.read(offset, to, bytes, what);
+    const auto found = by_offset_.find(offset);
+    if (found != by_offset_.end() && found->second.bytes == bytes) {
+      const Archive::TensorRecord& record = by_address_[to] = found->second;
+      if (to == ReservingAllocator::latest && (!record.is_constant || archive_->disguise(record, to))) return bytes;
+    }
+    return archive_->read(offset, to, bytes, what);
   }
+
+  [[nodiscard]] const auto& by_address() const { return by_address_; }
 
  private:
-  struct Record {
-    std::size_t bytes = 0;
-    bool is_constant = false;
-  };
-
-  // TorchScript merges graph constants that compare equal, so a frozen model's weights cannot all be zeros. The
-  // file's pages around the record tell them apart, and are read only as far as the first difference.
-  bool map_file(std::uint64_t offset, void* to, std::size_t bytes) const {
-    const auto page = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
-    const int descriptor = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) return false;
-    const void* mapped =
-        mmap(to, bytes, PROT_READ, MAP_PRIVATE | MAP_FIXED, descriptor, static_cast<off_t>(offset / page * page));
-    close(descriptor);
-    return mapped != MAP_FAILED;
-  }
-
-  std::string path_;
-  caffe2::serialize::FileAdapter file_;
-  std::unordered_map<std::uint64_t, Record> skipped_;
+  std::shared_ptr<Archive> archive_;
+  std::unordered_map<std::uint64_t, Archive::TensorRecord> by_offset_;
+  mutable std::unordered_map<const void*, Archive::TensorRecord> by_address_;
 };
 
 }  // namespace
 
-torch::jit::Module load_without_weights(const std::filesystem::path& file) {
-  auto reader = std::make_shared<SkippingReader>(file.string());
+WeightlessModule load_without_weights(const std::shared_ptr<Archive>& archive) {
+  const auto reader = std::make_shared<SkippingReader>(archive);
   const ReservingScope reserving;
-  return torch::jit::load(std::move(reader), c10::kCPU);
+  const torch::jit::Module root = torch::jit::load(reader, c10::kCPU);
+  return {root, reader->by_address()};
+}
+
+std::vector<c10::IValue> load_example_inputs(const std::shared_ptr<Archive>& archive, const std::string& method) try {
+  caffe2::serialize::PyTorchStreamReader zip(std::make_shared<SkippingReader>(archive));
+  if (!zip.hasRecord("traced_inputs.pkl")) return {};
+  const ReservingScope reserving;
+  const c10::impl::GenericDict by_method =
+      torch::jit::readArchiveAndTensors("traced_inputs", "", "", std::nullopt, std::nullopt, c10::kCPU, zip)
+          .toGenericDict();
+  return by_method.contains(method) ? by_method.at(method).toList().vec() : std::vector<c10::IValue>();
+} catch (const c10::Error&) {
+  return {};  // They are a convenience, and PyTorch runs the file without them.
 }
 
 }  // namespace memcast

@@ -2,12 +2,26 @@
 
 #include <torch/csrc/jit/api/module.h>
 
-#include <filesystem>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "ir/archive.h"
 
 namespace memcast {
 
-/// Loads a TorchScript file onto the CPU. Tensors above 4 KiB are not read, take no memory, and must not be used
-/// for their values. Smaller ones are real, since traced graphs do their size arithmetic in them.
-torch::jit::Module load_without_weights(const std::filesystem::path& file);
+/// Smaller tensors are real, since traced graphs do their size arithmetic in them.
+inline constexpr std::size_t kLargestReadTensor = 4096;
+
+struct WeightlessModule {
+  torch::jit::Module root;
+  std::unordered_map<const void*, Archive::TensorRecord> records;  ///< By the address of the storage made for each.
+};
+
+/// Loads onto the CPU. Large tensors are not read, take no memory, and must not be used for their values.
+WeightlessModule load_without_weights(const std::shared_ptr<Archive>& archive);
+
+/// The arguments that a method was traced with, without their values. Files from before PyTorch 2 have none.
+std::vector<c10::IValue> load_example_inputs(const std::shared_ptr<Archive>& archive, const std::string& method);
 
 }  // namespace memcast

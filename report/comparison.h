@@ -68,7 +68,6 @@ Comparison compare(Profile a, Profile b, double tolerance = kDefaultTolerance);
 Verdict verdict_of(const Comparison& comparison);
 Table peaks_table(const Comparison& comparison);
 Table curve_table(const Comparison& comparison);
-Table changes_table(std::span<const SetupChange> changes, const std::string& before, const std::string& after);
 
 std::string render_terminal(const Comparison& comparison, Colour colour);
 std::string render_json(const Comparison& comparison);

@@ -134,12 +134,6 @@ Table curve_table(const Comparison& comparison) {
   return table;
 }
 
-Table changes_table(std::span<const SetupChange> changes, const std::string& before, const std::string& after) {
-  Table table("<<<", {"", before, after});
-  for (const SetupChange& change : changes) table.add({change.what, change.before, change.after});
-  return table;
-}
-
 std::string render_terminal(const Comparison& comparison, Colour colour) {
   return render_terminal(verdict_of(comparison), colour) +
          section("Different set-ups", changes_table(comparison.setup_changes, "A", "B").render(), colour) +

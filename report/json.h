@@ -24,6 +24,7 @@ void fields(auto& io, Is<Input> auto& input) {
 void fields(auto& io, Is<PlainArgument> auto& argument) {
   io.required("name", argument.name);
   io.required("value", argument.value);
+  io.optional("default", argument.is_default);
 }
 
 void fields(auto& io, Is<Setup> auto& setup) {

@@ -26,7 +26,9 @@ std::string describe_arguments(const Setup& setup) {
   std::vector<std::string> parts;
   parts.reserve(setup.inputs.size() + setup.arguments.size());
   for (const Input& input : setup.inputs) parts.push_back(describe(input));
-  for (const PlainArgument& argument : setup.arguments) parts.push_back(argument.name + " = " + argument.value);
+  for (const PlainArgument& argument : setup.arguments) {
+    if (!argument.is_default) parts.push_back(argument.name + " = " + argument.value);  // Defaults are the model's.
+  }
   return fmt::to_string(fmt::join(parts, ", "));
 }
 

@@ -62,6 +62,7 @@ struct Input {
 struct PlainArgument {
   std::string name;
   std::string value;  ///< As Python would write it.
+  bool is_default = false;
 };
 
 struct Setup {

@@ -137,6 +137,12 @@ Table tensors_table(std::span<const LiveTensor> tensors, std::size_t most) {
   return table;
 }
 
+Table changes_table(std::span<const SetupChange> changes, const std::string& before, const std::string& after) {
+  Table table("<<<", {"", before, after});
+  for (const SetupChange& change : changes) table.add({change.what, change.before, change.after});
+  return table;
+}
+
 Table method_table(const Profile& profile) {
   const Setup& setup = profile.setup;
   Table table("<<");
@@ -145,7 +151,8 @@ Table method_table(const Profile& profile) {
   for (const Input& input : setup.inputs) {
     table.add({"Input", describe(input) + (input.dtype_inferred ? " (dtype inferred)" : "")});
   }
-  for (const PlainArgument& argument : setup.arguments) table.add({"Input", argument.name + " = " + argument.value});
+  for (const PlainArgument& argument : setup.arguments)
+    table.add({"Input", argument.name + " = " + argument.value + (argument.is_default ? " (default)" : "")});
   table.add({"Runtime", fmt::format("PyTorch {}, TorchScript's {}", setup.torch,
                                     setup.runtime == "script" ? "interpreter without fusion" : "fusing executor")});
   if (const auto& measured = profile.measurement) {

@@ -36,6 +36,8 @@ Table steps_table(const Profile& profile);
 /// The first `most` of them.
 Table tensors_table(std::span<const LiveTensor> tensors, std::size_t most);
 
+Table changes_table(std::span<const SetupChange> changes, const std::string& before, const std::string& after);
+
 /// The job, how its figures were got, and what they assume.
 Table method_table(const Profile& profile);
 std::string method_title(const Profile& profile);

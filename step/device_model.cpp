@@ -25,17 +25,6 @@ std::vector<RoleTensor> tensors_in(const std::vector<TreeModule>& modules, SlotK
   return tensors;
 }
 
-std::vector<torch::jit::Node*> uploadable_constants(torch::jit::Graph& graph) {
-  std::vector<torch::jit::Node*> nodes;
-  for_each_node(*graph.block(), [&](torch::jit::Node& node) {
-    if (node.kind() == c10::prim::Constant && node.hasAttribute(c10::attr::value) &&
-        node.kindOf(c10::attr::value) == torch::jit::AttributeKind::t && node.t(c10::attr::value).dim() > 0) {
-      nodes.push_back(&node);
-    }
-  });
-  return nodes;
-}
-
 class Uploader {
  public:
   Uploader(std::optional<c10::ScalarType> dtype, bool has_weights) : dtype_(dtype), has_weights_(has_weights) {}
@@ -62,32 +51,22 @@ class Uploader {
 
   /// A plain attribute with its tensors uploaded. Containers are copied, since `forward` may change them.
   c10::IValue copy_attribute(const c10::IValue& value, const Role& role) {
-    if (value.isTensor()) return upload_constant(value.toTensor(), role);
-    if (value.isList()) {
-      const c10::impl::GenericList list = value.toList().copy();
-      for (std::size_t index = 0; index < list.size(); ++index) list.set(index, copy_attribute(list.get(index), role));
-      return list;
-    }
-    if (value.isTuple()) {
-      std::vector<c10::IValue> elements = value.toTupleRef().elements().vec();
-      for (c10::IValue& element : elements) element = copy_attribute(element, role);
-      return c10::ivalue::Tuple::createNamed(std::move(elements), value.toTupleRef().type());
-    }
-    if (value.isGenericDict()) {
-      const c10::impl::GenericDict dict = value.toGenericDict().copy();
-      for (const auto& entry : dict) entry.setValue(copy_attribute(entry.value(), role));
-      return dict;
-    }
-    return value;
+    return map_tensors(value, [&](const at::Tensor& tensor) { return upload_constant(tensor, role); });
   }
 
-  /// Copying a graph is slow, and most have no constant to upload.
-  std::shared_ptr<torch::jit::Graph> with_constants(const std::shared_ptr<torch::jit::Graph>& graph) {
-    if (uploadable_constants(*graph).empty()) return graph;
+  std::shared_ptr<torch::jit::Graph> with_constants(const std::shared_ptr<torch::jit::Graph>& graph, const Role& role) {
+    bool has_any = false;
+    for_each_constant(*graph, [&](const at::Tensor& tensor) { has_any = has_any || tensor.dim() > 0; });
+    if (!has_any) return graph;  // Copying a graph is slow, and most have no constant to upload.
     auto copy = graph->copy();
-    for (torch::jit::Node* node : uploadable_constants(*copy)) {
-      node->t_(c10::attr::value, upload_constant(node->t(c10::attr::value), {.name = "graph constant"}));
-    }
+    for_each_node(*copy->block(), [&](torch::jit::Node& node) {
+      const c10::IValue value = copy_attribute(tensors_of_constant(node), role);
+      if (value.isTensor()) {
+        node.t_(c10::attr::value, value.toTensor());
+      } else if (!value.isNone()) {
+        node.ival_(c10::attr::value, value);
+      }
+    });
     return copy;
   }
 
@@ -96,7 +75,6 @@ class Uploader {
  private:
   /// Tensors without dimensions do size arithmetic, and stay on the CPU.
   at::Tensor upload_constant(const at::Tensor& tensor, const Role& role) {
-    if (!tensor.defined()) return tensor;
     if (const auto done = tensors_.find(tensor.unsafeGetTensorImpl()); done != tensors_.end()) return done->second;
     if (tensor.dim() == 0) return tensor;
     constants_.push_back({upload(tensor, std::nullopt), role});
@@ -148,7 +126,9 @@ DeviceModel upload_model(const Program& program, std::optional<c10::ScalarType> 
                                : uploader.copy_attribute(module.getSlot(slot), {Category::kConstants, index, name}));
     }
   }
-  model.graph = uploader.with_constants(program.graph);
+  model.graph = uploader.with_constants(
+      program.graph, program.provenance.is_frozen ? Role{.category = Category::kParameters, .name = "frozen weight"}
+                                                  : Role{.name = "graph constant"});
   model.parameters = tensors_in(model.modules, SlotKind::kParameter, Category::kParameters);
   model.constants = uploader.constants();
   return model;

@@ -15,7 +15,8 @@ struct DeviceModel {
   std::vector<TreeModule> modules;  ///< The root comes first.
   std::shared_ptr<torch::jit::Graph> graph;
   std::vector<RoleTensor> parameters;  ///< Tied ones once, in the order of Python's `parameters()`.
-  std::vector<RoleTensor> constants;   ///< Tensors in plain attributes and in the graph.
+  std::vector<RoleTensor>
+      constants;  ///< Tensors in plain attributes and in the graph, where a frozen model's weights are.
 
   /// As they are now: `forward` may assign others.
   [[nodiscard]] std::vector<RoleTensor> buffers() const;

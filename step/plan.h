@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "ir/input_binding.h"
 #include "report/profile.h"
@@ -12,7 +11,7 @@ namespace memcast {
 
 /// A workload that has been checked against a program.
 struct Plan {
-  std::vector<Argument> arguments;
+  BoundInputs inputs;
 
   /// The start of the profile: the set-up without the card, and what is known from the file alone.
   Profile profile;

@@ -1,7 +1,7 @@
 #include "step/runner.h"
 
 #include <ATen/autocast_mode.h>
-#include <ATen/ops/zeros.h>
+#include <ATen/ops/full.h>
 #include <fmt/format.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/runtime/interpreter.h>
@@ -49,6 +49,7 @@ class Runner {
  public:
   Runner(const Program& program, const StepOptions& options, StepObserver& observer, Timeline& timeline)
       : name_(program.name),
+        runs_hooks_(program.schema.name() == "forward"),
         training_(options.mode == Mode::kTrain),
         autocast_(parse_dtype(options.autocast)),
         observer_(observer),
@@ -57,15 +58,18 @@ class Runner {
         optimizer_(options.optimizer, model_.parameters),
         tracker_(model_.modules, model_data_, timeline, observer) {}
 
-  void load(std::span<const Argument> arguments) {
-    for (const Argument& argument : arguments) {
-      if (const auto* tensor = std::get_if<TensorArgument>(&argument)) {
-        inputs_.emplace_back(at::zeros(tensor->shape, at::device(at::kCUDA).dtype(tensor->dtype)));
-        observer_.on_role(inputs_.back().toTensor(), {.category = Category::kInputs, .name = tensor->name});
-      } else {
-        inputs_.push_back(std::get<c10::IValue>(argument).deepcopy());
-      }
-    }
+  void load(const BoundInputs& bound) {
+    auto next = bound.tensors.begin();
+    const auto make = [&](const at::Tensor& stand_in) {
+      if (!stand_in.is_meta()) return stand_in;  // A default.
+      const TensorArgument& wanted = *next++;
+      // Zeros are valid as token ids and class labels, whatever their range.
+      const at::Tensor tensor =
+          at::full(wanted.shape, wanted.fill.value_or(0), at::device(at::kCUDA).dtype(wanted.dtype));
+      observer_.on_role(tensor, {.category = Category::kInputs, .name = wanted.name});
+      return tensor;
+    };
+    for (const c10::IValue& value : bound.values) inputs_.push_back(map_tensors(value, make));
     for (const auto& [tensor, role] : model_.constants) observer_.on_role(tensor, role);
     end_phase();
   }
@@ -110,8 +114,13 @@ class Runner {
   /// A submodule's hooks are compiled into its caller. The root has no caller, and Python runs its hooks so.
   c10::IValue call_with_hooks() {
     const ObjectPtr& root = model_.modules.front().object;
-    torch::jit::Stack arguments = inputs_;
-    for (torch::jit::Function* hook : root->type()->getForwardPreHooks()) {
+    const auto hooks = [&](const std::vector<torch::jit::Function*>& all) {
+      return std::span(all).first(runs_hooks_ ? all.size() : 0);
+    };
+    // Python makes TorchScript's lists and dicts anew for each call.
+    torch::jit::Stack arguments;
+    for (const c10::IValue& input : inputs_) arguments.push_back(map_tensors(input, std::identity()));
+    for (torch::jit::Function* hook : hooks(root->type()->getForwardPreHooks())) {
       const c10::IValue changed = (*hook)({root, c10::ivalue::Tuple::create(arguments)});
       if (!changed.isNone())
         arguments = changed.isTuple() ? changed.toTupleRef().elements().vec() : std::vector{changed};
@@ -119,7 +128,7 @@ class Runner {
     torch::jit::Stack stack{root};
     stack.insert(stack.end(), arguments.begin(), arguments.end());
     run_graph_(stack);
-    for (torch::jit::Function* hook : root->type()->getForwardHooks()) {
+    for (torch::jit::Function* hook : hooks(root->type()->getForwardHooks())) {
       c10::IValue changed = (*hook)({root, c10::ivalue::Tuple::create(arguments), stack.back()});
       if (!changed.isNone()) stack.back() = std::move(changed);
     }
@@ -129,7 +138,7 @@ class Runner {
   [[nodiscard]] at::Tensor loss_of(const at::Tensor& output) const {
     if (!output.defined() || !output.requires_grad()) {
       throw BadInput(fmt::format("{} cannot be trained: its first output depends on no trainable parameter", name_),
-                     "Use --mode inference, or export it unfrozen and with the loss as its first output.");
+                     "Use --mode inference, or export it with the loss as its first output.");
     }
     return output.dim() == 0 ? output : output.mean();
   }
@@ -144,12 +153,16 @@ class Runner {
       add(tensor, role);
       if (tensor.grad().defined()) add(tensor.grad(), {Category::kGradients, role.module, role.name + ".grad"});
     }
+    for (const auto& [tensor, role] : model_.constants) {
+      if (role.category == Category::kParameters) add(tensor, role);
+    }
     for (const auto& [tensor, role] : model_.buffers()) add(tensor, role);
     for (const auto& [tensor, role] : optimizer_.state()) add(tensor, role);
     tracker_.end_phase();
   }
 
   std::string name_;
+  bool runs_hooks_;
   bool training_;
   std::optional<c10::ScalarType> autocast_;
   StepObserver& observer_;
@@ -163,10 +176,10 @@ class Runner {
 
 }  // namespace
 
-void run_steps(const Program& program, std::span<const Argument> arguments, const StepOptions& options,
-               StepObserver& observer, Timeline& timeline) {
+void run_steps(const Program& program, const BoundInputs& inputs, const StepOptions& options, StepObserver& observer,
+               Timeline& timeline) {
   Runner runner(program, options, observer, timeline);
-  runner.load(arguments);
+  runner.load(inputs);
   for (int step = 1; step <= options.steps; ++step) runner.step(step);
 }
 

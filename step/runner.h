@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "ir/input_binding.h"
 #include "step/observer.h"
 #include "step/options.h"
@@ -12,7 +10,7 @@ namespace memcast {
 /// same in Python, and defines what lives how long.
 ///
 /// After an exception, `timeline.now` tells where it arose.
-void run_steps(const Program& program, std::span<const Argument> arguments, const StepOptions& options,
-               StepObserver& observer, Timeline& timeline);
+void run_steps(const Program& program, const BoundInputs& inputs, const StepOptions& options, StepObserver& observer,
+               Timeline& timeline);
 
 }  // namespace memcast

@@ -2,18 +2,20 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
+#include "ir/input_request.h"
 #include "step/options.h"
-#include "support/bytes.h"
+#include "support/limits.h"
 
 namespace memcast {
 
 /// What is done with a model, whether it is estimated or measured.
 struct Workload {
-  std::vector<std::string> input_shapes;  ///< `8x128` or `8x128:int64`, for each tensor argument in order.
+  InputRequest inputs;
   StepOptions step;
   std::optional<Bytes> usable_memory;  ///< What the allocator may take, with nothing subtracted.
+  std::string method = "forward";
+  Limits limits;
 };
 
 }  // namespace memcast

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace memcast {
@@ -17,6 +18,9 @@ class Error : public std::runtime_error {
  private:
   std::string next_step_;
 };
+
+/// The cause and the next step, as two lines that are safe for a terminal.
+std::string format_error(std::string_view kind, std::string_view cause, std::string_view next_step);
 
 /// The file, the inputs or the options are wrong. Exit code 2.
 class BadInput : public Error {

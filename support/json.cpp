@@ -107,6 +107,12 @@ std::string format_json(const Json& document, int depth) {
 
 std::string on_one_line(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
+std::string plain_text(const Json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  const bool is_whole = value.is_number_float() && value.get<double>() == std::floor(value.get<double>());
+  return is_whole ? fmt::format("{:.0f}", value.get<double>()) : on_one_line(value);
+}
+
 void JsonReader::refuse(std::string_view fault) const {
   std::string path;
   const JsonReader* reader = this;

@@ -40,6 +40,9 @@ std::string format_json(const Json& document, int depth);
 
 std::string on_one_line(const Json& value);
 
+/// A value as it would be typed in an option: text without its quotes, and 2.0 as 2.
+std::string plain_text(const Json& value);
+
 template <class Value, class Type>
 concept Is = std::same_as<std::remove_const_t<Value>, Type>;
 

@@ -7,6 +7,8 @@
 #include <array>
 #include <bit>
 #include <cctype>
+#include <numeric>
+#include <utility>
 
 namespace memcast {
 namespace {
@@ -25,6 +27,20 @@ std::size_t printable_length(std::string_view text) {
   constexpr std::array kLowest{0xa0U /*after the C1 controls*/, 0x800U, 0x10000U};
   const bool is_no_character = (point >= 0xd800 && point < 0xe000) || (point | 1U) == 0xffff || point > 0x10ffff;
   return point < kLowest.at(length - 2) || is_no_character ? 0 : length;
+}
+
+/// How many letters must be put in, taken out or replaced.
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t index = 1; index < row.size(); ++index) {
+      const std::size_t replaced = diagonal + (letter == to[index - 1] ? 0 : 1);
+      diagonal = std::exchange(row[index], std::min({replaced, row[index] + 1, row[index - 1] + 1}));
+    }
+  }
+  return row.back();
 }
 
 }  // namespace
@@ -72,6 +88,32 @@ std::string format_shape(std::span<const std::int64_t> shape) {
 
 std::string format_tensor(std::span<const std::int64_t> shape, std::string_view dtype) {
   return fmt::format("{}:{}", format_shape(shape), dtype);
+}
+
+std::string suggest(std::string_view text, std::span<const std::string> names) {
+  const auto distance = [lower = lowercase(text)](const std::string& name) {
+    return edit_distance(lower, lowercase(name));
+  };
+  const auto nearest = std::ranges::min_element(names, {}, distance);
+  if (nearest == names.end() ||
+      distance(*nearest) > std::max<std::size_t>(std::max(text.size(), nearest->size()) * 2 / 5, 1))
+    return "";
+  return fmt::format("Did you mean {}? ", *nearest);
+}
+
+std::string shell_word(std::string_view word) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("%+,-./:=@_").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
+  return fmt::format("'{}'", fmt::join(split(word, '\''), R"('\'')"));
+}
+
+std::string shell_line(std::span<const std::string> words) {
+  std::string line;
+  for (const std::string& word : words) line += (line.empty() ? "" : " ") + shell_word(word);
+  return line;
 }
 
 std::string count_of(std::size_t count, std::string_view noun) {

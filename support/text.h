@@ -1,6 +1,8 @@
 #pragma once
 
+#include <charconv>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,6 +12,14 @@ namespace memcast {
 
 std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
+/// The whole of `text` as a number, or nothing.
+template <class Number>
+std::optional<Number> to_number(std::string_view text) {
+  Number number{};
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && rest == text.end() ? std::optional(number) : std::nullopt;
+}
+
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 /// `text` with control characters and broken UTF-8 written as `\xNN`, so that a name from a model file cannot
@@ -21,6 +31,15 @@ std::string format_shape(std::span<const std::int64_t> shape);
 
 /// `8x128:int64`.
 std::string format_tensor(std::span<const std::int64_t> shape, std::string_view dtype);
+
+/// `Did you mean float16? `, if one of the names is a slip away from `text`, and otherwise nothing.
+std::string suggest(std::string_view text, std::span<const std::string> names);
+
+/// `word`, in quotes if a POSIX shell would read more into it.
+std::string shell_word(std::string_view word);
+
+/// The words as one command.
+std::string shell_line(std::span<const std::string> words);
 
 /// `1 input`, `2 inputs`.
 std::string count_of(std::size_t count, std::string_view noun);

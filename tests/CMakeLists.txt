@@ -1,13 +1,16 @@
 find_package(Catch2 3 REQUIRED)
 
 add_executable(memcast_tests
-  allocator_test.cpp behaviour_test.cpp cli_test.cpp command_line.cpp comparison_test.cpp
-  loading_test.cpp modules_test.cpp operators_test.cpp report_test.cpp scripted.cpp support_test.cpp)
+  allocator_test.cpp behaviour_test.cpp cli_test.cpp command_line.cpp comparison_test.cpp fit_test.cpp gate_test.cpp
+  inputs_test.cpp loading_test.cpp modules_test.cpp operators_test.cpp properties_test.cpp report_test.cpp scripted.cpp
+  support_test.cpp)
 memcast_configure(memcast_tests)
 target_link_libraries(memcast_tests PRIVATE memcast_cli memcast_estimator Catch2::Catch2WithMain)
 target_compile_definitions(memcast_tests PRIVATE
   MEMCAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}" MEMCAST_BINARY_DIR="${PROJECT_BINARY_DIR}")
 target_compile_options(memcast_tests PRIVATE -O0)  # Compiling them takes far longer than running them.
+
+add_subdirectory(fuzz)
 
 include(Catch)
 catch_discover_tests(memcast_tests DISCOVERY_MODE PRE_TEST)

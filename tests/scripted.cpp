@@ -63,11 +63,11 @@ std::filesystem::path save(const Scripted& model, const std::string& file_name) 
 }
 
 Job training(std::vector<std::string> input_shapes, OptimizerKind optimizer) {
-  return {{.input_shapes = std::move(input_shapes), .step = {.optimizer = optimizer}}};
+  return {{.inputs = {std::move(input_shapes)}, .step = {.optimizer = optimizer}}};
 }
 
 Job inference(std::vector<std::string> input_shapes) {
-  return {{.input_shapes = std::move(input_shapes), .step = {.mode = Mode::kInference}}};
+  return {{.inputs = {std::move(input_shapes)}, .step = {.mode = Mode::kInference}}};
 }
 
 std::string read_file(const std::filesystem::path& path) {

@@ -114,8 +114,10 @@ void add_setup(Profile& profile, const Workload& workload, const MeasureOptions&
 
 Profile measure(const std::filesystem::path& model, const Workload& workload, const MeasureOptions& options) {
   const std::unique_ptr<MemoryMonitor> monitor = make_monitor(options);
-  const Program program =
-      load_program(model, {.read_weights = true, .mark_modules = workload.step.runtime == Runtime::kScript});
+  const Program program = load_program(model, {.method = workload.method,
+                                               .limits = workload.limits,
+                                               .read_weights = true,
+                                               .mark_modules = workload.step.runtime == Runtime::kScript});
   Plan plan = make_plan(program, workload);
   Profile profile = std::move(plan.profile);
   Measurement measurement{.device = cuda::describe_device(),
@@ -132,7 +134,7 @@ Profile measure(const std::filesystem::path& model, const Workload& workload, co
   try {
     const QuietScope quiet;
     monitor->start();
-    run_steps(program, plan.arguments, workload.step, observer, timeline);
+    run_steps(program, plan.inputs, workload.step, observer, timeline);
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {

@@ -13,8 +13,7 @@ namespace memcast::cli {
 namespace {
 
 int fail(const Console& console, ExitCode code, std::string_view cause, std::string_view next_step) {
-  console.err << fmt::format("memcast: {}: {}\n  {}\n", code == kCannotTell ? "cannot tell" : "error", printable(cause),
-                             printable(next_step));
+  console.err << format_error(code == kCannotTell ? "cannot tell" : "error", cause, next_step);
   return code;
 }
 

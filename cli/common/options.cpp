@@ -1,9 +1,11 @@
 #include "cli/common/options.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 
+#include "ir/dtypes.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -27,6 +29,18 @@ std::chrono::duration<double> parse_interval(std::string_view text) {
                  "Write it as 100us, 1ms or 0.5s, from a microsecond to a day.");
 }
 
+/// One text for each time that it is given. A list of texts would make CLI11 split `[8, 128]`.
+void add_repeated(CLI::App& command, const std::string& flag, const std::string& kind_of_text,
+                  const std::function<void(const std::string&)>& take, const std::string& help) {
+  const auto take_all = [take](const CLI::results_t& texts) {
+    std::ranges::for_each(texts, take);
+    return true;
+  };
+  command.add_option(flag, take_all, help)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->type_name(kind_of_text);
+}
+
 /// Puts the options that `add` adds into the job group.
 void add_to_job_group(CLI::App& command, const std::function<void()>& add) {
   const std::string usual = command.option_defaults()->get_group();
@@ -35,15 +49,43 @@ void add_to_job_group(CLI::App& command, const std::function<void()>& add) {
   command.option_defaults()->group(usual);
 }
 
+void add_dtype(CLI::App& command, const std::string& flag, std::optional<std::string>& dtype,
+               const std::vector<std::string>& allowed, const std::string& help) {
+  const auto take = [&dtype, allowed, flag](const std::string& name) {
+    dtype = name_of(parse_dtype(std::string_view(name)));
+    if (std::ranges::find(allowed, dtype) != allowed.end()) return;
+    throw BadInput(fmt::format("{} does not take {}", flag, name),
+                   fmt::format("Use one of {}.", fmt::join(allowed, ", ")));
+  };
+  add_text(command, flag, fmt::format("{{{}}}", fmt::join(allowed, ",")), take, help);
+}
+
+void set_dimension(Dimensions& dimensions, const std::string& assignment) {
+  const std::vector<std::string_view> sides = split(assignment, '=');
+  const std::int64_t size = sides.size() == 2 ? to_number<std::int64_t>(trim(sides[1])).value_or(-1) : -1;
+  if (size < 0)
+    throw BadInput(fmt::format("'{}' does not give a dimension its size", assignment), "Write it as --dimension B=8.");
+  dimensions[std::string(trim(sides[0]))] = size;
+}
+
+void add_input_options(CLI::App& command, InputRequest& inputs) {
+  add_repeated(
+      command, "--input-shape", "SHAPE", [&](const std::string& shape) { inputs.shapes.push_back(shape); },
+      "8x128 for the next tensor, or by name and in full: mask=8x128:int64:ones");
+  add_repeated(
+      command, "--input", "NAME=VALUE", [&](const std::string& value) { inputs.values.push_back(value); },
+      "Any other argument: use_cache=false");
+  command.add_option("--inputs", inputs.file, "Inputs of any nesting, as JSON")->type_name("FILE");
+  add_repeated(
+      command, "--dimension", "NAME=SIZE", [&](const std::string& text) { set_dimension(inputs.dimensions, text); },
+      "The size of a name in the shapes, such as B in Bx1024");
+}
+
 void add_step_options(CLI::App& command, StepOptions& step) {
   add_choice(command, "--mode", step.mode, kModes, "Train, or run forward without gradients");
   add_choice(command, "--optimizer", step.optimizer, kOptimizers, "In PyTorch's default, foreach form");
-  command.add_option("--dtype", step.dtype, "Cast the weights")
-      ->check(CLI::IsMember({"float32", "float16", "bfloat16", "float64"}))
-      ->type_name("");
-  command.add_option("--autocast", step.autocast, "Run forward under torch.autocast")
-      ->check(CLI::IsMember({"float16", "bfloat16"}))
-      ->type_name("");
+  add_dtype(command, "--dtype", step.dtype, {"float32", "float16", "bfloat16", "float64"}, "Cast the weights");
+  add_dtype(command, "--autocast", step.autocast, {"float16", "bfloat16"}, "Run forward under torch.autocast");
   command.add_option("--steps", step.steps, "Optimizer state first exists in the second")
       ->check(CLI::Range(1, kMostSteps))
       ->type_name("")
@@ -59,23 +101,27 @@ CLI::Option* add_text(CLI::App& command, const std::string& flag, const std::str
   return command.add_option_function<std::string>(flag, take, help)->type_name(kind_of_text);
 }
 
+void add_limit_option(CLI::App& command, Limits& limits) {
+  add_repeated(
+      command, "--limit", "NAME=VALUE", [&](const std::string& assignment) { limits.set(assignment); },
+      "What a model may take of this machine: " + limits.describe());
+}
+
 CLI::Option* add_model(CLI::App& command, std::string& model) {
   return command.add_option("model", model, "A TorchScript file, scripted or traced")->required()->type_name("FILE");
 }
 
 void add_workload_options(CLI::App& command, Workload& workload) {
   add_to_job_group(command, [&] {
-    command
-        .add_option("--input-shape", workload.input_shapes,
-                    "8x128 or 8x128:int64, once for each tensor argument, in order")
-        ->allow_extra_args(false)
-        ->type_name("SHAPE");
+    add_input_options(command, workload.inputs);
+    command.add_option("--method", workload.method, "The method to run")->type_name("NAME")->capture_default_str();
     add_step_options(command, workload.step);
     add_text(
         command, "--usable-memory", "SIZE",
         [&](const std::string& size) { workload.usable_memory = parse_bytes(size); },
         "What the allocator may take, as 8GiB, 500MB or bytes. By default the card's total, less the CUDA context "
         "and the cuDNN allowance");
+    add_limit_option(command, workload.limits);
   });
 }
 

@@ -17,9 +17,9 @@ inline constexpr const char* kJobGroup = "Job";
 CLI::Option* add_text(CLI::App& command, const std::string& flag, const std::string& kind_of_text,
                       const std::function<void(const std::string&)>& take, const std::string& help);
 
-/// An option that takes one of the names.
-template <class Value, std::size_t kCount>
-CLI::Option* add_choice(CLI::App& command, const std::string& flag, Value& value,
+/// An option that takes one of the names. `value` is a Value, or an optional one.
+template <class Target, class Value, std::size_t kCount>
+CLI::Option* add_choice(CLI::App& command, const std::string& flag, Target& value,
                         const std::array<Named<Value>, kCount>& choices, const std::string& help) {
   std::vector<std::string> names;
   names.reserve(kCount);
@@ -27,9 +27,12 @@ CLI::Option* add_choice(CLI::App& command, const std::string& flag, Value& value
   const auto choose = [&value, &choices](const std::string& name) {
     value = std::ranges::find(choices, name, &Named<Value>::first)->second;
   };
-  return add_text(command, flag, "", choose, help)->check(CLI::IsMember(names))->default_str(name_in(choices, value));
+  CLI::Option* option = add_text(command, flag, "", choose, help)->check(CLI::IsMember(names));
+  if constexpr (std::is_same_v<Target, Value>) option->default_str(name_in(choices, value));
+  return option;
 }
 
+void add_limit_option(CLI::App& command, Limits& limits);
 CLI::Option* add_model(CLI::App& command, std::string& model);
 
 /// The inputs and the step, as every command that runs a model takes them.

@@ -80,6 +80,12 @@ void run_on_phantom(const OperatorHandle& op, Stack* stack) {
 
 }  // namespace
 
+bool is_composite(const OperatorHandle& operation) {
+  return operation.hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutograd) ||
+         operation.hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutogradNonFunctional) ||
+         operation.hasKernelForDispatchKey(DispatchKey::CompositeImplicitAutograd);
+}
+
 void route_cuda_to_phantom(const RuleBook& rules) {
   // Never destroyed: taking the kernels out again would only slow the exit.
   auto& any = *new torch::Library(torch::Library::IMPL, "_", DispatchKey::CUDA, __FILE__, __LINE__);
@@ -89,9 +95,7 @@ void route_cuda_to_phantom(const RuleBook& rules) {
   // A composite kernel wins over the fallback, without a word, so these operators need a kernel of their own.
   for (const auto& [name, entry] : rules.entries()) {
     const auto op = c10::Dispatcher::singleton().findOp(torch::jit::parseName(fmt::format("{}{}", kAten, name)));
-    if (op && (op->hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutograd) ||
-               op->hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutogradNonFunctional) ||
-               op->hasKernelForDispatchKey(DispatchKey::CompositeImplicitAutograd))) {
+    if (op && is_composite(*op)) {
       aten.impl(std::string(name).c_str(), torch::CppFunction::makeFromBoxedFunction<run_on_phantom>());
     }
   }

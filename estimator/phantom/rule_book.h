@@ -10,6 +10,10 @@
 #include "estimator/phantom/boxing.h"
 #include "support/errors.h"
 
+namespace c10 {
+class OperatorHandle;
+}
+
 namespace memcast {
 
 /// How the phantom device runs each operator that has a CUDA kernel. docs/rules.md is the guide.
@@ -66,6 +70,9 @@ class RuleBook {
   std::unordered_map<std::string_view, Entry> entries_;
   std::unordered_set<std::string_view> checked_;
 };
+
+/// Whether LibTorch can run the operator through other operators.
+bool is_composite(const c10::OperatorHandle& operation);
 
 CannotTell no_rule_for(std::string_view operation);
 

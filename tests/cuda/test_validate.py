@@ -57,3 +57,24 @@ def test_both_run_out_of_memory_in_the_same_place(memcast, zoo, on_null_gpu, tmp
 def test_hooks_on_eager_models_read_the_predicted_forward_curve(root, memcast, on_null_gpu, cuda_python):
     report = on_null_gpu(cuda_python)(root / "tests/reference/check_curve.py", *memcast.words).stdout
     assert report.count(" 0 unexplained") == 2
+
+
+def test_a_file_traced_on_cuda_is_estimated_without_a_driver(memcast, on_null_gpu, cuda_python, tmp_path):
+    script = """
+import sys, torch
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer, self.shift = torch.nn.Linear(512, 512), torch.ones(512, device="cuda")
+    def forward(self, batch):
+        x = batch["x"] * batch["mask"]
+        return self.layer(x) + torch.arange(x.size(1), device=x.device) + self.shift
+example = {name: torch.zeros(4, 512, device="cuda") for name in ("x", "mask")}
+torch.jit.save(torch.jit.trace(Model().cuda(), (example,), check_trace=False), sys.argv[1])
+"""
+    on_null_gpu(cuda_python)("-c", script, tmp_path / "model.pt")
+    job = [tmp_path / "model.pt", "--input-shape", "batch.x=512x512", "--input-shape", "batch.mask=512x512:ones"]
+    profile = memcast.json("estimate", *job)
+    assert (profile["confidence"], profile["warnings"]) == ("exact", [])
+    assert on_null_gpu(memcast).json("measure", *job)["phases"] == profile["phases"]
+    assert [each["name"] for each in memcast.json("estimate", job[0])["setup"]["inputs"]] == ["batch.x", "batch.mask"]

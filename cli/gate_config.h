@@ -1,0 +1,28 @@
+// Reads a gate's configuration. Its keys are the command's options, so that both take the same.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace memcast::cli {
+
+struct GateConfig {
+  /// The texts of each option, by its flag, such as `--max-peak`.
+  using Options = std::map<std::string, std::vector<std::string>>;
+
+  struct Job {
+    std::string name;
+    std::string model;
+    Options options;  ///< Its own, over the defaults.
+  };
+
+  std::string baseline;
+  std::vector<Job> jobs;  ///< At least one, each with a name of its own.
+};
+
+/// Paths in the file are relative to it. `flags` are those that a job may have. Throws BadInput.
+GateConfig read_gate_config(const std::filesystem::path& file, const std::vector<std::string>& flags);
+
+}  // namespace memcast::cli

@@ -1,0 +1,41 @@
+#include <fmt/format.h>
+
+#include <memory>
+
+#include "cli/commands.h"
+#include "ir/strip.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace memcast::cli {
+namespace {
+
+struct Options {
+  std::string model;
+  std::string output;
+  Limits limits;
+};
+
+void run_strip(const Options& options, const Console& console) {
+  if (std::error_code absent; std::filesystem::equivalent(options.model, options.output, absent)) {
+    throw BadInput(fmt::format("writing to {} would overwrite the model, and lose its weights", options.output),
+                   "Give the copy a name of its own.");
+  }
+  const std::string stripped = strip_model(options.model, options.limits);
+  write_file(options.output, stripped);
+  console.out << fmt::format("Wrote {}: {}, from {}\n", printable(options.output), format_bytes(std::ssize(stripped)),
+                             format_bytes(static_cast<Bytes>(std::filesystem::file_size(options.model))));
+}
+
+}  // namespace
+
+void add_strip(CLI::App& app, const Console& console) {
+  const auto options = std::make_shared<Options>();
+  CLI::App& command = *app.add_subcommand("strip", "Write a copy without weights, which gives the same estimates");
+  add_model(command, options->model);
+  command.add_option("output", options->output, "The copy. Only memcast reads it")->required()->type_name("FILE");
+  add_limit_option(command, options->limits);
+  command.callback([options, &console] { run_strip(*options, console); });
+}
+
+}  // namespace memcast::cli

@@ -1,0 +1,118 @@
+#include "estimator/fit.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "estimator/estimate.h"
+#include "estimator/size_search.h"
+
+namespace memcast {
+namespace {
+
+class Sizer {
+ public:
+  Sizer(const std::filesystem::path& model, Job job) : estimator_(model, job), job_(std::move(job)) {}
+
+  /// Binding names the first dimension without a value, before anything runs.
+  [[nodiscard]] std::optional<std::string> unknown_dimension() const {
+    try {
+      (void)estimator_.estimate(job_);
+    } catch (const UnknownDimension& unknown) {
+      return unknown.name();
+    }
+    return std::nullopt;
+  }
+
+  Trial try_size(const std::string& dimension, std::int64_t size) {
+    job_.inputs.dimensions[dimension] = size;
+    try {
+      Profile profile = estimator_.estimate(job_);
+      Trial trial{
+          size, profile.fits(), profile.peak, profile.setup.usable_bytes, profile.malloc_retries, profile.confidence()};
+      weights_ = std::ranges::max(profile.curve, {}, &CurvePoint::model).model;
+      if (!shown_ || (trial.fits && (!shown_->fits() || size > shown_size_))) {
+        shown_ = std::move(profile);
+        shown_size_ = size;
+      }
+      return trial;
+    } catch (const UnknownDimension& second) {
+      throw BadInput(fmt::format("the shapes name both {} and {}, and one can be searched", dimension, second.name()),
+                     fmt::format("Give the other a value: --dimension {}=SIZE", second.name()));
+    } catch (const BadInput& error) {
+      if (!first_rejection_) first_rejection_ = error;
+      return {.size = size, .rejection = error.what()};
+    }
+  }
+
+  /// For the size that was tried last. Kernels differ between cards, so each gets its own estimate.
+  [[nodiscard]] std::vector<std::string> cards_that_fit() const {
+    std::vector<std::string> keys;
+    Job job = job_;
+    job.usable_memory.reset();
+    for (const Card& card : known_cards()) {
+      job.card = card;
+      try {
+        if (weights_ < card.total && estimator_.estimate(job).fits()) keys.push_back(card.key);
+      } catch (const BadInput&) {
+        continue;  // That card has no kernel for it.
+      }
+    }
+    return keys;
+  }
+
+  /// Throws the model's error if it took none of the sizes.
+  Profile take_profile() {
+    if (!shown_) throw first_rejection_.value_or(BadInput("no size was given", "Write it as --sweep B=1,2,4,8."));
+    return std::move(*shown_);
+  }
+
+ private:
+  Estimator estimator_;
+  Job job_;
+  Bytes weights_ = 0;
+  std::optional<Profile> shown_;
+  std::int64_t shown_size_ = 0;
+  std::optional<BadInput> first_rejection_;
+};
+
+}  // namespace
+
+FitReport fit(const std::filesystem::path& model, Job job, std::int64_t unit) {
+  FitReport report{.headroom = job.headroom};
+  Sizer sizer(model, std::move(job));
+  const std::optional<std::string> dimension = sizer.unknown_dimension();
+  if (!dimension) throw BadInput("no shape has a dimension to search", "Put a name in its place: --input-shape Bx1024");
+  const SizeSearch search = search_sizes([&](std::int64_t size) { return sizer.try_size(*dimension, size); }, unit);
+  report.profile = sizer.take_profile();
+  if (search.trials.rbegin()->second.fits) {
+    throw BadInput(fmt::format("memory does not grow with {}", *dimension),
+                   "Name a dimension that the model's tensors have.");
+  }
+  report.dimension = *dimension;
+  report.largest = search.largest;
+  report.nothing_larger_fits = search.nothing_larger_fits;
+  for (const auto& [size, trial] : search.trials) report.trials.push_back(trial);
+  return report;
+}
+
+FitReport sweep(const std::filesystem::path& model, Job job, const std::string& dimension,
+                std::span<const std::int64_t> sizes) {
+  FitReport report{.dimension = dimension, .headroom = job.headroom, .is_sweep = true};
+  job.inputs.dimensions.erase(dimension);
+  Sizer sizer(model, std::move(job));
+  if (!sizer.unknown_dimension()) {
+    throw BadInput(fmt::format("no shape has the dimension {}", dimension),
+                   fmt::format("Put it in one: --input-shape {}x1024", dimension));
+  }
+  for (const std::int64_t size : std::set(sizes.begin(), sizes.end())) {
+    Trial& trial = report.trials.emplace_back(sizer.try_size(dimension, size));
+    if (trial.rejection.empty()) trial.cards = sizer.cards_that_fit();
+    if (trial.fits) report.largest = size;
+  }
+  report.profile = sizer.take_profile();
+  return report;
+}
+
+}  // namespace memcast

@@ -1,0 +1,19 @@
+// Estimates one model at many sizes of a named dimension. Each function throws BadInput or CannotTell.
+#pragma once
+
+#include <filesystem>
+#include <span>
+
+#include "estimator/job.h"
+#include "report/fit_report.h"
+
+namespace memcast {
+
+/// The dimension is the one name in the job's shapes that has no value. Sizes are multiples of `unit`.
+FitReport fit(const std::filesystem::path& model, Job job, std::int64_t unit = 1);
+
+/// Also tries each size on every known card.
+FitReport sweep(const std::filesystem::path& model, Job job, const std::string& dimension,
+                std::span<const std::int64_t> sizes);
+
+}  // namespace memcast

@@ -1,0 +1,15 @@
+# Copy this to .github/workflows/gpu-memory.yml, and put in the repository and the commit that you take memcast from.
+name: GPU memory
+on: [pull_request]
+permissions:
+  contents: read
+
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      # Export the model here, so that the gate sees this commit's code. Or commit a copy from `memcast strip`.
+      - uses: OWNER/memcast@COMMIT
+        with:
+          config: examples/gate/memcast.json

@@ -1,0 +1,96 @@
+#include "report/gate.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <map>
+
+#include "support/shares.h"
+#include "support/text.h"
+
+namespace memcast {
+namespace {
+
+using enum GateCheck::Kind;
+
+Bytes figure(const BaselineEntry& entry, Metric metric) {
+  if (metric == Metric::kAllocated) return entry.allocated;
+  return metric == Metric::kReserved ? entry.reserved : entry.device;
+}
+
+Bytes share_of(Bytes whole, double share) {
+  // The slack keeps a share that is not exact in binary, such as 29%, from losing a byte.
+  return static_cast<Bytes>(std::min((static_cast<double>(whole) * share) + 1e-3, static_cast<double>(kMostBytes)));
+}
+
+GateCheck check_fit(const Profile& profile) {
+  const Bytes usable = profile.setup.usable_bytes;
+  return {kFit, profile.fits(), Metric::kReserved,
+          profile.out_of_memory ? usable + profile.out_of_memory->short_by : profile.peak.reserved, usable};
+}
+
+GateCheck check_budget(const BaselineEntry& now, const Budget& budget, Metric metric) {
+  const auto* share = std::get_if<double>(&budget);
+  const Bytes limit = share != nullptr ? share_of(now.setup.total_bytes, *share) : std::get<Bytes>(budget);
+  return {kBudget, figure(now, metric) <= limit, metric, figure(now, metric), limit};
+}
+
+GateCheck check_growth(const BaselineEntry& before, const BaselineEntry& now, double growth, Metric metric) {
+  const Bytes baseline = figure(before, metric);
+  const Bytes limit = baseline + share_of(baseline, growth);
+  return {kGrowth, figure(now, metric) <= limit, metric, figure(now, metric), limit, baseline};
+}
+
+std::vector<ModuleShare> module_changes(const BaselineEntry& before, const BaselineEntry& now) {
+  std::map<std::optional<std::string>, Bytes> by_module;
+  for (const auto& [module, bytes] : before.modules) by_module[module] = -bytes;
+  for (const auto& [module, bytes] : now.modules) by_module[module] += bytes;
+  std::vector<ModuleShare> changes;
+  for (const auto& [module, bytes] : by_module) {
+    if (bytes != 0) changes.push_back({module, bytes});
+  }
+  std::ranges::stable_sort(changes, std::greater(), [](const ModuleShare& change) { return std::abs(change.bytes); });
+  return changes;
+}
+
+GateCheck check_baseline(GatedJob& job, const BaselineEntry& now, const GateRules& rules, const Baseline& baseline) {
+  const auto before = baseline.find(job.name);
+  if (before == baseline.end()) return {kNoBaseline};
+  job.setup_changes = changes_between(before->second.setup, now.setup);
+  if (!job.setup_changes.empty()) return {kSetupChanged};
+  job.module_changes = module_changes(before->second, now);
+  return check_growth(before->second, now, rules.max_growth.value_or(0), rules.metric.value_or(Metric::kAllocated));
+}
+
+}  // namespace
+
+Budget parse_budget(std::string_view text) {
+  if (trim(text).ends_with('%')) return parse_percent(text);
+  return parse_bytes(text);
+}
+
+const GateCheck* GatedJob::failed(GateCheck::Kind kind) const {
+  const auto check = std::ranges::find(checks, kind, &GateCheck::kind);
+  return check != checks.end() && !check->passed ? &*check : nullptr;
+}
+
+GatedJob gate(std::string name, Profile profile, const GateRules& rules, const Baseline* baseline) {
+  GatedJob job{.name = std::move(name), .checks = {check_fit(profile)}};
+  const BaselineEntry now = baseline_entry(profile);
+  if (rules.max_peak) job.checks.push_back(check_budget(now, *rules.max_peak, rules.metric.value_or(Metric::kDevice)));
+  if (baseline != nullptr) job.checks.push_back(check_baseline(job, now, rules, *baseline));
+
+  if (profile.confidence() == Confidence::kApproximate && !rules.allow_approximate) {
+    job.status = GateStatus::kCannotTell;
+  } else if (!std::ranges::all_of(job.checks, &GateCheck::passed)) {
+    job.status = GateStatus::kFailed;
+  }
+  job.profile = std::move(profile);
+  return job;
+}
+
+GateStatus GateReport::status() const {
+  return jobs.empty() ? GateStatus::kError : std::ranges::max(jobs, {}, &GatedJob::status).status;
+}
+
+}  // namespace memcast

@@ -1,0 +1,13 @@
+#include "support/errors.h"
+
+#include <fmt/format.h>
+
+#include "support/text.h"
+
+namespace memcast {
+
+std::string format_error(std::string_view kind, std::string_view cause, std::string_view next_step) {
+  return fmt::format("memcast: {}: {}\n  {}\n", kind, printable(cause), printable(next_step));
+}
+
+}  // namespace memcast

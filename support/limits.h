@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "support/bytes.h"
+#include "support/errors.h"
+
+namespace memcast {
+
+/// What a model may take of this machine while it is loaded and estimated. docs/limits.md gives the reasons.
+struct Limits {
+  std::int64_t iterations = 200'000;  ///< Of all loops, in a step.
+  std::int64_t depth = 500;           ///< Of module calls within module calls.
+  std::int64_t load_seconds = 20;     ///< Of processor time.
+  std::int64_t seconds = 120;         ///< Of processor time, for one estimate.
+  Bytes host_memory = 2 * kGiB;
+  Bytes inflation = 256 * kMiB;  ///< How much larger than the file its contents may be.
+
+  using Limit = std::int64_t Limits::*;
+
+  /// Takes `iterations=1000000` or `host-memory=8GiB`. Throws BadInput.
+  void set(std::string_view assignment);
+
+  /// `cause` is followed by the limit's value, and the next step says how to raise it.
+  [[nodiscard]] CannotTell breach(Limit limit, std::string_view cause) const;
+
+  /// `iterations=200000, depth=500, ...`
+  [[nodiscard]] std::string describe() const;
+};
+
+}  // namespace memcast

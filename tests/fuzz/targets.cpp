@@ -1,0 +1,117 @@
+// libFuzzer targets for the parsers. MEMCAST_FUZZ_TARGET names one. Any exception but memcast's own is a fault.
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <map>
+
+#include "cli/gate_config.h"
+#include "ir/file_signature.h"
+#include "ir/input_binding.h"
+#include "ir/input_spec.h"
+#include "ir/sparse_file.h"
+#include "report/chart.h"
+#include "report/gate.h"
+#include "report/render.h"
+#include "support/shares.h"
+#include "support/text.h"
+
+namespace memcast {
+namespace {
+
+void unless_refused(const std::function<void()>& action) try { action(); } catch (const Error& error) {
+  format_error("error", error.what(), error.next_step());
+}
+
+std::string as_file(std::string_view bytes) {
+  static const int kFile = memfd_create("input", 0);
+  if (ftruncate(kFile, 0) != 0 || pwrite(kFile, bytes.data(), bytes.size(), 0) < 0) std::abort();
+  return fmt::format("/proc/self/fd/{}", kFile);
+}
+
+void shapes(std::string_view text) { format_shape(parse_input_spec(text, {{"B", kMostBytes}, {"T", 7}}).shape); }
+
+void sizes(std::string_view text) {
+  unless_refused([&] { format_bytes(parse_bytes(text)); });
+  unless_refused(
+      [&] { gate("job", {.setup = {.total_bytes = kGiB}}, {parse_budget(text), parse_percent(text)}, nullptr); });
+  Limits().set(text);
+}
+
+void profiles(std::string_view bytes) {
+  const Profile profile = read_profile(as_file(bytes));
+  if (profile.kind != Kind::kSamples) parse_profile(render_json(profile), "the JSON");
+  render_terminal(profile, Colour::kOn);
+  render_csv(profile);
+  render_html(profile);
+  render_svg(chart_of(profile));
+  Profile other = profile;
+  std::ranges::reverse(other.curve);
+  const Comparison comparison = compare(profile, other);
+  render_terminal(comparison, Colour::kOff);
+  render_json(comparison);
+  render_html(comparison);
+  render_svg(chart_of(comparison));
+  render_svg(chart_of(profile), Axis::kTime);
+}
+
+void gate_files(std::string_view bytes) {
+  unless_refused([&] {
+    cli::read_gate_config(as_file(bytes), {"--input-shape", "--inputs", "--gpu", "--mode", "--max-peak", "--max-growth",
+                                           "--metric", "--dtype", "--steps"});
+  });
+  const Baseline baseline = read_baseline(as_file(bytes));
+  render_baseline(baseline);
+  GateReport report;
+  for (const auto& [name, entry] : baseline) {
+    report.jobs.push_back(gate(name, {.setup = entry.setup, .peak = {.allocated = kGiB}}, {0.9, 0.02}, &baseline));
+  }
+  render_terminal(report, Colour::kOff);
+  render_markdown(report);
+  render_json(report);
+}
+
+Program program_of_many_types() {
+  torch::jit::Module module("Model");
+  module.define(R"(
+def forward(self, batch: Optional[Dict[str, Tensor]], past: Optional[List[Tuple[Tensor, Tensor]]], mask: Optional[Tensor],
+            scale: float = 1.0, sizes: Optional[List[int]] = None, word: str = "", either: Union[Tensor, int, None] = None,
+            flags: Optional[Dict[int, bool]] = None):
+  return mask
+)");
+  const torch::jit::Method forward = module.get_method("forward");
+  return {.name = "model.pt", .root = module, .schema = forward.function().getSchema(), .graph = forward.graph()};
+}
+
+/// As a file, and as options: a line for each shape, and after a `!` for each other value.
+void inputs(std::string_view bytes) {
+  static const Program kProgram = program_of_many_types();
+  unless_refused([&] { bind_inputs(kProgram, {.shapes = {"past[0][1]=4"}, .file = as_file(bytes)}, std::nullopt); });
+  InputRequest request;
+  for (const std::string_view line : split(bytes, '\n')) {
+    (line.starts_with('!') ? request.values : request.shapes).emplace_back(line.substr(line.starts_with('!') ? 1 : 0));
+  }
+  bind_inputs(kProgram, request, std::nullopt);
+}
+
+void formats(std::string_view bytes) {
+  recognize_foreign(bytes, bytes.substr(bytes.size() / 2));
+  const SparseFile file = parse_sparse_file(bytes, "the file");
+  std::string part(64, '\0');
+  for (const auto& [offset, extent] : file.extents) file.copy_extents(offset + (extent.size() / 2), part);
+  if (parse_sparse_file(serialize(file), "the copy").extents != file.extents) std::abort();
+}
+
+}  // namespace
+}  // namespace memcast
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
+extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t count) {
+  static const std::map<std::string, void (*)(std::string_view)> kTargets{
+      {"shapes", memcast::shapes},         {"sizes", memcast::sizes},   {"profiles", memcast::profiles},
+      {"gate_files", memcast::gate_files}, {"inputs", memcast::inputs}, {"formats", memcast::formats}};
+  static const auto kTarget = kTargets.at(std::getenv("MEMCAST_FUZZ_TARGET"));  // NOLINT(concurrency-mt-unsafe)
+  memcast::unless_refused([&] { kTarget({bytes, count}); });
+  return 0;
+}

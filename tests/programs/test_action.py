@@ -1,0 +1,26 @@
+"""The worked example of a gate, and the GitHub Action's own step."""
+
+import json
+
+
+def test_the_example_s_model_is_the_demo(memcast, root, zoo):
+    files = (root / "examples/gate/demo.memcast", zoo("demo.pt"))
+    stored, fresh = (memcast.json("estimate", file, "--input-shape", "8x128")["curve"] for file in files)
+    assert stored == fresh
+
+
+def test_the_action_s_step_fails_with_the_gate_and_writes_the_summary(memcast, root, program, tmp_path):
+    step = program(root / ".ci/gate-action")
+    (tmp_path / "summary").write_text("before\n")
+    env = {
+        "MEMCAST": str(memcast.words[0]),
+        "CONFIG": str(root / "examples/gate/memcast.json"),
+        "RUNNER_TEMP": str(tmp_path),
+        "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"),
+    }
+    assert "Passed: 2 of 2 jobs" in step(env=env | {"ARGUMENTS": ""}).stdout
+    step(env=env | {"ARGUMENTS": "--max-peak\n1 MiB\n"}, status=1)
+    summary = (tmp_path / "summary").read_text()
+    assert summary.startswith("before\n## GPU memory gate")
+    assert "| FAIL | budget |" in summary
+    assert json.loads((tmp_path / "memcast-gate.json").read_text())["status"] == "failed"

@@ -1,0 +1,181 @@
+// What must hold for any input, tried on many that a fixed seed draws.
+#include <catch2/catch_test_macros.hpp>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <map>
+#include <random>
+
+#include "estimator/allocator/caching_allocator.h"
+#include "ir/input_spec.h"
+#include "ir/sparse_file.h"
+#include "report/render.h"
+
+namespace memcast {
+namespace {
+
+constexpr int kRounds = 500;
+
+class Dice {
+ public:
+  std::int64_t below(std::int64_t end) {
+    return static_cast<std::int64_t>(engine_() % static_cast<std::uint64_t>(end));
+  }
+  bool coin() { return below(2) == 1; }
+
+  /// Small and large ones are equally likely.
+  std::int64_t size(int most_bits) { return below(std::int64_t{2} << below(most_bits)); }
+
+  std::string pick(const std::vector<std::string>& choices) {
+    return choices[static_cast<std::size_t>(below(std::ssize(choices)))];
+  }
+
+  std::string text(const std::vector<std::string>& pieces = {"a", "0", ".", "\"", "\\", "\n", "é", "層", "<"}) {
+    std::string joined;
+    for (auto count = below(8); count > 0; --count) joined += pick(pieces);
+    return joined;
+  }
+
+ private:
+  std::mt19937_64 engine_{20'240'229};  // NOLINT(bugprone-random-generator-seed): a failure must come again.
+};
+
+Profile random_profile(Dice& dice) {
+  const auto bytes = [&] { return dice.size(44); };
+  const auto module = [&] { return dice.coin() ? std::optional(dice.text()) : std::nullopt; };
+  const auto place = [&] {
+    return Place{static_cast<int>(dice.below(9)), 0, static_cast<Phase>(dice.below(4)), module(),
+                 static_cast<int>(dice.below(9))};
+  };
+  Profile profile{.warnings = {dice.text()},
+                  .setup = {.model = dice.text(),
+                            .dtype = module(),
+                            .total_bytes = bytes(),
+                            .inputs = {{dice.text(), {bytes()}, "bool", dice.coin(), 0.1}},
+                            .arguments = {{dice.text(), dice.text(), dice.coin()}}},
+                  .peak = {bytes(), bytes(), bytes(), bytes(), bytes(), place(), dice.text()}};
+  if (dice.coin()) profile.out_of_memory = {place(), dice.text(), bytes(), bytes(), bytes(), bytes()};
+  if (dice.coin())
+    profile.measurement = {.device = {.name = dice.text(), .is_null_gpu = dice.coin()},
+                           .steps = {{1, bytes(), bytes(), bytes()}}};
+  for (auto count = dice.below(4); count > 0; --count) {
+    profile.assumptions.push_back({static_cast<Confidence>(dice.below(3)), dice.text(), module(), dice.text()});
+    profile.phases.push_back({1, Phase::kBackward, bytes(), bytes(), bytes()});
+    profile.curve.push_back({place(),
+                             static_cast<Edge>(dice.below(3)),
+                             bytes(),
+                             bytes(),
+                             bytes(),
+                             bytes(),
+                             bytes(),
+                             {bytes(), 0, bytes()},
+                             static_cast<double>(bytes()) / 7});
+    profile.modules.push_back({dice.text(), 1, dice.text(), dice.coin(), bytes(), bytes(), bytes(), bytes(), bytes()});
+    profile.alive_at_peak.push_back(
+        {bytes(), static_cast<Category>(dice.below(9)), module(), {bytes()}, "int8", dice.text(), dice.text()});
+  }
+  return profile;
+}
+
+TEST_CASE("any shape is read back from any of its spellings") {
+  Dice dice;
+  for (int round = 0; round < kRounds; ++round) {
+    std::vector<std::int64_t> shape(static_cast<std::size_t>(1 + dice.below(5)));
+    for (std::int64_t& size : shape) size = dice.size(10);
+    const std::string sizes = fmt::to_string(fmt::join(shape, dice.pick({"x", "X", "×", ",", ", ", " x "})));
+    const std::string text =
+        fmt::format(fmt::runtime(dice.pick({"{}", "[{}]", "({})", " {} :long", "{}:ones"})), sizes);
+    INFO(text);
+    REQUIRE(parse_input_spec(text).shape == shape);
+  }
+}
+
+TEST_CASE("any text is a shape that can be counted, or is refused") {
+  Dice dice;
+  int accepted = 0;
+  for (int round = 0; round < 4 * kRounds; ++round) {
+    const std::string text = dice.text({"8", "0", "999999999", "x", "x", "×", ",", "[", "]", ":", "-", " ", "long"});
+    try {
+      double elements = 1;
+      for (const std::int64_t size : parse_input_spec(text).shape) elements *= static_cast<double>(size);
+      REQUIRE((elements >= 0 && elements * 16 <= static_cast<double>(kMostBytes)));
+      ++accepted;
+    } catch (const BadInput& error) {
+      REQUIRE_FALSE(error.next_step().empty());
+    }
+  }
+  CHECK(accepted > 20);
+}
+
+TEST_CASE("any size is read back exactly, and from its short form within the rounding") {
+  Dice dice;
+  for (int round = 0; round < kRounds; ++round) {
+    const Bytes bytes = dice.size(48);
+    REQUIRE(parse_bytes(std::to_string(bytes)) == bytes);
+    REQUIRE(std::abs(parse_bytes(format_bytes(bytes)) - bytes) <= (bytes / 20) + 1);
+    REQUIRE(parse_bytes(fmt::format("{}MiB", bytes / kMiB)) == bytes / kMiB * kMiB);
+  }
+}
+
+TEST_CASE("any profile is read back from its JSON") {
+  Dice dice;
+  for (int round = 0; round < kRounds / 5; ++round) {
+    const Profile profile = random_profile(dice);
+    const Profile read = parse_profile(render_json(profile), "the JSON");
+    REQUIRE(render_json(read) == render_json(profile));
+    REQUIRE(render_terminal(read, Colour::kOff) == render_terminal(profile, Colour::kOff));
+    REQUIRE(render_csv(read) == render_csv(profile));
+  }
+}
+
+TEST_CASE("any part of a sparse file is read back") {
+  Dice dice;
+  for (int round = 0; round < kRounds; ++round) {
+    SparseFile file;
+    std::string whole;
+    for (auto count = dice.below(5); count > 0; --count) {
+      whole.append(static_cast<std::size_t>(1 + dice.below(9)), '\0');
+      whole += file.extents[whole.size()] = dice.text();
+    }
+    file.size = whole.size();
+    const auto offset = static_cast<std::size_t>(dice.below(std::ssize(whole) + 1));
+    std::string part(static_cast<std::size_t>(dice.below(std::ssize(whole.substr(offset)) + 1)), '\0');
+    parse_sparse_file(serialize(file), "the file").copy_extents(offset, part);
+    REQUIRE(part == whole.substr(offset, part.size()));
+  }
+}
+
+TEST_CASE("the allocator's blocks never overlap, and its counters add up") {
+  constexpr Bytes kCapacity = 512 * kMiB;
+  Dice dice;
+  CachingAllocator allocator(kCapacity);
+  std::map<CachingAllocator::Address, Bytes> live;
+  Bytes total = 0;
+  for (int round = 0; round < 20 * kRounds; ++round) {
+    const Bytes request = 1 + dice.size(27);
+    const auto address = dice.below(100) < 55 ? allocator.allocate(request) : std::nullopt;
+    if (address) {
+      const Bytes size = allocator.block_size(*address);
+      REQUIRE((size % 512 == 0 && size >= request && size <= round_to_block(request) + kMiB));
+      const auto [block, is_new] = live.emplace(*address, size);
+      REQUIRE(is_new);
+      REQUIRE((block == live.begin() || std::prev(block)->first + std::prev(block)->second <= *address));
+      REQUIRE((std::next(block) == live.end() || *address + size <= std::next(block)->first));
+      total += size;
+    } else if (!live.empty()) {
+      const auto block = live.extract(std::next(live.begin(), dice.below(std::ssize(live))));
+      allocator.release(block.key());
+      total -= block.mapped();
+    }
+    REQUIRE(allocator.allocated() == total);
+    REQUIRE((total <= allocator.reserved() && allocator.reserved() <= kCapacity));
+  }
+  CHECK(allocator.retries() > 0);
+
+  // Once all is released every segment has merged, so all can go back to make room for one block.
+  for (const auto& [address, size] : live) allocator.release(address);
+  CHECK(allocator.allocate(kCapacity).has_value());
+}
+
+}  // namespace
+}  // namespace memcast
