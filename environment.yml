@@ -25,5 +25,6 @@ dependencies:
   # Lint
   - clang-format=22
   - clang-tools=22
+  - clang-22  # For the built-in headers that clang-tidy needs.
   - ruff
   - mypy
