@@ -20,4 +20,6 @@ void add_gpus(CLI::App& app, const Console& console);
 /// The workload and the card, as every command that estimates takes them.
 void add_job_options(CLI::App& command, Job& job);
 
+CLI::Option* add_headroom(CLI::App& command, Job& job);
+
 }  // namespace memcast::cli

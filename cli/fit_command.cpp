@@ -5,7 +5,6 @@
 #include "cli/commands.h"
 #include "cli/outputs.h"
 #include "estimator/fit.h"
-#include "support/shares.h"
 #include "support/text.h"
 
 namespace memcast::cli {
@@ -22,16 +21,12 @@ struct Options {
   std::vector<std::int64_t> sizes;
   Outputs outputs;
 
-  void set_headroom(const std::string& text) {
-    job.headroom = parse_percent(text);
-    if (job.headroom >= 1) throw BadInput(fmt::format("a headroom of {} leaves nothing", text), "Give less than 100%.");
-  }
-
   void set_sweep(const std::string& text) {
     const std::vector<std::string_view> sides = split(text, '=');
     swept = trim(sides.front());
-    for (const std::string_view size : split(sides.back(), ','))
+    for (const std::string_view size : split(sides.back(), ',')) {
       sizes.push_back(to_number<std::int64_t>(trim(size)).value_or(-1));
+    }
     if (sides.size() != 2 || swept.empty() || std::ranges::min(sizes) < 0) {
       throw BadInput(fmt::format("'{}' is not a sweep", text), "Write it as --sweep B=1,2,4,8.");
     }
@@ -55,10 +50,7 @@ void add_fit(CLI::App& app, const Console& console) {
   CLI::App& command = *app.add_subcommand("fit", "Find the largest B in a shape such as Bx1024 that fits");
   add_model(command, options->model);
   add_job_options(command, options->job);
-  add_text(
-      command, "--headroom", "PERCENT", [options](const std::string& text) { options->set_headroom(text); },
-      "The share of the card, or of --usable-memory, to leave free")
-      ->default_str(format_percent(kDefaultHeadroom));
+  add_headroom(command, options->job);
   CLI::Option* unit = command.add_option("--multiple-of", options->unit, "Try only such sizes")
                           ->check(CLI::Range(1, 1'000'000))
                           ->type_name("");

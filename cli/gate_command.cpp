@@ -36,6 +36,7 @@ struct Entry {
             [this](const std::string& text) { rules.max_growth = parse_percent(text); },
             "Fail on more growth over the baseline")
             ->default_str("0%"),
+        add_headroom(command, job),
         add_choice(command, "--metric", rules.metric, kMetrics,
                    "By default device for --max-peak, and allocated for growth"),
         command.add_flag("--allow-approximate", rules.allow_approximate,
@@ -56,8 +57,9 @@ struct Options {
 GateConfig::Options entry_options(const CLI::App& command) {
   GateConfig::Options options;
   for (const CLI::Option* option : command.get_options()) {
-    if (option->get_group() == kJobGroup || option->get_group() == kRulesGroup)
+    if (option->get_group() == kJobGroup || option->get_group() == kRulesGroup) {
       options[option->get_name()] = option->results();
+    }
   }
   return options;
 }
@@ -82,7 +84,7 @@ std::vector<Entry> read_entries(Options& options, const CLI::App& command) {
   for (std::size_t index = 0; index < entries.size(); ++index) {
     GateConfig::Job& job = config.jobs[index];
     for (const auto& [flag, texts] : given) {
-      if (!texts.empty()) job.options[flag] = texts;
+      if (!texts.empty()) overlay(job.options[flag], texts);
     }
     entries[index].name = job.name;
     entries[index].model = job.model;
@@ -120,29 +122,38 @@ class GateRun {
     options.outputs.check(inputs);
     if (!options.baseline.empty()) load_baseline();
 
-    // A lone job keeps its place in a baseline of its own when its file is renamed.
-    Entry& first = entries_.front();
-    if (first.name.empty()) {
-      first.name =
-          baseline_.size() == 1 ? baseline_.begin()->first : std::filesystem::path(first.model).filename().string();
-    }
+    Entry& lone = entries_.front();
+    if (!lone.name.empty()) return;
+    lone.name = std::filesystem::path(lone.model).filename().string();
+    // A renamed file is still held against a baseline of one job. It never overwrites that job unasked.
+    borrows_name_ = !options.update && baseline_.size() == 1 && !baseline_.contains(lone.name);
+    if (borrows_name_) lone.name = baseline_.begin()->first;
   }
 
   GateReport run() {
     GateReport report;
     for (const Entry& entry : entries_) report.jobs.push_back(judge(entry));
     if (options_.update) report.note = update_baseline(report);
+    if (borrows_name_) report.note = fmt::format("{} was held against the baseline's only job.", options_.given.model);
     report.accept = ways_to_accept(report);
     return report;
   }
 
  private:
   void load_baseline() {
-    if (std::error_code unreadable; std::filesystem::exists(options_.baseline, unreadable) || unreadable) {
-      baseline_ = read_baseline(options_.baseline);
-    } else if (!options_.update) {
-      throw BadInput(fmt::format("the baseline {} does not exist", options_.baseline),
+    std::error_code error;
+    const bool is_absent =
+        std::filesystem::file_size(options_.baseline, error) == 0 || error == std::errc::no_such_file_or_directory;
+    if (is_absent && options_.update) return;
+    if (is_absent) {
+      throw BadInput(fmt::format("the baseline {} is missing or empty", options_.baseline),
                      "Write it, and commit it: " + command_with({"--update-baseline"}));
+    }
+    try {
+      baseline_ = read_baseline(options_.baseline);
+    } catch (const BadInput& unreadable) {
+      throw BadInput(unreadable.what(),
+                     unreadable.next_step() + " To start afresh, delete it and give --update-baseline.");
     }
   }
 
@@ -165,8 +176,9 @@ class GateRun {
   std::string update_baseline(const GateReport& report) {
     if (!options_.config.empty()) baseline_.clear();
     for (const GatedJob& job : report.jobs) {
-      if (!job.profile || job.status == GateStatus::kCannotTell)
+      if (!job.profile || job.status == GateStatus::kCannotTell) {
         return fmt::format("{} is unchanged, as {} has no figure to trust.", options_.baseline, job.name);
+      }
       baseline_[job.name] = baseline_entry(*job.profile);
     }
     write_file(options_.baseline, render_baseline(baseline_));
@@ -179,6 +191,7 @@ class GateRun {
     if (!options_.given.model.empty()) words.push_back(options_.given.model);
     GateConfig::Options given = entry_options(command_);
     for (const char* flag : {"--config", "--name", "--baseline"}) given[flag] = command_.get_option(flag)->results();
+    if (borrows_name_) given["--name"] = {entries_.front().name};
     if (std::ranges::count(extra, "--max-peak") > 0) given.erase("--max-peak");
     std::ranges::copy(as_words(given), std::back_inserter(words));
     std::ranges::copy(extra, std::back_inserter(words));
@@ -211,6 +224,7 @@ class GateRun {
   const CLI::App& command_;
   std::vector<Entry> entries_;
   Baseline baseline_;
+  bool borrows_name_ = false;
 };
 
 void run_gate(Options& options, const CLI::App& command, const Console& console) {
@@ -229,7 +243,10 @@ void add_gate(CLI::App& app, const Console& console) {
   add_model(command, options->given.model)->required(false);
   CLI::Option* config =
       command.add_option("--config", options->config, "Several jobs, in place of the model")->type_name("FILE");
+  // An unset variable in a CI script must not switch the check off.
+  const auto is_a_path = [](const std::string& path) { return path.empty() ? "the path is empty" : ""; };
   command.add_option("--baseline", options->baseline, "The committed figures to measure growth against")
+      ->check(is_a_path)
       ->type_name("FILE");
   command.add_flag("--update-baseline", options->update, "Write the present figures to the baseline");
   command.add_option("--name", options->given.name, "The job's name in a baseline that holds several")

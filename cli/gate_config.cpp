@@ -25,8 +25,9 @@ class ConfigReader {
   [[nodiscard]] GateConfig read() const {
     const Json document = read_json_file(file_);
     require_schema(document, kSchemaVersion, file_.string(), "a gate's configuration");
-    for (const auto& member : document.items())
+    for (const auto& member : document.items()) {
       require_known(member.key(), {"schema_version", "baseline", "defaults", "jobs"});
+    }
     const Json jobs = document.value("jobs", Json());
     if (!jobs.is_array() || jobs.empty()) refuse("has no list of \"jobs\"", kExample);
 
@@ -44,10 +45,12 @@ class ConfigReader {
     std::set<std::string> final_names;
     for (GateConfig::Job& job : config.jobs) {
       const auto shapes = job.options.find("--input-shape");
-      if (names.count(job.name) > 1 && shapes != job.options.end())
+      if (names.count(job.name) > 1 && shapes != job.options.end()) {
         job.name += fmt::format(" {}", fmt::join(shapes->second, " "));
-      if (!final_names.insert(job.name).second)
+      }
+      if (!final_names.insert(job.name).second) {
         refuse(fmt::format("has two jobs named {}", job.name), "Give each its own \"name\".");
+      }
     }
     return config;
   }
@@ -69,21 +72,29 @@ class ConfigReader {
 
   [[nodiscard]] std::string path_from(const Json& value) const {
     if (value.is_null()) return "";
-    if (!value.is_string())
+    if (!value.is_string() || value.get<std::string>().empty()) {
       refuse(fmt::format("has {} where a path should be", on_one_line(value)), "Write the path in quotes.");
+    }
     std::string path = value.get<std::string>();
     std::ranges::replace(path, '\\', '/');  // As typed on Windows.
-    return path.empty() ? path : (file_.parent_path() / path).string();
+    return (file_.parent_path() / path).string();
   }
 
-  /// An object gives `name=value` for each member, and a list each of its items. A list of numbers is one shape.
-  static std::vector<std::string> texts_of(const Json& value) {
+  /// An object gives `name=value` for each member, and a list each of its items. A list with a number is one shape.
+  [[nodiscard]] std::vector<std::string> texts_of(const std::string& key, const Json& value) const {
     if (value.is_null()) return {};
-    if (!value.is_structured() || (value.is_array() && !value.empty() && value.back().is_number()))
-      return {plain_text(value)};
+    if (key == "inputs") return {path_from(value)};
+    if (!value.is_structured()) return {plain_text(value)};
+    if (value.empty() && !key.starts_with("input")) {
+      refuse(fmt::format("has an empty \"{}\"", key), "Give it a value, or write null.");
+    }
     std::vector<std::string> texts;
-    for (const auto& item : value.items())
+    for (const auto& item : value.items()) {
       texts.push_back((value.is_object() ? item.key() + "=" : "") + plain_text(item.value()));
+    }
+    if (value.is_array() && std::ranges::any_of(value, &Json::is_number)) {
+      return {fmt::format("[{}]", fmt::join(texts, ","))};
+    }
     return texts;
   }
 
@@ -91,6 +102,7 @@ class ConfigReader {
     if (!settings.is_object()) refuse("has a job, or defaults, that is not an object", kExample);
     std::vector<std::string> keys{"name", "model"};
     for (const auto& [key, flag] : flags_) keys.push_back(key);
+    std::set<std::string> given;
     for (const auto& [written, value] : settings.items()) {
       std::string key = written;
       std::ranges::replace(key, '-', '_');
@@ -100,8 +112,10 @@ class ConfigReader {
       } else if (key == "model") {
         job.model = path_from(value);
       } else {
-        job.options[flags_.at(key)] =
-            key == "inputs" && !value.is_null() ? std::vector{path_from(value)} : texts_of(value);
+        if (!given.insert(flags_.at(key)).second) {
+          refuse(fmt::format("has \"{}\" twice, in two spellings", key), "Keep one of them.");
+        }
+        overlay(job.options[flags_.at(key)], texts_of(key, value));
       }
     }
   }
@@ -111,6 +125,16 @@ class ConfigReader {
 };
 
 }  // namespace
+
+void overlay(std::vector<std::string>& texts, const std::vector<std::string>& newer) {
+  const auto name_in = [](const std::string& text) {
+    return text.substr(0, text.find('=') < text.find(':') ? text.find('=') : 0);
+  };
+  std::erase_if(texts, [&](const std::string& text) {
+    return newer.empty() || std::ranges::count(newer, name_in(text), name_in) > 0;
+  });
+  texts.insert(texts.end(), newer.begin(), newer.end());
+}
 
 GateConfig read_gate_config(const std::filesystem::path& file, const std::vector<std::string>& flags) {
   return ConfigReader(file, flags).read();

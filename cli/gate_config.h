@@ -22,6 +22,9 @@ struct GateConfig {
   std::vector<Job> jobs;  ///< At least one, each with a name of its own.
 };
 
+/// Replaces an option's texts. Of those that give names their values, only the same names are replaced.
+void overlay(std::vector<std::string>& texts, const std::vector<std::string>& newer);
+
 /// Paths in the file are relative to it. `flags` are those that a job may have. Throws BadInput.
 GateConfig read_gate_config(const std::filesystem::path& file, const std::vector<std::string>& flags);
 

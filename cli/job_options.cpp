@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "support/shares.h"
 
 namespace memcast::cli {
 
@@ -9,6 +10,15 @@ void add_job_options(CLI::App& command, Job& job) {
       "`memcast gpus` lists them")
       ->default_str(job.card.key)
       ->group(kJobGroup);
+}
+
+CLI::Option* add_headroom(CLI::App& command, Job& job) {
+  const auto take = [&job](const std::string& text) {
+    job.headroom = parse_percent(text);
+    if (job.headroom >= 1) throw BadInput("a headroom of " + text + " leaves nothing", "Give less than 100%.");
+  };
+  return add_text(command, "--headroom", "PERCENT", take, "The share of the card, or of --usable-memory, to leave free")
+      ->default_str(format_percent(job.headroom));
 }
 
 }  // namespace memcast::cli

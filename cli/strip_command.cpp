@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
+#include <fstream>
 #include <memory>
 
 #include "cli/commands.h"
+#include "ir/file_signature.h"
 #include "ir/strip.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -16,10 +18,18 @@ struct Options {
   Limits limits;
 };
 
+/// The arguments are easily swapped, and real weights must not be lost to that.
+bool may_replace(const std::string& path) {
+  std::string head(kStrippedMagic.size(), '\0');
+  std::error_code absent;
+  return !std::filesystem::is_regular_file(path, absent) ||
+         std::ifstream(path).read(head.data(), std::ssize(head)).gcount() == 0 || head == kStrippedMagic;
+}
+
 void run_strip(const Options& options, const Console& console) {
-  if (std::error_code absent; std::filesystem::equivalent(options.model, options.output, absent)) {
-    throw BadInput(fmt::format("writing to {} would overwrite the model, and lose its weights", options.output),
-                   "Give the copy a name of its own.");
+  if (!may_replace(options.output)) {
+    throw BadInput(fmt::format("writing to {} would overwrite a file that is not a stripped model", options.output),
+                   "Give the copy a name of its own, or delete that file first.");
   }
   const std::string stripped = strip_model(options.model, options.limits);
   write_file(options.output, stripped);

@@ -3,7 +3,7 @@ add_subdirectory(allocator)
 # An OBJECT library: the phantom device registers itself statically, and an archive's linker would drop that.
 memcast_library(estimator OBJECT
   cards.cpp dataflow_recorder.cpp estimate.cpp fit.cpp graph_listing.cpp module_figures.cpp peak_contents.cpp
-  propagation.cpp readings.cpp shape_guesses.cpp size_search.cpp summary.cpp
+  propagation.cpp readings.cpp shape_guesses.cpp size_search.cpp summary.cpp trial_run.cpp
   phantom/cuda_hooks.cpp phantom/device.cpp phantom/dispatch.cpp phantom/rule_book.cpp
   rules/attention.cpp rules/batch_norm.cpp rules/convolution.cpp rules/cub.cpp rules/dropout.cpp
   rules/efficient_attention.cpp rules/embedding.cpp rules/flash_attention.cpp rules/group_norm.cpp

@@ -38,8 +38,8 @@ class Sizer {
       }
       return trial;
     } catch (const UnknownDimension& second) {
-      throw BadInput(fmt::format("the shapes name both {} and {}, and one can be searched", dimension, second.name()),
-                     fmt::format("Give the other a value: --dimension {}=SIZE", second.name()));
+      throw BadInput(fmt::format("{} is the dimension that is varied, and {} has no value", dimension, second.name()),
+                     fmt::format("Give it one: --dimension {}=SIZE", second.name()));
     } catch (const BadInput& error) {
       if (!first_rejection_) first_rejection_ = error;
       return {.size = size, .rejection = error.what()};

@@ -27,22 +27,28 @@ struct Row {
   bool is_on_gpu = false;
 };
 
+std::string list_shapes(const std::vector<TensorShape>& outputs) {
+  constexpr std::size_t kMostShapes = 3;
+  if (outputs.size() > kMostShapes) return count_of(outputs.size(), "tensor");
+  std::string text;
+  for (const TensorShape& output : outputs) {
+    text += (text.empty() ? "" : " ") + format_tensor(output.sizes, output.dtype);
+  }
+  return text;
+}
+
 std::vector<Row> make_rows(const Propagation& run) {
   const DataflowGraph& graph = run.dataflow.graph();
-  constexpr std::size_t kMostShapes = 3;
   std::vector<Row> rows;
   for (const Vertex vertex : boost::make_iterator_range(boost::vertices(graph))) {
     const Operation& operation = graph[vertex];
     const Place place = run.place_of(vertex);
-    std::vector<std::string> shapes;
-    for (const TensorShape& output : operation.outputs) shapes.push_back(format_tensor(output.sizes, output.dtype));
-    if (shapes.size() > kMostShapes) shapes = {count_of(shapes.size(), "tensor")};
     Row& row = rows.emplace_back(Row{
         .phase = std::string(name_of(place.phase)),
         .module = place.module ? module_label(*place.module) : "",
         .operation = operation.autograd_node.empty() ? operation.name : operation.autograd_node + '/' + operation.name,
-        .shapes = fmt::to_string(fmt::join(shapes, " ")),
-        .is_on_gpu = !shapes.empty() || boost::in_degree(vertex, graph) > 0});
+        .shapes = list_shapes(operation.outputs),
+        .is_on_gpu = !operation.outputs.empty() || boost::in_degree(vertex, graph) > 0});
     for (const Vertex reader : boost::make_iterator_range(boost::adjacent_vertices(vertex, graph))) {
       row.last_use = std::max(row.last_use.value_or(0), reader);
     }

@@ -59,6 +59,7 @@ class TraceObserver final : public StepObserver {
 std::string describe_call(const DataflowRecorder& recorder, const DataflowRecorder::Unfinished& call) {
   constexpr std::size_t kMostShown = 4;
   std::vector<std::string> inputs;
+  inputs.reserve(call.inputs.size());
   for (const TensorShape& input : call.inputs) inputs.push_back(format_tensor(input.sizes, input.dtype));
   if (inputs.size() > kMostShown) {
     inputs.resize(kMostShown);
@@ -80,8 +81,9 @@ std::string describe_call(const DataflowRecorder& recorder, const DataflowRecord
     throw CannotTell(fmt::format("{}: {}{}", where, what, refusal->what()), refusal->next_step());
   }
   if (failure.message.find("bad_alloc") != std::string::npos ||
-      failure.message.find("DefaultCPUAllocator") != std::string::npos)
+      failure.message.find("DefaultCPUAllocator") != std::string::npos) {
     throw std::bad_alloc();
+  }
   if (failure.message.starts_with("Could not run ")) {  // The dispatcher has no kernel for this kind of tensor.
     throw CannotTell(fmt::format("{}: {}{}", where, what, failure.message),
                      "memcast follows dense tensors, and not sparse, nested or quantized ones.");

@@ -21,8 +21,9 @@ std::vector<std::string> shapes_for_features(const Program& program) {
   });
   // A convolution is likely to come first, even where a position table is declared before it.
   auto weight = std::ranges::find_if(weights, [](const at::Tensor& tensor) { return tensor.dim() > 3; });
-  if (weight == weights.end())
+  if (weight == weights.end()) {
     weight = std::ranges::find_if(weights, [](const at::Tensor& tensor) { return tensor.dim() > 1; });
+  }
   if (weight == weights.end()) return {"8x128"};
   const std::int64_t features = weight->size(1);
   if (weight->dim() == 2) return {fmt::format("8x{}", features), fmt::format("8x128x{}", features)};
@@ -36,14 +37,18 @@ std::vector<std::vector<std::string>> guess_shapes(const Program& program) {
   std::vector<std::vector<std::string>> guesses{{}};
   for (std::size_t index = 0; index < arguments_of(program).size(); ++index) {
     const c10::Argument& argument = arguments_of(program)[index];
-    if (argument.default_value() || argument.type()->kind() != c10::TypeKind::TensorType) continue;
+    if (argument.default_value() ||
+        (argument.type()->kind() != c10::TypeKind::TensorType && *argument.type() != *c10::ListType::ofTensors())) {
+      continue;
+    }
     const bool is_features = c10::isFloatingType(infer_dtype(program, index, {}, std::nullopt));
     const std::vector<std::string> shapes =
         is_features ? shapes_for_features(program) : std::vector<std::string>{"8x128", "8"};
     for (const std::vector<std::string>& start : std::exchange(guesses, {})) {
       for (const std::string& shape : shapes) {
-        if (guesses.size() < kMostGuesses)
+        if (guesses.size() < kMostGuesses) {
           guesses.emplace_back(start).push_back(fmt::format("{}={}", argument.name(), shape));
+        }
       }
     }
   }

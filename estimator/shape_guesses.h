@@ -7,7 +7,7 @@
 
 namespace memcast {
 
-/// Lists of `name=8x128`, one for each plain tensor argument that has no default, the likeliest first. They follow
+/// Lists of `name=8x128`, one for each tensor or list of tensors that has no default, the likeliest first. They follow
 /// from the arguments' dtypes and the first weight, and only a run can tell whether the model takes them.
 std::vector<std::vector<std::string>> guess_shapes(const Program& program);
 

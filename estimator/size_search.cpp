@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace memcast {
 namespace {
 
 constexpr std::int64_t kLargestStart = 1024;  // Batch norm rejects a batch of 1, and pooling a small image.
+constexpr std::int64_t kSmallSizes = 32;      // Each is tried, as a model may want a multiple of any.
 constexpr std::int64_t kMostGrowth = 16;
 constexpr int kTrialsAbove = 4;
 constexpr int kTrialsBelow = 1;
@@ -18,7 +20,7 @@ class Searcher {
 
   SizeSearch run() {
     std::int64_t low = 1;
-    while (low < kLargestStart && !at(low).rejection.empty()) low *= 2;
+    while (low < kLargestStart && !at(low).rejection.empty()) low = low < kSmallSizes ? low + 1 : 2 * low;
     if (!at(low).rejection.empty()) return std::move(result_);
     const std::int64_t smallest = low;
     if (at(low).fits) {
@@ -104,7 +106,15 @@ class Searcher {
 }  // namespace
 
 SizeSearch search_sizes(const std::function<Trial(std::int64_t)>& try_size, std::int64_t unit) {
-  return Searcher(try_size, unit).run();
+  SizeSearch found = Searcher(try_size, unit).run();
+  // If all that the model took were multiples of something larger, its rejections were of the sizes between.
+  std::int64_t common = 0;
+  bool has_rejections = false;
+  for (const auto& [size, trial] : found.trials) {
+    has_rejections = has_rejections || !trial.rejection.empty();
+    if (trial.rejection.empty()) common = std::gcd(common, size);
+  }
+  return has_rejections && common > unit ? search_sizes(try_size, common) : found;
 }
 
 }  // namespace memcast

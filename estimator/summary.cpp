@@ -1,5 +1,3 @@
-#include "report/summary.h"
-
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -10,12 +8,13 @@
 
 #include "estimator/estimate.h"
 #include "estimator/rules/rules.h"
-#include "estimator/shape_guesses.h"
+#include "estimator/trial_run.h"
 #include "ir/dtypes.h"
 #include "ir/input_binding.h"
 #include "ir/input_values.h"
 #include "ir/module_tree.h"
 #include "ir/nodes.h"
+#include "report/table.h"
 #include "support/text.h"
 
 namespace memcast {
@@ -24,8 +23,9 @@ namespace {
 std::vector<at::Tensor> tensors_in(const std::vector<TreeModule>& modules, SlotKind kind) {
   std::vector<at::Tensor> tensors;
   for (const TreeModule& module : modules) {
-    for (const std::size_t slot : tensor_slots(*module.object, kind))
+    for (const std::size_t slot : tensor_slots(*module.object, kind)) {
       tensors.push_back(module.object->getSlot(slot).toTensor());
+    }
   }
   return tensors;
 }
@@ -45,8 +45,7 @@ std::string describe_tensors(const std::vector<at::Tensor>& tensors) {
 }
 
 std::string describe_kind(const Provenance& file) {
-  return fmt::format("TorchScript, {}{}{}{}", file.is_traced ? "traced" : "scripted",
-                     file.traced_in_eval ? ", with a trace in eval mode" : "", file.is_frozen ? ", frozen" : "",
+  return fmt::format("{}, {}{}{}", file.format, file.made, file.is_frozen ? ", frozen" : "",
                      file.is_stripped ? ", stripped of its weights" : "");
 }
 
@@ -58,7 +57,8 @@ std::string describe_argument(const Program& program, std::size_t index) {
     text += fmt::format(", taken as {}", name_of(infer_dtype(program, index, {}, std::nullopt)));
   }
   if (index < program.example_inputs.size() && program.example_inputs[index].isTensor()) {
-    text += ", traced with " + format_shape(program.example_inputs[index].toTensor().sizes());
+    text += fmt::format(", {} with {}", program.provenance.made,
+                        format_shape(program.example_inputs[index].toTensor().sizes()));
   }
   return text;
 }
@@ -90,52 +90,12 @@ void add_operators(Table& table, const Program& program) {
     if (lines.back().size() + name.size() > kLineWidth) lines.emplace_back();
     lines.back() += fmt::format("{}{}  ", name, count > 1 ? fmt::format("×{}", count) : "");
   }
-  for (const std::string& line : lines)
+  for (const std::string& line : lines) {
     table.add({&line == &lines.front() ? "Operators" : "", std::string(trim(line))});
+  }
   table.add({"Without a rule", without_rule.empty()
                                    ? "none"
                                    : fmt::format("{}: exit code 3 if one runs", fmt::join(without_rule, ", "))});
-}
-
-/// Tries the job's inputs or, if it has none, the file's examples and then some guesses. Returns the options to add.
-std::vector<std::string> add_trial(Table& table, const Estimator& estimator, Job job) {
-  const Program& program = estimator.program();
-  std::vector<std::string> options;
-  if (program.provenance.is_frozen && job.step.mode == Mode::kTrain) {
-    job.step.mode = Mode::kInference;
-    options = {"--mode", "inference"};
-  }
-  const bool has_inputs = !job.inputs.shapes.empty() || !job.inputs.file.empty();
-  const bool is_guessing = !has_inputs && program.example_inputs.empty();
-  for (const auto& shapes :
-       is_guessing ? guess_shapes(program) : std::vector<std::vector<std::string>>{job.inputs.shapes}) {
-    job.inputs.shapes = shapes;
-    try {
-      const Profile profile = estimator.estimate(job);
-      table.add({"Trial run", fmt::format("{}{}", name_of(profile.confidence()),
-                                          is_guessing ? ", with the guessed shapes below" : "")});
-      for (const Assumption& assumption : profile.assumptions) table.add({"Assumes", describe(assumption)});
-      for (const Input& input : has_inputs ? std::vector<Input>() : profile.setup.inputs) {
-        options.insert(options.end(),
-                       {"--input-shape", fmt::format("{}={}", input.name, format_tensor(input.shape, input.dtype))});
-      }
-      return options;
-    } catch (const CannotTell& error) {
-      table.add({"Trial run", fmt::format("cannot tell: {}", error.what())});
-      if (has_inputs) return options;
-      break;
-    } catch (const BadInput&) {
-      if (has_inputs) throw;
-    }
-  }
-  for (const c10::Argument& argument : arguments_of(program)) {
-    if (argument.default_value() || argument.type()->kind() == c10::TypeKind::OptionalType) continue;
-    const bool has_tensors = argument.type()->annotation_str().find("Tensor") != std::string::npos;
-    const char* key = argument.type()->kind() == c10::TypeKind::DictType ? ".KEY" : "";
-    options.insert(options.end(), {has_tensors ? "--input-shape" : "--input",
-                                   fmt::format("{}{}={}", argument.name(), key, has_tensors ? "SHAPE" : "VALUE")});
-  }
-  return options;
 }
 
 }  // namespace
@@ -153,8 +113,9 @@ std::string summarize(const std::filesystem::path& model, const Job& job, const 
   table.add({"Kind", describe_kind(program.provenance)});
   table.add({"Model", fmt::format("{}, {}", modules.front().type, count_of(modules.size(), "module"))});
   table.add({"Methods", fmt::to_string(fmt::join(methods, ", "))});
-  for (std::size_t index = 0; index < arguments_of(program).size(); ++index)
+  for (std::size_t index = 0; index < arguments_of(program).size(); ++index) {
     table.add({"Argument", describe_argument(program, index)});
+  }
   table.add({"Parameters", describe_tensors(tensors_in(modules, SlotKind::kParameter))});
   table.add({"Buffers", describe_tensors(tensors_in(modules, SlotKind::kBuffer))});
   table.add({"Constants", describe_tensors(constants)});
@@ -162,7 +123,9 @@ std::string summarize(const std::filesystem::path& model, const Job& job, const 
 
   std::vector<std::string> command{"memcast", "estimate", model.string()};
   std::ranges::copy(words, std::back_inserter(command));
-  std::ranges::copy(add_trial(table, estimator, job), std::back_inserter(command));
+  const TrialRun trial = try_to_run(estimator, job);
+  for (const auto& [label, finding] : trial.findings) table.add({label, finding});
+  std::ranges::copy(trial.options, std::back_inserter(command));
   return fmt::format("{}\n{}\n{}\n", printable(program.name), table.render(), printable(shell_line(command)));
 }
 

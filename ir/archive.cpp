@@ -34,8 +34,9 @@ void require_regular_file(const fs::path& file) {
   const fs::file_status status = fs::status(file, error);
   if (error) cannot_open(file, error);
   if (fs::is_directory(status)) refuse(file, {"a folder, not a TorchScript file", kHowToExport});
-  if (!fs::is_regular_file(status))
+  if (!fs::is_regular_file(status)) {
     refuse(file, {"a pipe or a device, not a TorchScript file", "Save it to a file first."});
+  }
 }
 
 void require_torchscript(const fs::path& file, PyTorchStreamReader& zip) {

@@ -20,7 +20,11 @@ void divert(const char* name, const std::function<void(Stack&)>& instead) {
   const auto overloads = torch::jit::getAllOperatorsFor(c10::Symbol::fromQualString(name));
   for (const auto& overload : std::vector(overloads)) {
     const Operation diverted = [instead, usual = overload->getOperation()](Stack& stack) mutable {
-      return active != nullptr ? instead(stack) : usual(stack);
+      if (active != nullptr) {
+        instead(stack);
+      } else {
+        usual(stack);
+      }
     };
     torch::jit::deregisterOperator(overload->schema());
     torch::jit::registerOperator(

@@ -79,8 +79,9 @@ std::vector<const Value*> items_of(const Value& container, const c10::IValue& ke
     if (operation == "unchecked_cast") {
       std::ranges::copy(items_of(*user.output(), key), std::back_inserter(items));
     } else if (operation == "TupleUnpack" || operation == "ListUnpack") {
-      if (key.isInt() && key.toInt() < std::ssize(user.outputs()))
+      if (key.isInt() && key.toInt() < std::ssize(user.outputs())) {
         items.push_back(user.outputs()[static_cast<std::size_t>(key.toInt())]);
+      }
     } else if (operation == "TupleIndex" || operation == "__getitem__" || operation == "get") {
       const c10::IValue asked = torch::jit::toIValue(user.input(1)).value_or(key);
       if (asked.tagKind() == key.tagKind() && asked == key) items.push_back(user.output());
@@ -96,8 +97,9 @@ std::vector<const Value*> items_of(const Value& container, const c10::IValue& ke
 std::optional<c10::ScalarType> dtype_demanded_of(const Value& input, std::span<const c10::IValue> keys) {
   std::vector<const Value*> queue{&input};
   for (const c10::IValue& key : keys) {
-    for (const Value* container : std::exchange(queue, {}))
+    for (const Value* container : std::exchange(queue, {})) {
       std::ranges::copy(items_of(*container, key), std::back_inserter(queue));
+    }
   }
   std::unordered_set<const Value*> seen(queue.begin(), queue.end());
   for (std::size_t next = 0; next < queue.size(); ++next) {

@@ -82,8 +82,9 @@ ForeignFile recognize_pickle(std::string_view pickle) {
         "a pickled model, which needs its Python classes",
         R"(Load it where they are, and save it as TorchScript: torch.jit.save(torch.jit.script(torch.load(path, weights_only=False)), "model.pt"))"};
   }
-  if (contains(pickle, "_rebuild_tensor"))
+  if (contains(pickle, "_rebuild_tensor")) {
     return {"a state dict or a checkpoint, not TorchScript", kWeightsAreNotEnough};
+  }
   return {"a Python pickle, not TorchScript", kHowToExport};
 }
 

@@ -49,8 +49,9 @@ class ShapeDealer {
 
   void deal(const Program& program, InputTree& tree) {
     for (const c10::Argument* argument : takers_) {
-      if (!may_be_left_out(*argument) || promise(*argument->type()))
+      if (!may_be_left_out(*argument) || promise(*argument->type())) {
         tree.named[argument->name()] = take(*argument->type());
+      }
     }
     if (!shapes_.empty()) refuse(program, tree);
   }
@@ -99,23 +100,41 @@ class ShapeDealer {
   std::size_t promised_ = 0;
 };
 
+c10::ScalarType dtype_for(const at::Tensor& example, std::optional<c10::ScalarType> weights_cast_to) {
+  return example.is_floating_point() ? weights_cast_to.value_or(example.scalar_type()) : example.scalar_type();
+}
+
+c10::ArrayRef<c10::IValue> items_of(const c10::IValue& value) {
+  if (value.isList()) return value.toListRef();
+  return value.isTuple() ? value.toTupleRef().elements().asArrayRef() : c10::ArrayRef<c10::IValue>();
+}
+
+/// None if the container has no such item.
+c10::IValue item_of(const c10::IValue& container, const c10::IValue& key) {
+  if (container.isGenericDict()) {
+    return container.toGenericDict().contains(key) ? container.toGenericDict().at(key) : c10::IValue();
+  }
+  const auto items = items_of(container);
+  return key.isInt() && key.toInt() >= 0 && key.toInt() < std::ssize(items)
+             ? items[static_cast<std::size_t>(key.toInt())]
+             : c10::IValue();
+}
+
 /// An example input, written as a user would give it.
 Json describe_example(const c10::IValue& value, std::optional<c10::ScalarType> weights_cast_to) {
   if (value.isTensor()) {
-    const at::Tensor& tensor = value.toTensor();
-    return format_tensor(
-        tensor.sizes(),
-        name_of(tensor.is_floating_point() ? weights_cast_to.value_or(tensor.scalar_type()) : tensor.scalar_type()));
+    return format_tensor(value.toTensor().sizes(), name_of(dtype_for(value.toTensor(), weights_cast_to)));
   }
   if (value.isGenericDict()) {
     Json items = Json::object();
-    for (const auto& item : value.toGenericDict())
+    for (const auto& item : value.toGenericDict()) {
       items[c10::str(item.key())] = describe_example(item.value(), weights_cast_to);
+    }
     return items;
   }
   if (!value.isTuple() && !value.isList()) return c10::str(value);
   Json items = Json::array();
-  for (const c10::IValue& item : value.isList() ? value.toListRef() : value.toTupleRef().elements().asArrayRef()) {
+  for (const c10::IValue& item : items_of(value)) {
     items.push_back(describe_example(item, weights_cast_to));
   }
   return items;
@@ -143,9 +162,10 @@ c10::ScalarType dtype_of_weights(const Program& program) {
 
 c10::ScalarType infer_dtype(const Program& program, std::size_t argument, std::span<const c10::IValue> keys,
                             std::optional<c10::ScalarType> weights_cast_to) {
-  if (const auto demanded = dtype_demanded_of(*program.graph->inputs()[argument + 1], keys)) return *demanded;
   c10::IValue example = argument < program.example_inputs.size() ? program.example_inputs[argument] : c10::IValue();
-  if (example.isTensor() && !example.toTensor().is_floating_point()) return example.toTensor().scalar_type();
+  for (const c10::IValue& key : keys) example = item_of(example, key);
+  if (example.isTensor()) return dtype_for(example.toTensor(), weights_cast_to);
+  if (const auto demanded = dtype_demanded_of(*program.graph->inputs()[argument + 1], keys)) return *demanded;
   return weights_cast_to ? *weights_cast_to : dtype_of_weights(program);
 }
 

@@ -34,7 +34,7 @@ struct BoundInputs {
 /// The arguments of the program's method, without `self`.
 std::span<const c10::Argument> arguments_of(const Program& program);
 
-/// For a tensor that was given no dtype: what its use demands, or else that of the weights.
+/// For a tensor that was given no dtype: its example's, or what its use demands, or else that of the weights.
 c10::ScalarType infer_dtype(const Program& program, std::size_t argument, std::span<const c10::IValue> keys,
                             std::optional<c10::ScalarType> weights_cast_to);
 

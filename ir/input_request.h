@@ -24,11 +24,11 @@ struct InputRequest {
 /// A shape has a name in it that has no value.
 class UnknownDimension : public BadInput {
  public:
-  UnknownDimension(const BadInput& error, std::string name) : BadInput(error), name_(std::move(name)) {}
-  [[nodiscard]] const std::string& name() const { return name_; }
+  UnknownDimension(const BadInput& error, const std::string& name) : BadInput(error), name_(name) {}
+  [[nodiscard]] std::string name() const { return name_.what(); }
 
  private:
-  std::string name_;
+  std::runtime_error name_;
 };
 
 }  // namespace memcast

@@ -53,8 +53,9 @@ std::int64_t read_size(const std::string& word, std::string_view text, const Dim
   if (const auto known = dimensions.find(word); known != dimensions.end()) return known->second;
   throw UnknownDimension(
       {fmt::format("'{}' is not a shape: {} has no value", text, word),
-       fmt::format("Write whole sizes, as in 8x128, or add --dimension {}=SIZE. `memcast fit` finds the largest.",
-                   word)},
+       fmt::format(
+           "Write whole sizes, as in 8x128, or add --dimension {}=SIZE. A name with an x in it needs commas: B,ctx.",
+           word)},
       word);
 }
 

@@ -28,14 +28,21 @@ Json read_inputs_file(const std::string& file, const std::vector<std::string>& a
 
 /// `batch.ids`, `pair[0]` and `batch["ids"]` are paths.
 std::vector<std::string> split_path(std::string_view written) {
-  std::string dotted;
+  std::vector<std::string> keys(1);
+  char quote = '\0';
   for (const char letter : trim(written)) {
-    if (letter != ']' && letter != '"' && letter != '\'') dotted += letter == '[' ? '.' : letter;
+    if (quote == '\0' ? letter == '"' || letter == '\'' : letter == quote) {
+      quote = quote == '\0' ? letter : '\0';
+    } else if (quote == '\0' && (letter == '.' || letter == '[')) {
+      keys.emplace_back();
+    } else if (quote != '\0' || letter != ']') {
+      keys.back() += letter;
+    }
   }
-  const std::vector<std::string_view> keys = split(dotted, '.');
-  if (keys.size() > kLongestPath)
+  if (keys.size() > kLongestPath) {
     throw BadInput(fmt::format("'{}' is nested too deep", written), "Check it for a slip of the keyboard.");
-  return {keys.begin(), keys.end()};
+  }
+  return keys;
 }
 
 Json& slot_at(Json& named, std::string_view path) {

@@ -21,6 +21,24 @@ bool can_hold(c10::ScalarType dtype, double value) {
   return std::abs(held - value) <= std::abs(value) / 100;
 }
 
+/// The items of `[8x32, [2, 3]]` or of `1, 2`.
+std::vector<std::string> split_outside_brackets(std::string_view text) {
+  const bool is_enclosed = text.size() > 1 && ((text.starts_with('[') && text.ends_with(']')) ||
+                                               (text.starts_with('(') && text.ends_with(')')));
+  std::vector<std::string> items(1);
+  int depth = 0;
+  for (const char letter : is_enclosed ? text.substr(1, text.size() - 2) : text) {
+    depth += static_cast<int>(letter == '[' || letter == '(') - static_cast<int>(letter == ']' || letter == ')');
+    if (letter == ',' && depth == 0) {
+      items.emplace_back();
+    } else if (letter != ' ' || !items.back().empty()) {
+      items.back() += letter;
+    }
+  }
+  if (items.back().empty()) items.pop_back();
+  return items;
+}
+
 class ValueMaker {
  public:
   ValueMaker(BoundInputs& bound, std::string name, const Dimensions& dimensions, const InferDtype& infer_dtype)
@@ -61,7 +79,9 @@ class ValueMaker {
   }
 
   IValue make_item(const c10::TypePtr& type, const Json& given, const IValue& key, const std::string& label) {
-    const std::string outer = std::exchange(name_, fmt::format("{}.{}", name_, label));
+    const std::string outer =
+        std::exchange(name_, label.find_first_of(".[]") == std::string::npos ? fmt::format("{}.{}", name_, label)
+                                                                             : fmt::format("{}[\"{}\"]", name_, label));
     keys_.push_back(key);
     IValue item = make(type, given);
     keys_.pop_back();
@@ -83,6 +103,10 @@ class ValueMaker {
     if (kind == TypeKind::IntType || kind == TypeKind::NumberType) {
       if (const auto number = to_number<std::int64_t>(word)) return *number;
       if (const auto named = dimensions_.find(trim(text)); named != dimensions_.end()) return named->second;
+      if (text.size() == 1 && std::isupper(static_cast<unsigned char>(text[0])) != 0) {
+        throw UnknownDimension(
+            {fmt::format("{} is {}, which has no value", name_, text), "Give a number, or add --dimension."}, text);
+      }
     }
     const auto number = to_number<double>(word);
     if (number && (kind == TypeKind::FloatType || kind == TypeKind::NumberType)) return *number;
@@ -93,8 +117,9 @@ class ValueMaker {
   [[nodiscard]] std::string tensor_text(const c10::TypePtr& type, const Json& given) const {
     if (given.is_object()) {
       const auto count = [&](const char* key) { return given.count(key); };
-      if (!given.contains("shape") || count("shape") + count("dtype") + count("fill") < given.size())
+      if (!given.contains("shape") || count("shape") + count("dtype") + count("fill") < given.size()) {
         refuse(type, given);
+      }
       const Json dtype = given.value("dtype", Json());
       const Json fill = given.value("fill", Json());
       return fmt::format(
@@ -138,17 +163,18 @@ class ValueMaker {
       return items;
     }
     if (!given.is_string()) refuse(type, given);
-    std::string_view text = trim(given.get_ref<const std::string&>());
-    if (text.find_first_of("\"{") != std::string_view::npos || text.starts_with("[[") || text == "[]") {
+    const std::string_view text = trim(given.get_ref<const std::string&>());
+    if (text.find_first_of("\"{") != std::string_view::npos) {
       const Json parsed = parse_json(text, name_);
       return parsed.is_string() ? Json::array({parsed}) : items_of(type, parsed, names);
     }
-    if (type->annotation_str().find("Tensor") != std::string::npos) return Json::array({given});  // One shape.
-    if (text.size() > 1 && (text.starts_with('[') || text.starts_with('('))) text = text.substr(1, text.size() - 2);
-    for (const std::string_view item : split(text, ',')) {
-      if (!trim(item).empty()) items.push_back(trim(item));
-    }
-    return items;
+    const std::vector<std::string> parts = split_outside_brackets(text);
+    const auto is_whole_shape = [](const std::string& part) {
+      return part.find_first_of("xX*[(") != std::string::npos || part.find("×") != std::string::npos;
+    };
+    const bool is_one_shape =
+        type->isSubtypeOf(*c10::ListType::ofTensors()) && !parts.empty() && std::ranges::none_of(parts, is_whole_shape);
+    return is_one_shape ? Json::array({given}) : Json(parts);
   }
 
   IValue make_list(const c10::TypePtr& type, const Json& given) {
@@ -168,6 +194,7 @@ class ValueMaker {
     const Json items = items_of(type, given, names);
     if (items.size() != type->elements().size()) refuse(type, given);
     std::vector<IValue> elements;
+    elements.reserve(items.size());
     for (std::size_t index = 0; index < items.size(); ++index) {
       elements.push_back(make_item(type->elements()[index], items[index], static_cast<std::int64_t>(index),
                                    names.empty() ? std::to_string(index) : names[index]));

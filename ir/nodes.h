@@ -20,6 +20,12 @@ inline bool is_device_constant(const torch::jit::Node& node) {
          node.output()->type()->kind() == c10::TypeKind::DeviceObjType;
 }
 
+/// Whether the model only looks at a device here, as in `x.device == torch.device("cpu")`, and puts nothing on it.
+inline bool only_inspects_device(const torch::jit::Use& use) {
+  const std::string_view name = use.user->kind().toUnqualString();
+  return name == "eq" || name == "ne" || name == "type" || name == "index" || name == "str" || name == "format";
+}
+
 /// A constant that is a tensor, or a list, tuple or dict that may hold some. Anything else is None.
 inline c10::IValue tensors_of_constant(const torch::jit::Node& node) {
   if (node.kind() != c10::prim::Constant || !node.hasAttribute(c10::attr::value)) return {};

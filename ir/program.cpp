@@ -31,10 +31,15 @@ bool has_forks(Graph& graph) {
   return found;
 }
 
-/// Tracing bakes in the device that it ran on.
+/// Tracing bakes in the device that it ran on. A comparison with the CPU must keep its meaning.
 void point_devices_at_gpu(Graph& graph) {
-  for_each_node(*graph.block(), [](Node& node) {
-    if (is_device_constant(node)) node.s_(c10::attr::value, "cuda:0");
+  for_each_node(*graph.block(), [&](Node& node) {
+    if (!is_device_constant(node)) return;
+    const bool is_numbered_gpu = node.s(c10::attr::value).starts_with("cuda:");
+    Node* gpu = graph.createClone(&node, {})->insertBefore(&node)->s_(c10::attr::value, "cuda:0");
+    for (const torch::jit::Use& use : torch::jit::use_list(node.output()->uses())) {
+      if (is_numbered_gpu || !only_inspects_device(use)) use.user->replaceInput(use.offset, gpu->output());
+    }
   });
 }
 
@@ -93,7 +98,7 @@ Program make_program(const std::shared_ptr<Archive>& archive, const LoadOptions&
   program.graph = method.graph()->copy();
   torch::jit::Inline(*program.graph);
   torch::jit::RemoveExpands(program.graph);  // The one pass that PyTorch's executor runs without fusion.
-  program.provenance = examine(root, *program.graph, !program.example_inputs.empty());
+  program.provenance = examine_torchscript(root, *program.graph, !program.example_inputs.empty());
   program.provenance.is_stripped = archive->is_stripped();
   point_devices_at_gpu(*program.graph);
   return program;
@@ -104,9 +109,10 @@ Program make_program(const std::shared_ptr<Archive>& archive, const LoadOptions&
 Program load_program(const std::filesystem::path& file, const LoadOptions& options) {
   Limits limits = options.limits;
   if (options.read_weights) limits.host_memory = limits.inflation = kMostBytes;  // Real weights take what they take.
-  std::optional<Program> program;
-  load_confined(file, limits, [&] { program = make_program(Archive::open(file, limits), options); });
-  return std::move(program).value();
+  std::unique_ptr<Program> program;
+  load_confined(file, limits,
+                [&] { program = std::make_unique<Program>(make_program(Archive::open(file, limits), options)); });
+  return std::move(*program);
 }
 
 void load_confined(const std::filesystem::path& file, const Limits& limits, const std::function<void()>& load) {

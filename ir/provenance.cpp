@@ -1,8 +1,13 @@
 #include "ir/provenance.h"
 
+#include <fmt/format.h>
 #include <torch/csrc/jit/ir/constants.h>
 
 #include <algorithm>
+#include <limits>
+#include <map>
+#include <set>
+#include <unordered_set>
 
 #include "ir/module_tree.h"
 #include "ir/nodes.h"
@@ -30,8 +35,69 @@ bool is_switched_off(const Node& node) {
 }
 
 const Node* user_of_cpu(const Node& node) {
-  if (!is_device_constant(node) || node.s(c10::attr::value) != "cpu" || !node.output()->hasUses()) return nullptr;
-  return node.output()->uses().front().user;
+  if (!is_device_constant(node) || node.s(c10::attr::value) != "cpu") return nullptr;
+  const auto use = std::ranges::find_if_not(node.output()->uses(), only_inspects_device);
+  return use != node.output()->uses().end() ? use->user : nullptr;
+}
+
+std::string source_of(const Node& node) { return SourceTrail::of(node.sourceRange()).describe(); }
+
+/// Reading a source range is slow, so the first operator speaks for a graph.
+bool starts_traced(torch::jit::Graph& graph) {
+  const auto first =
+      std::find_if(graph.nodes().begin(), graph.nodes().end(), [](const Node* node) { return node->kind().is_aten(); });
+  return first != graph.nodes().end() && was_traced(first->sourceRange());
+}
+
+Caveat lacks_training(std::string source) {
+  return {
+      "it was traced or exported in eval mode, so the dropout masks and batch statistics of training are not counted. "
+      "Call train() first",
+      Caveat::When::kInTraining, std::move(source)};
+}
+
+/// A trace keeps nothing of a branch on the mode, so only the module's own flag tells of one.
+bool has_trace_of_eval_mode(const torch::jit::Module& root, bool is_all_traced) {
+  std::unordered_set<const void*> seen_types;
+  return std::ranges::any_of(list_modules(root._ivalue()), [&](const TreeModule& part) {
+    const torch::jit::Module module(part.object);
+    if (module.attr("training", true) != c10::IValue(false) || !seen_types.insert(module.type().get()).second) {
+      return false;
+    }
+    const auto forward = module.find_method("forward");
+    return forward && forward->function().isGraphFunction() && (is_all_traced || starts_traced(*forward->graph()));
+  });
+}
+
+/// Tracing unrolls `for t in range(x.size(1))` into constant indices, and turns `x[:, :int(n)]` into a constant end.
+void note_baked_sizes(Provenance& provenance, torch::jit::Graph& graph) {
+  std::map<std::pair<const torch::jit::Value*, std::int64_t>, std::set<std::int64_t>>
+      indices;  // By tensor and dimension.
+  std::map<std::int64_t, const Node*> sizes;
+  for_each_node(*graph.block(), [&](const Node& node) {
+    const auto constant = [&](std::string_view name) {
+      const c10::IValue value = constant_argument(node, name).value_or(c10::IValue());
+      return value.isInt() ? value.toInt() : -1;
+    };
+    if (node.kind() == c10::aten::select) {
+      const torch::jit::Value* whole = node.input(0);
+      while (whole->node()->kind() == c10::aten::slice) whole = whole->node()->input(0);  // Each `:` makes a new one.
+      std::set<std::int64_t>& taken = indices[{whole, constant("dim")}];
+      taken.insert(constant("index"));
+      if (*taken.begin() == 0 && *taken.rbegin() == std::ssize(taken) - 1) sizes.try_emplace(std::ssize(taken), &node);
+    } else if (node.kind() == c10::aten::slice) {
+      sizes.try_emplace(constant("end"), &node);
+    }
+  });
+  for (const auto& [size, node] : sizes) {
+    if (size < 2 || size == std::numeric_limits<std::int64_t>::max()) continue;
+    provenance.caveats.push_back({.text = fmt::format("the trace takes exactly {} items, as many as its example had, "
+                                                      "where the model may take all. Trace it at this shape",
+                                                      size),
+                                  .when = Caveat::When::kAtOtherShapes,
+                                  .source = source_of(*node),
+                                  .size = size});
+  }
 }
 
 /// A tensor without dimensions stays on the CPU. This one is a view of a storage that was not read.
@@ -55,27 +121,46 @@ bool uses_unread_values(const torch::jit::Module& root, torch::jit::Graph& graph
 
 }  // namespace
 
-Provenance examine(const torch::jit::Module& root, torch::jit::Graph& graph, bool has_example_inputs) {
-  Provenance provenance{.is_traced = has_example_inputs,
-                        .is_frozen = !root.hasattr("training") && root.parameters().size() == 0,
-                        .uses_unread_values = uses_unread_values(root, graph)};
-  const auto source_of = [](const Node& node) { return SourceTrail::of(node.sourceRange()).describe(); };
-  bool is_first_operator = true;  // Reading a source range is slow, so one speaks for the file.
+bool is_frozen(const torch::jit::Module& root) {
+  if (root.parameters().size() > 0) return false;
+  if (!root.hasattr("training")) return true;
+  bool has_weights = false;
+  if (const auto forward = root.find_method("forward"); forward && root.attr("training") == c10::IValue(false)) {
+    for_each_constant(*forward->graph(),
+                      [&](const at::Tensor& tensor) { has_weights = has_weights || tensor.dim() > 0; });
+  }
+  return has_weights;
+}
+
+void examine_graph(Provenance& provenance, torch::jit::Graph& graph, bool is_recorded) {
+  bool is_in_eval = provenance.is_frozen;  // That is refused for training, and needs no caveat.
   for_each_node(*graph.block(), [&](const Node& node) {
-    if (node.kind().is_aten() && std::exchange(is_first_operator, false)) {
-      provenance.is_traced = provenance.is_traced || was_traced(node.sourceRange());
-    }
-    if (!provenance.traced_in_eval && !provenance.is_frozen && is_switched_off(node) &&
-        (has_example_inputs || was_traced(node.sourceRange()))) {
-      provenance.traced_in_eval = source_of(node);
+    if (!is_in_eval && is_switched_off(node) && (is_recorded || was_traced(node.sourceRange()))) {
+      is_in_eval = true;
+      provenance.caveats.push_back(lacks_training(source_of(node)));
     }
     if (const Node* user = user_of_cpu(node); user != nullptr && !provenance.bakes_in_cpu) {
       provenance.bakes_in_cpu = source_of(*user);
     }
   });
-  // Branches on the mode leave no trace at all.
-  const bool was_saved_in_eval = root.attr("training", true) == c10::IValue(false);
-  if (provenance.is_traced && was_saved_in_eval && !provenance.traced_in_eval) provenance.traced_in_eval = "";
+}
+
+Provenance examine_torchscript(const torch::jit::Module& root, torch::jit::Graph& graph, bool has_example_inputs) {
+  Provenance provenance{.is_frozen = is_frozen(root)};
+  examine_graph(provenance, graph, has_example_inputs);
+  if (provenance.caveats.empty() && has_trace_of_eval_mode(root, has_example_inputs)) {
+    provenance.caveats.push_back(lacks_training(""));
+  }
+  if (has_example_inputs || starts_traced(graph)) {
+    provenance.made = "traced";
+    provenance.remedy = "Tracing bakes in sizes and dtypes: trace it as you will run it.";
+    provenance.trusts_shapes = true;
+    note_baked_sizes(provenance, graph);
+  }
+  if (uses_unread_values(root, graph)) {
+    provenance.caveats.push_back(
+        {"__setstate__ and numbers on the CPU do not depend on large tensors, which were not read"});
+  }
   return provenance;
 }
 

@@ -48,11 +48,12 @@ class Stripper {
     // Small tensors can hold sizes and indices, so only those that are weights go.
     for (const TreeModule& module : list_modules(loaded_.root._ivalue())) {
       for (const SlotKind kind : {SlotKind::kParameter, SlotKind::kBuffer}) {
-        for (const std::size_t slot : tensor_slots(*module.object, kind))
+        for (const std::size_t slot : tensor_slots(*module.object, kind)) {
           cut_out(module.object->getSlot(slot).toTensor());
+        }
       }
     }
-    if (loaded_.root.hasattr("training")) return;
+    if (!is_frozen(loaded_.root)) return;
     for (const at::Tensor& weight : constants_) {
       if (weight.nbytes() >= kStampBytes) cut_out(weight);
     }

@@ -27,8 +27,7 @@ Baseline read_baseline(const std::filesystem::path& file) {
   const Json document = read_json_file(file);
   require_schema(document, kSchemaVersion, file.string(), "a baseline");
   if (document.value("kind", Json()) != "baseline" || !document.value("jobs", Json()).is_object()) {
-    throw BadInput(fmt::format("{} is not a baseline", file.string()),
-                   "Name a new file, and write it with --update-baseline.");
+    throw BadInput(fmt::format("{} is not a baseline", file.string()), "Check that it is the right file.");
   }
   Baseline baseline;
   JsonReader(document, file.string()).group("jobs", [&](const JsonReader& jobs) {

@@ -78,8 +78,9 @@ Chart chart_of(const Profile& profile) {
   mark_peak(chart, column(profile.curve, &CurvePoint::peak_allocated));
   for (const CurvePoint& point : profile.curve) {
     // A clock that was set back must not fold the picture.
-    if (point.seconds)
+    if (point.seconds) {
       chart.seconds.push_back(std::max(*point.seconds, chart.seconds.empty() ? 0 : chart.seconds.back()));
+    }
   }
   if (chart.seconds.size() != profile.curve.size()) chart.seconds.clear();
   if (profile.kind == Kind::kSamples) {

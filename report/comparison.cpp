@@ -13,8 +13,7 @@ namespace memcast {
 namespace {
 
 double share_of(Bytes part, Bytes whole) {
-  if (part == 0) return 0;
-  return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : std::copysign(1.0, part);
+  return static_cast<double>(part) / static_cast<double>(std::max<Bytes>(whole, 1));
 }
 
 /// A real card's figure holds cuDNN's workspaces, which neither a prediction nor the null GPU has.

@@ -24,16 +24,18 @@ Verdict verdict_of(const FitReport& report) {
   const std::string room = fmt::format("on {}, in {} after {} headroom", setup.gpu, format_bytes(setup.usable_bytes),
                                        format_percent(report.headroom));
   if (report.is_sweep) return {fmt::format("Sizes of {} {}", report.dimension, room)};
-  if (!report.largest)
+  if (!report.largest) {
     return {fmt::format("{} of {} fits {}", is_sure ? "No size" : "Probably no size", report.dimension, room),
             Tone::kBad};
+  }
 
   Verdict verdict{fmt::format("{} = {} is {}the largest that fits {}", report.dimension, *report.largest,
                               is_sure ? "" : "probably ", room),
                   is_sure ? Tone::kGood : Tone::kDoubtful};
   const auto next = std::ranges::upper_bound(report.trials, *report.largest, {}, &Trial::size);
   if (next != report.trials.end() && !next->rejection.empty()) {
-    verdict.details.push_back(fmt::format("The limit is not memory. At {}: {}", next->size, next->rejection));
+    verdict.details.push_back(fmt::format("The model rejects {}: {}", next->size, next->rejection));
+    verdict.details.emplace_back("If it takes only certain sizes, a larger one may fit: try --multiple-of.");
   } else if (!report.nothing_larger_fits) {
     verdict.details.emplace_back(
         "The next sizes run out through fragmentation, so one a little larger may happen to fit.");

@@ -1,10 +1,13 @@
 #include "report/gate.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <functional>
 #include <map>
 
+#include "support/errors.h"
 #include "support/shares.h"
 #include "support/text.h"
 
@@ -31,7 +34,9 @@ GateCheck check_fit(const Profile& profile) {
 
 GateCheck check_budget(const BaselineEntry& now, const Budget& budget, Metric metric) {
   const auto* share = std::get_if<double>(&budget);
-  const Bytes limit = share != nullptr ? share_of(now.setup.total_bytes, *share) : std::get<Bytes>(budget);
+  const Bytes limit = share != nullptr
+                          ? share_of(now.setup.usable_given ? now.setup.usable_bytes : now.setup.total_bytes, *share)
+                          : std::get<Bytes>(budget);
   return {kBudget, figure(now, metric) <= limit, metric, figure(now, metric), limit};
 }
 
@@ -65,8 +70,9 @@ GateCheck check_baseline(GatedJob& job, const BaselineEntry& now, const GateRule
 }  // namespace
 
 Budget parse_budget(std::string_view text) {
-  if (trim(text).ends_with('%')) return parse_percent(text);
-  return parse_bytes(text);
+  if (!trim(text).ends_with('%')) return parse_bytes(text);
+  if (const double share = parse_percent(text); share <= 1) return share;
+  throw BadInput(fmt::format("a budget of {} is more than the card", text), "Give at most 100%.");
 }
 
 const GateCheck* GatedJob::failed(GateCheck::Kind kind) const {

@@ -79,9 +79,9 @@ Table module_changes_table(std::span<const ModuleShare> changes) {
     table.add({module ? module_label(*module) : "(no module)", format_signed_bytes(bytes)});
   }
   if (const auto others = changes.subspan(shown); !others.empty()) {
+    constexpr auto kMost = static_cast<double>(kMostBytes);  // A baseline can hold any figures.
     const auto add = [](double sum, const ModuleShare& change) { return sum + static_cast<double>(change.bytes); };
-    const double sum =
-        std::clamp<double>(std::accumulate(others.begin(), others.end(), 0.0, add), -kMostBytes, kMostBytes);
+    const double sum = std::clamp<double>(std::accumulate(others.begin(), others.end(), 0.0, add), -kMost, kMost);
     table.add({count_of(others.size(), "other"), format_signed_bytes(static_cast<Bytes>(sum))});
   }
   return table;
@@ -198,8 +198,9 @@ std::string render_markdown(const GateReport& report) {
     }
   }
   if (!report.accept.empty()) text += "\n### To accept this\n\n";
-  for (const std::string& line : report.accept)
+  for (const std::string& line : report.accept) {
     text += fmt::format("    {}\n", printable(line));  // No text ends such a block.
+  }
   return report.note.empty() ? text : fmt::format("{}\n{}\n", text, markdown_text(report.note));
 }
 

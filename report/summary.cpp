@@ -151,8 +151,9 @@ Table method_table(const Profile& profile) {
   for (const Input& input : setup.inputs) {
     table.add({"Input", describe(input) + (input.dtype_inferred ? " (dtype inferred)" : "")});
   }
-  for (const PlainArgument& argument : setup.arguments)
+  for (const PlainArgument& argument : setup.arguments) {
     table.add({"Input", argument.name + " = " + argument.value + (argument.is_default ? " (default)" : "")});
+  }
   table.add({"Runtime", fmt::format("PyTorch {}, TorchScript's {}", setup.torch,
                                     setup.runtime == "script" ? "interpreter without fusion" : "fusing executor")});
   if (const auto& measured = profile.measurement) {

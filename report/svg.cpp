@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <ranges>
 #include <span>
 
 #include "report/chart.h"
@@ -104,8 +105,9 @@ class Drawing {
 
   static std::string levels(const Panel& panel, std::span<const Column> columns, std::span<const Bytes> values) {
     std::string path;
-    for (const Column& column : columns)
+    for (const Column& column : columns) {
       path += fmt::format("V{:.1f}H{:.1f}", panel.y(values[column.point]), column.to);
+    }
     return path;
   }
 
@@ -145,12 +147,13 @@ class Drawing {
 
   void draw_series(const Panel& panel) {
     std::vector<Bytes> tops(chart_.points.size());
-    for (const Chart::Series& layer : chart_.layers)
+    for (const Chart::Series& layer : chart_.layers) {
       std::ranges::transform(tops, layer.values, tops.begin(), std::plus());
+    }
     const std::vector<Column> columns = thin(tops);
-    for (auto layer = chart_.layers.rbegin(); layer != chart_.layers.rend(); ++layer) {  // Each covers the one above.
-      area(panel, levels(panel, columns, tops), layer->colour);
-      std::ranges::transform(tops, layer->values, tops.begin(), std::minus());
+    for (const Chart::Series& layer : std::views::reverse(chart_.layers)) {  // Each covers the one above.
+      area(panel, levels(panel, columns, tops), layer.colour);
+      std::ranges::transform(tops, layer.values, tops.begin(), std::minus());
     }
     if (chart_.points.empty()) return;
     for (const Chart::Series& line : chart_.lines) {
@@ -176,8 +179,9 @@ class Drawing {
     area(panel, levels(panel, thin(chart_.difference), chart_.difference), "#dd5566");
     rule(panel.y(0), R"(stroke="currentColor" opacity=".4")");
     for (const Bytes bytes : {reach, Bytes{0}, -reach}) {
-      if (reach > 0 || bytes == 0)
+      if (reach > 0 || bytes == 0) {
         text(kLeft - 8, panel.y(bytes) + 4, format_signed_bytes(bytes), R"(text-anchor="end")");
+      }
     }
     bottom_ = panel.top + panel.height;
   }

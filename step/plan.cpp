@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <set>
+
 #include "ir/dtypes.h"
 #include "ir/values.h"
 #include "support/text.h"
@@ -31,8 +33,9 @@ Setup describe_setup(const Program& program, const Workload& workload, const Bou
               .boundaries = name_in(kBoundaries, step.boundaries),
               .usable_given = workload.usable_memory.has_value()};
   for (const TensorArgument& tensor : inputs.tensors) setup.inputs.push_back(describe_input(tensor));
-  for (const OtherArgument& other : inputs.others)
+  for (const OtherArgument& other : inputs.others) {
     setup.arguments.push_back({other.name, other.value, other.is_default});
+  }
   return setup;
 }
 
@@ -50,27 +53,78 @@ void refuse_what_freezing_fixed(const Program& program, const StepOptions& step)
   }
 }
 
-void add_caveats(Profile& profile, const Program& program, const StepOptions& step, const BoundInputs& inputs) {
+std::vector<at::Tensor> example_tensors(const Program& program) {
+  std::vector<at::Tensor> tensors;
+  for (const c10::IValue& example : program.example_inputs) {
+    for_each_tensor(example, [&](const at::Tensor& tensor) { tensors.push_back(tensor); });
+  }
+  return tensors;
+}
+
+std::string list_examples(const Program& program) {
+  std::vector<std::string> examples;
+  for (const at::Tensor& tensor : example_tensors(program)) {
+    examples.push_back(format_tensor(tensor.sizes(), name_of(tensor.scalar_type())));
+  }
+  return fmt::to_string(fmt::join(examples, ", "));
+}
+
+/// The sizes of the example inputs where the job has others.
+std::set<std::int64_t> changed_sizes(const Program& program, const BoundInputs& inputs) {
+  const std::vector<at::Tensor> examples = example_tensors(program);
+  std::set<std::int64_t> sizes;
+  for (std::size_t index = 0; index < std::min(examples.size(), inputs.tensors.size()); ++index) {
+    const std::vector<std::int64_t>& shape = inputs.tensors[index].shape;
+    const c10::IntArrayRef example = examples[index].sizes();
+    for (std::size_t dimension = 0; dimension < example.size(); ++dimension) {
+      if (dimension >= shape.size() || shape[dimension] != example[dimension]) sizes.insert(example[dimension]);
+    }
+  }
+  return sizes;
+}
+
+bool applies(const Caveat& caveat, const StepOptions& step, const std::set<std::int64_t>& changed) {
+  if (caveat.when == Caveat::When::kAtOtherShapes) {
+    return caveat.size ? changed.contains(*caveat.size) : !changed.empty();
+  }
+  return caveat.when == Caveat::When::kAlways || step.mode == Mode::kTrain;
+}
+
+std::vector<Assumption> list_assumptions(const Program& program, const StepOptions& step, const BoundInputs& inputs) {
+  std::vector<Assumption> assumptions;
+  if (program.has_forks) assumptions.push_back({.text = "forked work runs in sequence, and does not overlap"});
+  if (program.has_weights) return assumptions;  // A measurement is what the file takes, whatever it lacks.
+  const std::set<std::int64_t> changed = changed_sizes(program, inputs);
+  for (const Caveat& caveat : program.provenance.caveats) {
+    if (!applies(caveat, step, changed)) continue;
+    assumptions.push_back({caveat.is_upper_bound ? Confidence::kUpperBound : Confidence::kApproximate, caveat.text,
+                           caveat.source.empty() ? std::nullopt : std::optional<std::string>(""), caveat.source});
+  }
+  return assumptions;
+}
+
+std::vector<std::string> list_warnings(const Program& program, const StepOptions& step, const BoundInputs& inputs) {
   const Provenance& file = program.provenance;
-  if (program.has_forks) profile.assumptions.push_back({.text = "forked work runs in sequence, and does not overlap"});
-  if (file.uses_unread_values && !program.has_weights) {
-    profile.assumptions.push_back(
-        {.text = "__setstate__ and numbers on the CPU do not depend on large tensors, which were not read"});
-  }
-  if (file.traced_in_eval && step.mode == Mode::kTrain && !program.has_weights) {
-    profile.assumptions.push_back({.text = "it was traced in eval mode, so the dropout masks and batch statistics of "
-                                           "training are not counted. Trace it after train()",
-                                   .module = "",
-                                   .source = *file.traced_in_eval});
-  }
+  std::vector<std::string> warnings;
   if (file.bakes_in_cpu) {
-    profile.warnings.push_back(fmt::format(
-        "the file names the CPU as a device{}, and {} fail on a GPU as it is. These figures are for one that names the "
-        "GPU",
-        file.bakes_in_cpu->empty() ? "" : fmt::format(" ({})", *file.bakes_in_cpu), file.is_traced ? "would" : "may"));
+    warnings.push_back(
+        fmt::format("the file names the CPU as a device{}, and {} fail on a GPU as it is. These figures are for one "
+                    "that names the GPU",
+                    file.bakes_in_cpu->empty() ? "" : fmt::format(" ({})", *file.bakes_in_cpu),
+                    file.remedy.empty() ? "may" : "would"));
   }
-  if (inputs.are_examples)
-    profile.warnings.emplace_back("no input was given, so these are the shapes that it was traced with");
+  if (inputs.are_examples) {
+    warnings.push_back(fmt::format("no input was given, so these are the shapes that it was {} with", file.made));
+  }
+  if (file.trusts_shapes && !changed_sizes(program, inputs).empty()) {
+    warnings.push_back(fmt::format("it was traced with {}. Python's loops and branches on sizes are as they were then",
+                                   list_examples(program)));
+  }
+  const bool has_state = step.optimizer != OptimizerKind::kNone && step.optimizer != OptimizerKind::kSgd;
+  if (step.mode == Mode::kTrain && has_state && step.steps == 1) {
+    warnings.emplace_back("later steps take more than the first, whose forward and backward have no optimizer state");
+  }
+  return warnings;
 }
 
 std::string list_inputs(const std::vector<TensorArgument>& tensors) {
@@ -83,22 +137,16 @@ std::string list_inputs(const std::vector<TensorArgument>& tensors) {
 }
 
 std::string advise(const Program& program, const Setup& setup, const BoundInputs& inputs) {
-  if (!program.provenance.is_traced) {
+  const Provenance& file = program.provenance;
+  if (file.remedy.empty()) {
     return fmt::format("It ran with {}. `memcast inspect {}` shows what the model takes.", list_inputs(inputs.tensors),
                        shell_word(program.name));
   }
-  std::vector<std::string> examples;
-  for (const c10::IValue& example : program.example_inputs) {
-    for_each_tensor(example, [&](const at::Tensor& tensor) {
-      examples.push_back(format_tensor(tensor.sizes(), name_of(tensor.scalar_type())));
-    });
-  }
+  const std::string examples = list_examples(program);
   const std::string_view saved = name_of(dtype_of_weights(program));
-  return fmt::format(
-      "It was traced with {}weights in {}, and ran with {} and weights in {}. Tracing bakes in sizes and dtypes: trace "
-      "it as you will run it.",
-      examples.empty() ? "" : fmt::format("{} and ", fmt::join(examples, ", ")), saved, list_inputs(inputs.tensors),
-      setup.dtype.value_or(std::string(saved)));
+  return fmt::format("It was {} with {}{}weights in {}, and ran with {} and weights in {}. {}", file.made, examples,
+                     examples.empty() ? "" : " and ", saved, list_inputs(inputs.tensors),
+                     setup.dtype.value_or(std::string(saved)), file.remedy);
 }
 
 }  // namespace
@@ -107,7 +155,8 @@ Plan make_plan(const Program& program, const Workload& workload) {
   if (program.provenance.is_frozen) refuse_what_freezing_fixed(program, workload.step);
   Plan plan{.inputs = bind_inputs(program, workload.inputs, parse_dtype(workload.step.dtype))};
   plan.profile.setup = describe_setup(program, workload, plan.inputs);
-  add_caveats(plan.profile, program, workload.step, plan.inputs);
+  plan.profile.assumptions = list_assumptions(program, workload.step, plan.inputs);
+  plan.profile.warnings = list_warnings(program, workload.step, plan.inputs);
   plan.advice = advise(program, plan.profile.setup, plan.inputs);
   return plan;
 }

@@ -122,8 +122,9 @@ class Runner {
     for (const c10::IValue& input : inputs_) arguments.push_back(map_tensors(input, std::identity()));
     for (torch::jit::Function* hook : hooks(root->type()->getForwardPreHooks())) {
       const c10::IValue changed = (*hook)({root, c10::ivalue::Tuple::create(arguments)});
-      if (!changed.isNone())
+      if (!changed.isNone()) {
         arguments = changed.isTuple() ? changed.toTupleRef().elements().vec() : std::vector{changed};
+      }
     }
     torch::jit::Stack stack{root};
     stack.insert(stack.end(), arguments.begin(), arguments.end());

@@ -3,20 +3,18 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <utility>
 
 namespace memcast {
 
 /// A failure that is explained to the user: what went wrong, and what to do next.
 class Error : public std::runtime_error {
  public:
-  Error(const std::string& cause, std::string next_step)
-      : std::runtime_error(cause), next_step_(std::move(next_step)) {}
+  Error(const std::string& cause, const std::string& next_step) : std::runtime_error(cause), next_step_(next_step) {}
 
-  [[nodiscard]] const std::string& next_step() const { return next_step_; }
+  [[nodiscard]] std::string next_step() const { return next_step_.what(); }
 
  private:
-  std::string next_step_;
+  std::runtime_error next_step_;  ///< Unlike a string, it is copied without throwing.
 };
 
 /// The cause and the next step, as two lines that are safe for a terminal.

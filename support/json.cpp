@@ -116,8 +116,9 @@ std::string plain_text(const Json& value) {
 void JsonReader::refuse(std::string_view fault) const {
   std::string path;
   const JsonReader* reader = this;
-  for (; reader->parent_ != nullptr; reader = reader->parent_)
+  for (; reader->parent_ != nullptr; reader = reader->parent_) {
     path.insert(0, reader->name_ + (path.empty() ? "" : "."));
+  }
   throw BadInput(fmt::format("{}{} {}", reader->name_, path.empty() ? "" : ": " + path, fault),
                  "Correct the file, or have memcast write it again.");
 }

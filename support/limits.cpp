@@ -51,8 +51,9 @@ CannotTell Limits::breach(Limit limit, std::string_view cause) const {
 std::string Limits::describe() const {
   std::vector<std::string> parts;
   parts.reserve(kLimits.size());
-  for (const auto& [name, limit] : kLimits)
+  for (const auto& [name, limit] : kLimits) {
     parts.push_back(fmt::format("{}={}", name, format_value(limit, this->*limit)));
+  }
   return fmt::to_string(fmt::join(parts, ", "));
 }
 

@@ -96,8 +96,9 @@ std::string suggest(std::string_view text, std::span<const std::string> names) {
   };
   const auto nearest = std::ranges::min_element(names, {}, distance);
   if (nearest == names.end() ||
-      distance(*nearest) > std::max<std::size_t>(std::max(text.size(), nearest->size()) * 2 / 5, 1))
+      distance(*nearest) > std::max<std::size_t>(std::max(text.size(), nearest->size()) * 2 / 5, 1)) {
     return "";
+  }
   return fmt::format("Did you mean {}? ", *nearest);
 }
 

@@ -48,7 +48,13 @@ TEST_CASE("fit says so when no size fits, or when the model sets the limit") {
   CHECK_THAT(none.out, StartsWith("No size of B fits"));
   const std::string picky = "(self, x):\n  assert 2 <= x.size(0) and x.size(0) <= 37, 'two to 37'\n  return x";
   CHECK(largest({}, picky) == 37);
-  CHECK_THAT(run_fit({}, picky).out, ContainsSubstring("The limit is not memory. At 38: "));
+  CHECK_THAT(run_fit({}, picky).out, ContainsSubstring("The model rejects 38: "));
+}
+
+TEST_CASE("fit finds the multiple that a model wants") {
+  const Words room{"--usable-memory", "3200MiB", "--headroom", "0%"};
+  CHECK(largest(room, "(self, x): return x.view(x.size(0) // 8, 8, 4096, 1024) * 2") == 96);
+  CHECK(largest(room, "(self, x): return x.view(x.size(0) // 7, 7, 4096, 1024) * 2") == 98);
 }
 
 TEST_CASE("fit needs one name, and a model that takes some size") {
@@ -56,7 +62,7 @@ TEST_CASE("fit needs one name, and a model that takes some size") {
   check_refusal(run_fit({"--input-shape", "Tx1x1"}, two), 2, "--dimension B=SIZE");
   CHECK(run_fit({"--input-shape", "Tx1x1", "--dimension", "T=1"}, two).status == 0);
   check_refusal(run_fit({"--dimension", "B=1"}), 2, "no shape has a dimension");
-  check_refusal(run_fit({}, "(self, x): return x.view(7, 11)"), 2, "is invalid for input");
+  check_refusal(run_fit({}, "(self, x): return x.view(7, 11, 3)"), 2, "is invalid for input");
   check_refusal(run_on("fit", save(function("", "x")), {"--input-shape", "Bx0", "--mode", "inference"}), 2,
                 "does not grow with B");
   check_refusal(run_fit({"--sweep", "B=1,two"}), 2, "is not a sweep");

@@ -72,7 +72,7 @@ TEST_CASE("growth over the baseline fails, with its modules and the command that
   CHECK_THAT(grown.out, ContainsSubstring("allocated 104.0 MiB is +4.0 MiB (+4.00%) from the baseline, 2.0 MiB over"));
   CHECK_THAT(single_spaced(grown.out), ContainsSubstring("\n copy +4.0 MiB\n"));
   CHECK_THAT(grown.out,
-             ContainsSubstring("memcast gate '") && ContainsSubstring("--mode=inference --update-baseline\n"));
+             ContainsSubstring("memcast gate '") && ContainsSubstring("--name=model.pt --update-baseline\n"));
 }
 
 TEST_CASE("a baseline is the same on every run, and keeps the jobs of others") {
@@ -83,6 +83,29 @@ TEST_CASE("a baseline is the same on every run, and keeps the jobs of others") {
   const Json jobs = Json::parse(read_file(baseline)).at("jobs");
   CHECK(jobs.begin().key() == "another");
   CHECK(jobs.at("model.pt").at("allocated_bytes") == 100 * kMiB);
+}
+
+TEST_CASE("updating for a second model leaves the first one's figures") {
+  const std::string baseline = fresh_baseline();
+  CHECK(run_gate(repeater(30, "large.pt"), {"--baseline", baseline, "--update-baseline"}).status == 0);
+  CHECK(run_gate(repeater(25), {"--baseline", baseline}).status == 1);
+}
+
+TEST_CASE("a rule that is empty or beyond the card is refused, and not dropped") {
+  check_refusal(run_gate(repeater(1), {"--baseline", ""}), 2, "the path is empty");
+  check_refusal(run_gate(repeater(1), {"--max-peak", "900%"}), 2, "more than the card");
+  CHECK(run_gate(repeater(24), {"--max-peak", "25%", "--usable-memory", "1000MiB"}).status == 1);  // 251 MiB.
+  CHECK(run_gate(repeater(24), {"--usable-memory", "120MiB"}).status == 0);                        // 116 MiB.
+  CHECK(run_gate(repeater(24), {"--usable-memory", "120MiB", "--headroom", "5%"}).status == 1);
+}
+
+TEST_CASE("named inputs from the defaults, the job and the command line are merged") {
+  save({.forward = "(self, x, a: int = 1, b: int = 1, c: int = 1): return x.repeat([a * b * c, 1])"});
+  const std::string config = scratch_file("gate.json", R"({"schema_version": 1,
+      "defaults": {"model": "model.pt", "mode": "inference", "input_shape": ["N", 1024], "dimension": {"N": 1024}, "input": {"a": 2, "b": 9}},
+      "jobs": [{"input": {"b": 3}}]})");
+  const Json result = Json::parse(run({"gate", "--config", config, "--input", "c=4", "--json", "-"}).out);
+  CHECK(result.at("jobs").at(0).at("peak").at("allocated_bytes") == (1 + (2 * 3 * 4)) * (4 * kMiB));
 }
 
 TEST_CASE("a changed set-up is reported as such, and does not pass") {
@@ -125,7 +148,7 @@ TEST_CASE("an upper bound may pass") {
 
 TEST_CASE("a stored configuration gates several jobs against its stored baseline") {
   const std::string config = sample("gate_v1.json");
-  const std::string baseline = sample("baseline_v1.json");
+  sample("baseline_v1.json");
   repeater(24);
   CHECK_THAT(run({"gate", "--config", config}).out, StartsWith("Passed: 3 of 3 jobs passed"));
   CHECK(run({"gate", "--config", config, "--max-peak", "1MiB"}).status == 1);
@@ -156,6 +179,8 @@ TEST_CASE("a faulty configuration is refused") {
       {R"([{"model": "a.pt", "max_peek": "1GiB"}])", "Did you mean max_peak?"},
       {R"([{"model": "a.pt", "max_growth": 2}])", "job a.pt: '2' is not a percentage"},
       {R"([{"model": "a.pt", "max_peak": ""}])", "job a.pt: "},
+      {R"([{"model": "a.pt", "max_peak": []}])", "has an empty \"max_peak\""},
+      {R"([{"model": "a.pt", "max_peak": 1, "max-peak": 2}])", "twice"},
       {R"([{"model": "a.pt", "mode": "eval"}])", "job a.pt: --mode"},
       {R"([{"model": "a.pt"}, {"model": "b/a.pt"}])", "two jobs named a.pt"},
   }));

@@ -62,8 +62,9 @@ TEST_CASE("the usual names of dtypes and cards are taken, and a near miss gets a
   CHECK(parse_input_spec("8:BF16").dtype == c10::kBFloat16);
   CHECK(parse_input_spec("8:torch.float16").dtype == c10::kHalf);
   CHECK(profile_of("(self): return self.table", {"--dtype", "half", "--autocast", "bf16"}).setup.dtype == "float16");
-  for (const char* name : {"A100-80GB", "a100 80gb", "NVIDIA A100-SXM4-80GB"})
+  for (const char* name : {"A100-80GB", "a100 80gb", "NVIDIA A100-SXM4-80GB"}) {
     CHECK(find_card(name).key == "a100-80gb");
+  }
   for (const char* name : {"RTX 4090", "4090", "NVIDIA GeForce RTX 4090"}) CHECK(find_card(name).key == "rtx-4090");
   CHECK(find_card("H100").key == "h100-80gb");
 
@@ -83,6 +84,8 @@ TEST_CASE("shapes bind by name first, and the rest by position") {
   CHECK(binding_of("xs: List[Tensor], y", shapes({"1", "2", "3"})) ==
         "xs.0 = 1:float32; xs.1 = 2:float32; y = 3:float32");
   CHECK(binding_of("xs: List[Tensor]", shapes({"xs=1", "xs=[2, 2]"})) == "xs.0 = 1:float32; xs.1 = 2x2:float32");
+  CHECK(binding_of("xs: List[Tensor]", shapes({"xs=[8x2, [3]]"})) == "xs.0 = 8x2:float32; xs.1 = 3:float32");
+  CHECK(binding_of("d: Dict[str, Tensor]", shapes({R"(d["a.b"]=8)"})) == R"(d["a.b"] = 8:float32)");
   CHECK(binding_of("p: Tuple[Tensor, Tensor]", shapes({"1", "2"})) == "p.0 = 1:float32; p.1 = 2:float32");
   CHECK(binding_of("p: Tuple[Tensor, Tensor]", shapes({"p[1]=2", "p.0=1"})) == "p.0 = 1:float32; p.1 = 2:float32");
 }

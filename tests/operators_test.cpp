@@ -45,7 +45,7 @@ Replayed replay_case(std::string_view card, std::string_view inputs, std::string
   std::vector<c10::IValue> tensors;
   for (const std::string_view word : split(inputs, ' ')) {
     const InputSpec spec = parse_input_spec(split(word, '=').at(1));
-    at::Tensor tensor = at::empty(spec.shape, at::device(at::kCUDA).dtype(spec.dtype.value_or(at::kFloat)));
+    const at::Tensor tensor = at::empty(spec.shape, at::device(at::kCUDA).dtype(spec.dtype.value_or(at::kFloat)));
     names.push_back(split(word, '=').at(0));
     tensors.emplace_back(tensor.set_requires_grad(tensor.is_floating_point()));
   }

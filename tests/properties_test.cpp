@@ -55,9 +55,10 @@ Profile random_profile(Dice& dice) {
                             .arguments = {{dice.text(), dice.text(), dice.coin()}}},
                   .peak = {bytes(), bytes(), bytes(), bytes(), bytes(), place(), dice.text()}};
   if (dice.coin()) profile.out_of_memory = {place(), dice.text(), bytes(), bytes(), bytes(), bytes()};
-  if (dice.coin())
+  if (dice.coin()) {
     profile.measurement = {.device = {.name = dice.text(), .is_null_gpu = dice.coin()},
                            .steps = {{1, bytes(), bytes(), bytes()}}};
+  }
   for (auto count = dice.below(4); count > 0; --count) {
     profile.assumptions.push_back({static_cast<Confidence>(dice.below(3)), dice.text(), module(), dice.text()});
     profile.phases.push_back({1, Phase::kBackward, bytes(), bytes(), bytes()});

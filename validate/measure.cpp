@@ -100,8 +100,9 @@ void add_setup(Profile& profile, const Workload& workload, const MeasureOptions&
   setup.torch = fmt::format("{}.{}", TORCH_VERSION_MAJOR, TORCH_VERSION_MINOR);
   setup.total_bytes = cuda::total_bytes();
   setup.usable_bytes = workload.usable_memory.value_or(setup.total_bytes - profile.peak.context);
-  if (options.sampling_interval)
+  if (options.sampling_interval) {
     profile.assumptions.push_back({.text = "no peak falls between two polls of the sampling monitor"});
+  }
   for (const char* variable : {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF", "CUBLAS_WORKSPACE_CONFIG"}) {
     const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
     if (value != nullptr && *value != '\0') {

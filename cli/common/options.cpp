@@ -23,8 +23,9 @@ std::chrono::duration<double> parse_interval(std::string_view text) {
   const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
   const auto* unit = std::ranges::find(kUnits, trim({rest, text.end()}), &Named<double>::first);
   const std::chrono::duration<double> interval(unit != kUnits.end() ? number * unit->second : 0);
-  if (error == std::errc() && interval >= std::chrono::microseconds(1) && interval < std::chrono::days(1))
+  if (error == std::errc() && interval >= std::chrono::microseconds(1) && interval < std::chrono::days(1)) {
     return interval;
+  }
   throw BadInput(fmt::format("'{}' is not an interval", text),
                  "Write it as 100us, 1ms or 0.5s, from a microsecond to a day.");
 }
@@ -63,8 +64,9 @@ void add_dtype(CLI::App& command, const std::string& flag, std::optional<std::st
 void set_dimension(Dimensions& dimensions, const std::string& assignment) {
   const std::vector<std::string_view> sides = split(assignment, '=');
   const std::int64_t size = sides.size() == 2 ? to_number<std::int64_t>(trim(sides[1])).value_or(-1) : -1;
-  if (size < 0)
+  if (size < 0) {
     throw BadInput(fmt::format("'{}' does not give a dimension its size", assignment), "Write it as --dimension B=8.");
+  }
   dimensions[std::string(trim(sides[0]))] = size;
 }
 

@@ -16,7 +16,7 @@ bool is_half(const Tensor& tensor) { return at::isReducedFloatingType(tensor.sca
 bool flash_backward_fits(const sdp::sdp_params& call) {
   const int64_t width = call.query.size(-1);
   const bool is_too_wide = (width > 192 && width <= 224) || (width > 224 && call.dropout > 0);
-  return !(is_too_wide && card().shared_memory_per_block < 100 * kKiB && sdp::input_requires_grad(call));
+  return !is_too_wide || card().shared_memory_per_block >= 100 * kKiB || !sdp::input_requires_grad(call);
 }
 
 bool can_use_flash(const sdp::sdp_params& call) {

@@ -1,5 +1,8 @@
 // LibTorch takes cuDNN where it can, and PyTorch's own kernels for bfloat16, 2-D inputs and layers without weights.
+#include <cstdint>  // The next header needs it, and does not include it.
+// clang-format off
 #include <ATen/native/CanUse32BitIndexMath.h>
+// clang-format on
 #include <ATen/native/ReduceOpsUtils.h>
 
 #include <algorithm>

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <cstdio>
@@ -28,7 +29,7 @@ struct Card {
   std::size_t memory_mib, shared_kib;
 };
 
-constexpr Card kCards[] = {
+constexpr std::array<Card, 8> kCards{{
     {"a100-80gb", "null GPU (A100 80GB)", 8, 0, 108, 2048, 81050, 164},
     {"h100-80gb", "null GPU (H100 80GB)", 9, 0, 132, 2048, 81008, 228},
     {"rtx-4090", "null GPU (RTX 4090)", 8, 9, 128, 1536, 24080, 100},
@@ -37,7 +38,7 @@ constexpr Card kCards[] = {
     {"a10g", "null GPU (A10G)", 8, 6, 80, 1536, 22587, 100},
     {"b200", "null GPU (B200)", 10, 0, 148, 2048, 182631, 228},
     {"rtx-5090", "null GPU (RTX 5090)", 12, 0, 170, 1536, 32101, 100},
-};
+}};
 
 const Card& card() {
   static const Card& chosen = []() -> const Card& {
@@ -61,7 +62,7 @@ struct Memory {
   std::mutex mutex;
   char* base = static_cast<char*>(
       mmap(nullptr, kArena, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
-  std::size_t top = kArena - reinterpret_cast<std::uintptr_t>(base) % kPage;
+  std::size_t top = kArena - (reinterpret_cast<std::uintptr_t>(base) % kPage);
   std::size_t used = 0;
   std::map<void*, std::size_t> live;
 };
@@ -93,7 +94,7 @@ void* next_handle() {
 // Addresses fall, as they mostly do under the Linux driver. The order matters: PyTorch breaks ties
 // between free blocks of one size by address.
 void* reserve_addresses(std::size_t bytes) {
-  const std::lock_guard lock(memory().mutex);
+  const std::scoped_lock lock(memory().mutex);
   const std::size_t span = (bytes + kPage - 1) / kPage * kPage;
   if (memory().base == MAP_FAILED || span > memory().top) {
     std::fprintf(stderr, "null-gpu: out of address space\n");
@@ -104,39 +105,39 @@ void* reserve_addresses(std::size_t bytes) {
 }
 
 bool take_memory(std::size_t bytes) {
-  const std::lock_guard lock(memory().mutex);
+  const std::scoped_lock lock(memory().mutex);
   if (memory().used + bytes > capacity()) return false;
   memory().used += bytes;
   return true;
 }
 
 void return_memory(std::size_t bytes) {
-  const std::lock_guard lock(memory().mutex);
+  const std::scoped_lock lock(memory().mutex);
   memory().used -= bytes;
 }
 
 }  // namespace null_gpu
 
-using namespace null_gpu;
+using namespace null_gpu;  // NOLINT(google-build-using-namespace): CUDA's functions cannot be inside it.
 
 extern "C" {
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes) {
   if (!take_memory(bytes)) return cudaErrorMemoryAllocation;
   *pointer = reserve_addresses(bytes);
-  const std::lock_guard lock(memory().mutex);
+  const std::scoped_lock lock(memory().mutex);
   memory().live[*pointer] = bytes;
   return cudaSuccess;
 }
 
 cudaError_t cudaFree(void* pointer) {
-  const std::lock_guard lock(memory().mutex);
+  const std::scoped_lock lock(memory().mutex);
   if (auto block = memory().live.extract(pointer)) memory().used -= block.mapped();
   return cudaSuccess;
 }
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
-  const std::lock_guard lock(memory().mutex);
+  const std::scoped_lock lock(memory().mutex);
   *total = capacity();
   *free = *total - memory().used;
   return cudaSuccess;
@@ -234,7 +235,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
 // those cards run the 8.6 ones.
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*) {
   *attributes = {};
-  const int capability = card().major * 10 + card().minor;
+  const int capability = (card().major * 10) + card().minor;
   attributes->ptxVersion = attributes->binaryVersion = capability == 89 ? 86 : capability;
   attributes->maxThreadsPerBlock = 1024;
   attributes->numRegs = 32;

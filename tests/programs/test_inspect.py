@@ -25,3 +25,8 @@ def test_inspect_names_the_operators_without_a_rule(memcast, save):
     assert "Kind TorchScript, scripted" in report
     assert "Operators histc relu Without a rule histc" in report
     assert report.endswith("--input-shape x=SHAPE --input bins=VALUE")
+
+
+def test_inspect_falls_back_on_inference_for_what_cannot_be_trained(memcast, save):
+    report = memcast("inspect", save(torch.jit.trace(nn.ReLU(), torch.zeros(2, 3)))).stdout
+    assert report.endswith("--input-shape input=2x3:float32 --mode inference\n")

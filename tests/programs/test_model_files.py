@@ -15,14 +15,6 @@ def loaded_bytes(profile):
     return profile["phases"][0]["end_allocated_bytes"]
 
 
-def block():
-    return nn.Sequential(nn.Linear(512, 512), nn.BatchNorm1d(512), nn.Dropout(0.1))
-
-
-def traced(module, *shape):
-    return torch.jit.trace(module, torch.zeros(shape), check_trace=False)
-
-
 def test_a_file_is_known_by_its_bytes_under_any_name(memcast, save):
     profile = memcast.json("estimate", save(nn.Linear(512, 512), "mon modèle 層.onnx"), "--input-shape", "512x512")
     assert profile["setup"]["model"] == "mon modèle 層.onnx"
@@ -64,68 +56,10 @@ def test_an_archive_that_was_zipped_again_loads(memcast, save, rezip, tmp_path):
     assert "compressed" in memcast.refusal("strip", path, tmp_path / "small")
 
 
-def test_without_a_shape_the_traced_one_is_used(memcast, save):
-    profile = memcast.json("estimate", save(traced(block(), 4, 512)))
-    assert profile["setup"]["inputs"][0]["shape"] == [4, 512]
-    assert "traced with" in profile["warnings"][0]
-
-
-class Shifted(nn.Module):
-    def forward(self, x):
-        return x + torch.arange(x.size(1), device=x.device)
-
-
-def test_a_baked_in_cpu_is_taken_for_the_gpu_with_a_warning(memcast, save):
-    profile = memcast.json("estimate", save(traced(Shifted(), 2, 8)), "--input-shape", "1x131072", *INFERENCE)
-    assert profile["peak"]["allocated_bytes"] == MIB // 2 + MIB + MIB // 2  # The input, int64 places and the sum.
-    assert profile["confidence"] == "exact"
-    assert "test_model_files.py" in profile["warnings"][0]
-    assert "would fail on a GPU" in profile["warnings"][0]
-
-
-class Wrapper(nn.Module):
-    def __init__(self, inner):
-        super().__init__()
-        self.inner = inner
-
-    def forward(self, x):
-        return self.inner(x)
-
-
-@pytest.mark.parametrize(
-    "finish", [lambda module: module, lambda module: module.train(), lambda module: Wrapper(module)]
-)
-def test_training_a_trace_of_eval_mode_is_approximate(finish, memcast, save):
-    job = ["estimate", save(finish(traced(block().eval(), 4, 512))), "--input-shape", "64x512"]
-    profile = memcast.json(*job)
-    assert profile["confidence"] == "approximate"
-    assert "traced in eval mode" in profile["assumptions"][0]["text"]
-    assert memcast.json(*job, *INFERENCE)["confidence"] == "exact"
-
-
-@pytest.mark.parametrize("make", [lambda: block().eval(), lambda: traced(block().train(), 4, 512)])
-def test_a_script_of_eval_mode_or_a_trace_of_training_is_exact(make, memcast, save):
-    assert memcast.json("estimate", save(make()), "--input-shape", "64x512")["confidence"] == "exact"
-
-
-def test_a_baked_in_shape_or_dtype_that_conflicts_gives_both(memcast, save, zoo):
-    path = save(traced(Reshaped(), 2, 16))
-    error = memcast.refusal("estimate", path, "--input-shape", "8x16", *INFERENCE)
-    assert "traced with 2x16:float32" in error
-    assert "ran with x = 8x16:float32" in error
-    error = memcast.refusal("estimate", zoo("llama_traced.pt"), "--input-shape", "2x16", "--dtype", "bfloat16")
-    assert "weights in float32, and ran with" in error
-    assert "weights in bfloat16" in error
-
-
-class Reshaped(nn.Module):
-    def forward(self, x):
-        return x.view(4, 8)
-
-
-def test_a_frozen_file_s_constants_are_its_weights(memcast, save):
+@pytest.mark.parametrize("kept", [[], ["training"]])
+def test_a_frozen_file_s_constants_are_its_weights(kept, memcast, save):
     model = nn.Sequential(nn.Linear(512, 512, bias=False), nn.Linear(512, 512, bias=False))
-    job = ["estimate", save(torch.jit.freeze(torch.jit.script(model.eval()))), "--input-shape", "8x512"]
+    job = ["estimate", save(torch.jit.freeze(torch.jit.script(model.eval()), kept)), "--input-shape", "8x512"]
     profile = memcast.json(*job, *INFERENCE)
     assert profile["curve"][0]["model_bytes"] == 2 * MIB
     assert {"category": "parameters", "bytes": 2 * MIB} in profile["peak_by_category"]
@@ -148,6 +82,37 @@ def test_tensors_in_attributes_and_containers_count(finish, memcast, save):
     model.plain += 1
     profile = memcast.json("estimate", save(finish(torch.jit.script(model))), "--input-shape", "512x512", *INFERENCE)
     assert loaded_bytes(profile) == 4 * MIB
+
+
+@torch.jit.script
+class Cache:
+    def __init__(self, table: Tensor):
+        self.table = table
+
+
+class Cached(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.cache = Cache(torch.ones(512, 512))
+
+    def forward(self, x):
+        return x + self.cache.table
+
+
+def test_a_tensor_in_an_object_counts(memcast, save):
+    assert loaded_bytes(memcast.json("estimate", save(Cached()), "--input-shape", "512x512", *INFERENCE)) == 2 * MIB
+
+
+class ByDevice(nn.Module):
+    def forward(self, x):
+        if x.device == torch.device("cpu"):
+            return x
+        return x.repeat(2) + torch.zeros(1, device=torch.device("cpu"))
+
+
+def test_a_comparison_with_the_cpu_takes_the_gpu_s_branch(memcast, save):
+    profile = memcast.json("estimate", save(ByDevice()), "--input-shape", "131072", *INFERENCE)
+    assert profile["modules"][0]["fwd_out_bytes"] == MIB
 
 
 class Tripler(nn.Module):

@@ -50,6 +50,7 @@ def test_stripping_leaves_no_weight_and_never_overwrites_the_model(memcast, save
     memcast("strip", path, tmp_path / "small")
     assert model.bias.detach().numpy().tobytes()[:16] not in (tmp_path / "small").read_bytes()
     assert "would overwrite" in memcast.refusal("strip", path, path)
+    assert "would overwrite" in memcast.refusal("strip", tmp_path / "small", path)
     (tmp_path / "cut").write_bytes((tmp_path / "small").read_bytes()[:-9])
     assert "cut short" in memcast.refusal("inspect", tmp_path / "cut")
 

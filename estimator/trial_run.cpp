@@ -1,0 +1,92 @@
+#include "estimator/trial_run.h"
+
+#include <fmt/format.h>
+
+#include "estimator/shape_guesses.h"
+#include "ir/input_binding.h"
+#include "report/summary.h"
+#include "step/plan.h"
+#include "support/text.h"
+
+namespace memcast {
+namespace {
+
+using Words = std::vector<std::string>;
+
+/// Throws BadInput.
+TrialRun run_once(const Estimator& estimator, const Job& job) {
+  TrialRun trial;
+  try {
+    const Profile profile = estimator.estimate(job);
+    trial.findings.emplace_back("Trial run", name_of(profile.confidence()));
+    for (const Assumption& assumption : profile.assumptions) {
+      trial.findings.emplace_back("Assumes", describe(assumption));
+    }
+  } catch (const CannotTell& error) {
+    trial.findings.emplace_back("Trial run", fmt::format("cannot tell: {}", error.what()));
+  }
+  return trial;
+}
+
+Words shape_options(const Program& program, const Job& job) {
+  Words options;
+  for (const Input& input : make_plan(program, job).profile.setup.inputs) {
+    options.insert(options.end(),
+                   {"--input-shape", fmt::format("{}={}", input.name, format_tensor(input.shape, input.dtype))});
+  }
+  return options;
+}
+
+Words blanks_to_fill(const Program& program) {
+  Words options;
+  for (const c10::Argument& argument : arguments_of(program)) {
+    if (argument.default_value() || argument.type()->kind() == c10::TypeKind::OptionalType) continue;
+    const bool has_tensors = argument.type()->annotation_str().find("Tensor") != std::string::npos;
+    const char* key = argument.type()->kind() == c10::TypeKind::DictType ? ".KEY" : "";
+    options.insert(options.end(), {has_tensors ? "--input-shape" : "--input",
+                                   fmt::format("{}{}={}", argument.name(), key, has_tensors ? "SHAPE" : "VALUE")});
+  }
+  return options;
+}
+
+std::vector<Job> jobs_to_try(const Job& job, const std::vector<Words>& shapes) {
+  std::vector<Job> jobs;
+  for (const Mode mode :
+       job.step.mode == Mode::kTrain ? std::vector{Mode::kTrain, Mode::kInference} : std::vector{job.step.mode}) {
+    for (const Words& each : shapes) {
+      jobs.push_back(job);
+      jobs.back().step.mode = mode;
+      jobs.back().inputs.shapes = each;
+    }
+  }
+  return jobs;
+}
+
+}  // namespace
+
+TrialRun try_to_run(const Estimator& estimator, Job job) {
+  const Program& program = estimator.program();
+  job.step.steps = 2;  // As the command that is printed will run it.
+  const bool has_inputs = !job.inputs.shapes.empty() || !job.inputs.file.empty();
+  const bool is_guessing = !has_inputs && program.example_inputs.empty();
+  std::string failure;
+  std::string next_step;
+  for (const Job& attempt :
+       jobs_to_try(job, is_guessing ? guess_shapes(program) : std::vector<Words>{job.inputs.shapes})) {
+    try {
+      TrialRun trial = run_once(estimator, attempt);
+      if (is_guessing) trial.findings.emplace_back("Shapes", "those below are a guess that the model takes");
+      if (!has_inputs) trial.options = shape_options(program, attempt);
+      if (attempt.step.mode != job.step.mode) trial.options.insert(trial.options.end(), {"--mode", "inference"});
+      return trial;
+    } catch (const BadInput& error) {
+      failure = error.what();
+      next_step = error.next_step();
+    }
+  }
+  if (has_inputs) throw BadInput(failure, next_step);
+  return {{{"Trial run", fmt::format("{} failed: {}", is_guessing ? "guessed shapes" : "its examples", failure)}},
+          blanks_to_fill(program)};
+}
+
+}  // namespace memcast
