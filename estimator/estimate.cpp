@@ -1,5 +1,7 @@
 #include "estimator/estimate.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "estimator/allocator/replay.h"
@@ -8,6 +10,7 @@
 #include "estimator/propagation.h"
 #include "estimator/readings.h"
 #include "estimator/rules/rules.h"
+#include "ir/open_branches.h"
 #include "ir/program.h"
 #include "step/curve.h"
 
@@ -39,16 +42,8 @@ OutOfMemory describe_failure(const Propagation& run, const Replay::Failure& fail
           .short_by = failure.short_by};
 }
 
-}  // namespace
-
-Estimator::Estimator(const std::filesystem::path& model, const Workload& workload)
-    : program_(std::make_shared<Program>(load_program(model, {workload.method, workload.limits}))) {}
-
-Profile estimate(const std::filesystem::path& model, const Job& job) { return Estimator(model, job).estimate(job); }
-
-Profile Estimator::estimate(const Job& job) const {
+Profile profile_of(const Propagation& run, const Job& job) {
   const Card& card = job.card;
-  const Propagation run = propagate(*program_, job);
   Profile profile = run.profile;
   profile.setup.gpu = card.key;
   profile.setup.torch = kModelledTorch;
@@ -77,6 +72,36 @@ Profile Estimator::estimate(const Job& job) const {
   profile.modules = module_figures(run, job.step.boundaries);
   profile.alive_at_peak = alive_at_peak(run, figures);
   return profile;
+}
+
+}  // namespace
+
+Estimator::Estimator(const std::filesystem::path& model, const Workload& workload)
+    : program_(std::make_shared<Program>(load_program(model, {workload.method, workload.limits}))) {}
+
+Profile estimate(const std::filesystem::path& model, const Job& job) { return Estimator(model, job).estimate(job); }
+
+Profile Estimator::estimate(const Job& job) const {
+  const std::vector<std::string>& branches = program_->open_branches;
+  if (branches.size() > kMostOpenBranches) {
+    throw CannotTell(fmt::format("{} has {} branches on values, and memcast tries both sides of at most {}",
+                                 program_->name, branches.size(), kMostOpenBranches),
+                     "Export it with the larger side of some.");
+  }
+  Profile worst = profile_of(propagate(*program_, job), job);
+  for (unsigned taken = 1; taken < 1U << branches.size(); ++taken) {
+    Profile other = profile_of(propagate(*program_, job, taken), job);
+    if (std::pair(!other.fits(), other.peak.allocated) > std::pair(!worst.fits(), worst.peak.allocated)) {
+      std::swap(worst, other);
+    }
+    if (other.confidence() > worst.confidence()) {
+      worst.assumptions = other.assumptions;  // That side may be higher than it looks.
+    }
+  }
+  for (const std::string& source : branches) {
+    worst.assumptions.push_back({Confidence::kUpperBound, "a branch on a value takes its worse side", "", source});
+  }
+  return worst;
 }
 
 }  // namespace memcast

@@ -10,6 +10,7 @@
 #include "estimator/rules/rules.h"
 #include "ir/confinement.h"
 #include "ir/failure.h"
+#include "ir/open_branches.h"
 #include "step/plan.h"
 #include "step/runner.h"
 #include "support/text.h"
@@ -103,7 +104,7 @@ void add_doubts(std::vector<Assumption>& assumptions, const PhantomDevice& devic
 
 }  // namespace
 
-Propagation propagate(const Program& program, const Job& job) {
+Propagation propagate(const Program& program, const Job& job, unsigned branches_taken) {
   if (job.step.runtime != Runtime::kScript) {
     throw CannotTell("memcast does not predict the fusing executor",
                      "`memcast measure --runtime optimized` measures it.");
@@ -111,6 +112,7 @@ Propagation propagate(const Program& program, const Job& job) {
   Plan plan = make_plan(program, job);
   const Confinement confinement(job.limits, &Limits::seconds, job.step.steps);
   at::Generator(at::detail::getDefaultCPUGenerator()).set_current_seed(0);  // The same job gives the same profile.
+  const BranchChoices choices(branches_taken);
   PhantomDevice device(job.card, cuda_rules());
   Timeline timeline;
   TraceObserver observer(device);

@@ -37,6 +37,7 @@ struct Propagation {
 };
 
 /// Throws BadInput where CUDA would raise an error, and CannotTell where the phantom device cannot follow.
-Propagation propagate(const Program& program, const Job& job);
+/// Bit `n` of `branches_taken` decides the program's open branch `n`.
+Propagation propagate(const Program& program, const Job& job, unsigned branches_taken = 0);
 
 }  // namespace memcast

@@ -80,7 +80,10 @@ void add_operators(Table& table, const Program& program) {
     const auto is_on_tensors = [](const torch::jit::Value* value) {
       return value->type()->kind() == c10::TypeKind::TensorType;
     };
-    if (schema == nullptr || node.kind().is_prim() || std::ranges::none_of(node.outputs(), is_on_tensors)) return;
+    if (schema == nullptr || node.kind().is_prim() || node.kind().domainString().ends_with("memcast") ||
+        std::ranges::none_of(node.outputs(), is_on_tensors)) {
+      return;
+    }
     const std::string name = node.kind().is_aten() ? node.kind().toUnqualString() : node.kind().toQualString();
     ++counts[name];
     if (lacks_rule(*schema)) without_rule.insert(name);
@@ -112,7 +115,7 @@ std::string summarize(const std::filesystem::path& model, const Job& job, const 
   Table table("<<");
   table.add({"Kind", describe_kind(program.provenance)});
   table.add({"Model", fmt::format("{}, {}", modules.front().type, count_of(modules.size(), "module"))});
-  table.add({"Methods", fmt::to_string(fmt::join(methods, ", "))});
+  table.add({"Methods", methods.empty() ? program.schema.name() : fmt::to_string(fmt::join(methods, ", "))});
   for (std::size_t index = 0; index < arguments_of(program).size(); ++index) {
     table.add({"Argument", describe_argument(program, index)});
   }

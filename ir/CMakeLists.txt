@@ -1,8 +1,12 @@
 memcast_library(ir STATIC
   archive.cpp confinement.cpp dataflow.cpp dtype_inference.cpp dtypes.cpp failure.cpp file_signature.cpp
   input_binding.cpp input_spec.cpp input_tree.cpp input_values.cpp module_markers.cpp module_tree.cpp program.cpp
-  provenance.cpp source_line.cpp sparse_file.cpp strip.cpp weightless_load.cpp)
+  provenance.cpp source_line.cpp sparse_file.cpp strip.cpp weightless_load.cpp
+  exported/calls.cpp exported/document.cpp exported/graph_builder.cpp exported/helper_operators.cpp
+  exported/input_checks.cpp exported/module_builder.cpp exported/module_stack.cpp exported/reader.cpp
+  exported/signature.cpp exported/weights.cpp)
 target_link_libraries(memcast_ir PUBLIC memcast_support LibTorch::cpu Boost::headers)
 # Every target that sees LibTorch reuses these.
 target_precompile_headers(memcast_ir PRIVATE
-  <boost/graph/adjacency_list.hpp> <fmt/format.h> <fmt/ranges.h> <torch/csrc/jit/api/module.h>)
+  <boost/graph/adjacency_list.hpp> <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp>
+  <torch/csrc/jit/api/module.h>)

@@ -26,28 +26,25 @@ using caffe2::serialize::PyTorchStreamReader;
 
 [[noreturn]] void cannot_open(const fs::path& file, const std::error_code& reason) {
   throw BadInput(fmt::format("cannot open {}: {}", file.string(), reason.message()),
-                 "Give the path of a TorchScript file that you may read.");
+                 "Give the path of a model file that you may read.");
 }
 
 void require_regular_file(const fs::path& file) {
   std::error_code error;
   const fs::file_status status = fs::status(file, error);
   if (error) cannot_open(file, error);
-  if (fs::is_directory(status)) refuse(file, {"a folder, not a TorchScript file", kHowToExport});
+  if (fs::is_directory(status)) refuse(file, {"a folder, not a model file", kHowToExport});
   if (!fs::is_regular_file(status)) {
-    refuse(file, {"a pipe or a device, not a TorchScript file", "Save it to a file first."});
+    refuse(file, {"a pipe or a device, not a model file", "Save it to a file first."});
   }
 }
 
-void require_torchscript(const fs::path& file, PyTorchStreamReader& zip) {
+void require_model(const fs::path& file, PyTorchStreamReader& zip) {
   if (zip.hasRecord("model.json")) {
     refuse(file, {"TorchScript from PyTorch 1.2 or before, which LibTorch no longer reads",
                   "Load it and save it again in PyTorch 1.13."});
   }
-  if (zip.hasRecord("constants.pkl")) return;
-  if (zip.hasRecord("archive_format") || zip.hasRecord("serialized_exported_program.json")) {
-    refuse(file, {"a torch.export archive, not TorchScript", kHowToExport});
-  }
+  if (zip.hasRecord("constants.pkl") || zip.hasRecord("archive_format")) return;
   const auto [pickle, bytes] = zip.getRecord("data.pkl");
   refuse(file, recognize_pickle({static_cast<const char*>(pickle.get()), bytes}));
 }
@@ -95,17 +92,19 @@ void Archive::read_directory(const std::shared_ptr<Archive>& archive, const Limi
   if (inflation > static_cast<double>(limits.inflation)) {
     throw limits.breach(&Limits::inflation, fmt::format("{} inflates by more than", archive->file_.string()));
   }
-  require_torchscript(archive->file_, zip);
+  require_model(archive->file_, zip);
+  archive->is_exported_ = !zip.hasRecord("constants.pkl");
 
   for (auto record = names.begin(); record != names.end(); ++record) {
     const auto& [offset, name] = *record;
     const std::size_t bytes = zip.getRecordSize(name);
     const bool is_constant = name.starts_with("constants/");
-    const bool is_example = name.starts_with("traced_inputs/");
+    const bool is_spare = name.starts_with("traced_inputs/") || name.starts_with("data/sample_inputs/") ||
+                          name.starts_with("data/weights/");
     const bool is_compressed =
         offset + bytes > (std::next(record) != names.end() ? std::next(record)->first : archive->size_);
-    if (!is_compressed && (is_constant || name.starts_with("data/") || is_example)) {
-      archive->tensor_records_.push_back({offset, bytes, is_constant, is_example});
+    if (!is_compressed && !name.ends_with(".json") && (is_constant || is_spare || name.starts_with("data/"))) {
+      archive->tensor_records_.push_back({offset, bytes, is_constant, is_spare});
     }
   }
 } catch (const c10::Error& error) {

@@ -13,7 +13,7 @@
 
 namespace memcast {
 
-/// The bytes of a TorchScript archive, from its file or from a stripped model.
+/// The bytes of a TorchScript or torch.export archive, from its file or from a stripped model.
 class Archive final : public caffe2::serialize::ReadAdapterInterface {
  public:
   /// The bytes of one storage.
@@ -21,7 +21,7 @@ class Archive final : public caffe2::serialize::ReadAdapterInterface {
     std::uint64_t offset = 0;
     std::size_t bytes = 0;
     bool is_constant = false;  ///< Of a graph, and not of a module.
-    bool is_example = false;   ///< An input that the model was traced with.
+    bool is_spare = false;     ///< No estimate needs its values: it is an example input, or an exported weight.
   };
 
   /// Judges by the file's bytes. Throws BadInput, saying what the file is instead.
@@ -40,6 +40,7 @@ class Archive final : public caffe2::serialize::ReadAdapterInterface {
   [[nodiscard]] bool disguise(const TensorRecord& record, void* pages) const;
 
   [[nodiscard]] const std::filesystem::path& file() const { return file_; }
+  [[nodiscard]] bool is_exported() const { return is_exported_; }
   [[nodiscard]] bool is_stripped() const { return stripped_.has_value(); }
   [[nodiscard]] const std::vector<TensorRecord>& tensor_records() const { return tensor_records_; }
 
@@ -50,6 +51,7 @@ class Archive final : public caffe2::serialize::ReadAdapterInterface {
   std::filesystem::path file_;
   int descriptor_ = -1;
   std::size_t size_ = 0;
+  bool is_exported_ = false;
   std::optional<SparseFile> stripped_;
   std::vector<TensorRecord> tensor_records_;  ///< In the file's order. Compressed ones are left out.
 };

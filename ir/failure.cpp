@@ -3,9 +3,7 @@
 #include <c10/util/Exception.h>
 #include <torch/csrc/jit/runtime/jit_exception.h>
 
-#include <charconv>
 #include <string_view>
-#include <vector>
 
 #include "ir/source_line.h"
 #include "support/text.h"
@@ -24,21 +22,6 @@ std::string_view text_of(const std::exception& error) {
 std::string_view after_last(std::string_view text, std::string_view marker) {
   const std::size_t found = text.rfind(marker);
   return found == kNowhere ? text : text.substr(found + marker.size());
-}
-
-/// Reads the lines `File "model.py", line 41, in forward`.
-std::vector<SourceLine> read_traceback(std::string_view text) {
-  constexpr std::string_view kOpening = "  File \"";
-  constexpr std::string_view kMiddle = "\", line ";
-  std::vector<SourceLine> frames;
-  for (const std::string_view line : split(text, '\n')) {
-    const std::size_t middle = line.find(kMiddle, kOpening.size());
-    if (!line.starts_with(kOpening) || middle == kNowhere) continue;
-    SourceLine frame{std::string(line.substr(kOpening.size(), middle - kOpening.size()))};
-    const std::string_view number = line.substr(middle + kMiddle.size());
-    if (std::from_chars(number.begin(), number.end(), frame.line).ec == std::errc()) frames.push_back(frame);
-  }
-  return frames;
 }
 
 }  // namespace

@@ -61,6 +61,10 @@ std::optional<ForeignFile> recognize_foreign(std::string_view head, std::string_
                        "Strip it again, and mark it `binary` in .gitattributes."};
   }
   if (head.starts_with("PK\3\4")) {
+    if (contains(head.substr(0, 256), "serialized_exported_program.json")) {
+      return ForeignFile{"a torch.export archive from PyTorch 2.7 or before",
+                         "Export it again with PyTorch 2.9 or later."};
+    }
     if (contains(tail, "PK\5\6")) return std::nullopt;
     return ForeignFile{"a ZIP archive that is cut short, as by a broken download", "Download or copy it again."};
   }
@@ -73,7 +77,7 @@ std::optional<ForeignFile> recognize_foreign(std::string_view head, std::string_
     return ForeignFile{"an HTML page, not a model",
                        "The download gave a web page. Use the file's raw link, and log in if it asks you to."};
   }
-  return ForeignFile{"not a TorchScript file", kHowToExport};
+  return ForeignFile{"neither TorchScript nor a torch.export archive", kHowToExport};
 }
 
 ForeignFile recognize_pickle(std::string_view pickle) {
@@ -83,9 +87,9 @@ ForeignFile recognize_pickle(std::string_view pickle) {
         R"(Load it where they are, and save it as TorchScript: torch.jit.save(torch.jit.script(torch.load(path, weights_only=False)), "model.pt"))"};
   }
   if (contains(pickle, "_rebuild_tensor")) {
-    return {"a state dict or a checkpoint, not TorchScript", kWeightsAreNotEnough};
+    return {"a state dict or a checkpoint, not an exported model", kWeightsAreNotEnough};
   }
-  return {"a Python pickle, not TorchScript", kHowToExport};
+  return {"a Python pickle, not an exported model", kHowToExport};
 }
 
 }  // namespace memcast

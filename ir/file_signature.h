@@ -19,7 +19,7 @@ inline constexpr std::size_t kSignatureBytes = 66'000;
 inline constexpr std::string_view kStrippedMagic = "memcast stripped model\n";
 
 inline constexpr std::string_view kHowToExport =
-    R"(Save the model as TorchScript: torch.jit.save(torch.jit.script(model), "model.pt"))";
+    R"(Save the model as TorchScript: torch.jit.save(torch.jit.script(model), "model.pt"). Or use torch.export.save.)";
 
 /// Nothing for a whole ZIP archive or a stripped model, which need a closer look.
 std::optional<ForeignFile> recognize_foreign(std::string_view head, std::string_view tail);

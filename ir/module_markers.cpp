@@ -1,6 +1,5 @@
 #include "ir/module_markers.h"
 
-#include <torch/csrc/jit/api/function_impl.h>
 #include <torch/csrc/jit/runtime/custom_operator.h>
 
 #include "ir/confinement.h"
@@ -36,6 +35,11 @@ void register_markers() {
   });
 }
 
+Node* marker(torch::jit::Graph& graph, const char* name, c10::ArrayRef<torch::jit::Value*> inputs = {}) {
+  register_markers();
+  return graph.create(c10::Symbol::fromQualString(name), inputs, 0);
+}
+
 bool calls_submodule(const Node& node, const torch::jit::Graph& graph) {
   if (node.kind() != c10::prim::CallMethod || !node.input(0)->type()->is_module()) return false;
   return graph.inputs().empty() || node.input(0) != graph.inputs().front();
@@ -43,27 +47,32 @@ bool calls_submodule(const Node& node, const torch::jit::Graph& graph) {
 
 }  // namespace
 
+void insert_enter_marker(torch::jit::Graph& graph, torch::jit::Value* module) {
+  graph.insertNode(marker(graph, "memcast::enter", {module}));
+}
+
+void insert_leave_marker(torch::jit::Graph& graph) { graph.insertNode(marker(graph, "memcast::leave")); }
+
 void mark_module_calls(torch::jit::Graph& graph) {
-  register_markers();
-  static const auto kEnter = c10::Symbol::fromQualString("memcast::enter");
-  static const auto kLeave = c10::Symbol::fromQualString("memcast::leave");
-  static const auto kIterate = c10::Symbol::fromQualString("memcast::iterate");
   for_each_node(*graph.block(), [&](Node& node) {
-    if (node.kind() == c10::prim::Loop) node.blocks().front()->prependNode(graph.create(kIterate, 0));
+    if (node.kind() == c10::prim::Loop) node.blocks().front()->prependNode(marker(graph, "memcast::iterate"));
     if (!calls_submodule(node, graph)) return;
-    graph.create(kEnter, {node.input(0)}, 0)->insertBefore(&node);
-    graph.create(kLeave, 0)->insertAfter(&node);
+    marker(graph, "memcast::enter", {node.input(0)})->insertBefore(&node);
+    marker(graph, "memcast::leave")->insertAfter(&node);
   });
 }
 
-bool may_call_submodules(const c10::ClassType& module) {
-  bool found = false;
-  for (torch::jit::Function* method : module.methods()) {
-    if (!method->isGraphFunction()) continue;
-    torch::jit::Graph& graph = *torch::jit::toGraphFunction(*method).graph();
-    for_each_node(*graph.block(), [&](const Node& node) { found = found || calls_submodule(node, graph); });
-  }
-  return found;
+std::set<const c10::Type*> callers_of_submodules(torch::jit::Graph& graph) {
+  std::set<const c10::Type*> callers;
+  std::vector<const c10::Type*> open{graph.inputs().front()->type().get()};
+  for_each_node(*graph.block(), [&](const Node& node) {
+    const std::string_view name = node.kind().toQualString();
+    if (name == "memcast::leave") open.pop_back();
+    if (name != "memcast::enter") return;
+    callers.insert(open.back());
+    open.push_back(node.input(0)->type().get());
+  });
+  return callers;
 }
 
 MarkerListener::MarkerListener() { listener = this; }

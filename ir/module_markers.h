@@ -4,13 +4,19 @@
 
 #include <torch/csrc/jit/ir/ir.h>
 
+#include <set>
+
 namespace memcast {
 
 /// Puts a marker before and after each call of a submodule's method, and one in each loop to count it.
 void mark_module_calls(torch::jit::Graph& graph);
 
-/// Whether a method of this module calls a submodule, so that a call of it may be no leaf.
-bool may_call_submodules(const c10::ClassType& module);
+// The same markers, at the graph's insertion point.
+void insert_enter_marker(torch::jit::Graph& graph, torch::jit::Value* module);
+void insert_leave_marker(torch::jit::Graph& graph);
+
+/// The types of the modules whose calls, in this inlined graph, hold markers of their own. They may be no leaves.
+std::set<const c10::Type*> callers_of_submodules(torch::jit::Graph& graph);
 
 /// Hears the markers that run on this thread during its life.
 class MarkerListener {

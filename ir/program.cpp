@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "ir/confinement.h"
+#include "ir/exported/reader.h"
 #include "ir/failure.h"
 #include "ir/module_markers.h"
 #include "ir/nodes.h"
@@ -50,7 +51,7 @@ void point_devices_at_gpu(Graph& graph) {
                      "Export the model without the part that calls it.");
   }
   throw BadInput(fmt::format("cannot load {}: {}", file.string(), failure.message),
-                 "The file is damaged, or from a newer PyTorch. Save it again with torch.jit.save.");
+                 "The file is damaged, or from a newer PyTorch. Save or download it again.");
 }
 
 torch::jit::Method find_method(const Program& program, const std::string& name) {
@@ -63,20 +64,11 @@ torch::jit::Method find_method(const Program& program, const std::string& name) 
                      : fmt::format("{}Choose one with --method: {}.", suggest(name, names), fmt::join(names, ", ")));
 }
 
-torch::jit::Module load_module(const std::shared_ptr<Archive>& archive, bool read_weights) {
-  if (!read_weights) return load_without_weights(archive).root;
-  if (archive->is_stripped()) {
-    throw BadInput(fmt::format("{} is a stripped model, and has no weights to run", archive->file().string()),
-                   "Give the file that it was made from.");
-  }
-  return torch::jit::load(archive, c10::kCPU);
-}
-
-Program make_program(const std::shared_ptr<Archive>& archive, const LoadOptions& options) {
-  const torch::jit::Module root = load_module(archive, options.read_weights);
+Program read_torchscript(const std::shared_ptr<Archive>& archive, const LoadOptions& options) {
+  const torch::jit::Module root =
+      options.read_weights ? torch::jit::load(archive, c10::kCPU) : load_without_weights(archive).root;
   Program program{.name = archive->file().filename().string(),
                   .root = root,
-                  .has_weights = options.read_weights,
                   .schema = c10::FunctionSchema("", "", {}, {}),
                   .example_inputs = load_example_inputs(archive, options.method)};
   const torch::jit::Method method = find_method(program, options.method);
@@ -91,14 +83,25 @@ Program make_program(const std::shared_ptr<Archive>& archive, const LoadOptions&
     if (options.mark_modules) mark_module_calls(*graph);
   }
 
-  // Autocast works in the dispatcher, as it does in eager mode, and not as a graph pass.
-  torch::jit::setAutocastMode(false);
   // Inlining folds each callee's constant branches, which shortens the lives of the tensors that they name.
   const torch::jit::GraphOptimizerEnabledGuard fold_callees(true);
   program.graph = method.graph()->copy();
   torch::jit::Inline(*program.graph);
   torch::jit::RemoveExpands(program.graph);  // The one pass that PyTorch's executor runs without fusion.
   program.provenance = examine_torchscript(root, *program.graph, !program.example_inputs.empty());
+  return program;
+}
+
+Program make_program(const std::shared_ptr<Archive>& archive, const LoadOptions& options) {
+  if (options.read_weights && archive->is_stripped()) {
+    throw BadInput(fmt::format("{} is a stripped model, and has no weights to run", archive->file().string()),
+                   "Give the file that it was made from.");
+  }
+  torch::jit::setAutocastMode(false);  // Autocast works in the dispatcher, as in eager mode, and not as a graph pass.
+  Program program =
+      archive->is_exported() ? exported::read_program(archive, options) : read_torchscript(archive, options);
+  program.name = archive->file().filename().string();
+  program.has_weights = options.read_weights;
   program.provenance.is_stripped = archive->is_stripped();
   point_devices_at_gpu(*program.graph);
   return program;

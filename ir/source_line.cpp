@@ -30,13 +30,33 @@ std::vector<SourceLine> read_traced_stack(std::string_view text) {
 
 }  // namespace
 
-std::string most_telling(std::span<const SourceLine> frames) {
+std::vector<SourceLine> read_traceback(std::string_view text) {
+  constexpr std::string_view kOpening = "File \"";
+  constexpr std::string_view kMiddle = "\", line ";
+  std::vector<SourceLine> frames;
+  for (const std::string_view indented : split(text, '\n')) {
+    const std::string_view line = trim(indented);
+    const std::size_t middle = line.find(kMiddle, kOpening.size());
+    if (!line.starts_with(kOpening) || middle == std::string_view::npos) continue;
+    SourceLine frame{std::string(line.substr(kOpening.size(), middle - kOpening.size()))};
+    const std::string_view number = line.substr(middle + kMiddle.size());
+    if (std::from_chars(number.begin(), number.end(), frame.line).ec == std::errc()) frames.push_back(frame);
+  }
+  return frames;
+}
+
+const SourceLine* most_telling_frame(std::span<const SourceLine> frames) {
   const SourceLine* chosen = nullptr;
   const auto is_torchs = [](const SourceLine& frame) { return frame.file.find("/torch/") != std::string::npos; };
   for (const SourceLine& frame : frames) {
     const bool is_generated = frame.file.empty() || frame.file == "<string>";
     if (!is_generated && (chosen == nullptr || is_torchs(*chosen) || !is_torchs(frame))) chosen = &frame;
   }
+  return chosen;
+}
+
+std::string most_telling(std::span<const SourceLine> frames) {
+  const SourceLine* chosen = most_telling_frame(frames);
   if (chosen == nullptr) return "";
   return fmt::format("{}:{}", chosen->file.substr(chosen->file.find_last_of("/\\") + 1), chosen->line);
 }

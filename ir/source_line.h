@@ -13,8 +13,13 @@ struct SourceLine {
   std::size_t line = 0;
 };
 
-/// `model.py:41` for the innermost frame outside PyTorch's own files, where there is one. Frames come outermost
-/// first.
+/// Reads the lines `File "model.py", line 41, in forward`.
+std::vector<SourceLine> read_traceback(std::string_view text);
+
+/// The innermost frame outside PyTorch's own files, where there is one. Frames come outermost first.
+const SourceLine* most_telling_frame(std::span<const SourceLine> frames);
+
+/// That frame as `model.py:41`, or nothing.
 std::string most_telling(std::span<const SourceLine> frames);
 
 /// Whether the tracer made the node that has this range.

@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "ir/exported/reader.h"
 #include "ir/module_tree.h"
 #include "ir/nodes.h"
 #include "ir/program.h"
@@ -38,13 +39,41 @@ std::string stamp(std::size_t number, const at::Tensor& constant) {
   return bytes;
 }
 
+using Holes = std::map<std::uint64_t, std::size_t>;  ///< Their lengths, by offset.
+
+/// The records whose values no estimate uses.
+Holes sure_holes(const Archive& archive) {
+  Holes holes;
+  for (const Archive::TensorRecord& record : archive.tensor_records()) {
+    if (record.bytes > kLargestReadTensor || record.is_spare) holes[record.offset] = record.bytes;
+  }
+  return holes;
+}
+
+SparseFile copy_around(const Archive& archive, const Holes& holes) {
+  SparseFile copy{.size = archive.size()};
+  std::uint64_t next = 0;
+  const auto keep_until = [&](std::uint64_t end) {
+    std::string& bytes = copy.extents[next] = std::string(end - next, '\0');
+    archive.read(next, bytes.data(), bytes.size(), "");
+  };
+  for (const auto& [offset, bytes] : holes) {
+    if (bytes == 0) continue;
+    keep_until(offset);
+    next = offset + bytes;
+  }
+  keep_until(archive.size());
+  return copy;
+}
+
+/// In TorchScript only the loaded module tells which small records are weights.
 class Stripper {
  public:
   explicit Stripper(const std::shared_ptr<Archive>& archive)
-      : archive_(archive), loaded_(load_without_weights(archive)), constants_(list_constants(loaded_.root)) {
-    for (const Archive::TensorRecord& record : archive->tensor_records()) {
-      if (record.bytes > kLargestReadTensor || record.is_example) holes_[record.offset] = record.bytes;
-    }
+      : archive_(archive),
+        loaded_(load_without_weights(archive)),
+        constants_(list_constants(loaded_.root)),
+        holes_(sure_holes(*archive)) {
     // Small tensors can hold sizes and indices, so only those that are weights go.
     for (const TreeModule& module : list_modules(loaded_.root._ivalue())) {
       for (const SlotKind kind : {SlotKind::kParameter, SlotKind::kBuffer}) {
@@ -62,18 +91,7 @@ class Stripper {
   [[nodiscard]] const std::vector<at::Tensor>& constants() const { return constants_; }
 
   [[nodiscard]] SparseFile strip() const {
-    SparseFile stripped{.size = archive_->size()};
-    std::uint64_t next = 0;
-    const auto keep_until = [&](std::uint64_t end) {
-      std::string& bytes = stripped.extents[next] = std::string(end - next, '\0');
-      archive_->read(next, bytes.data(), bytes.size(), "");
-    };
-    for (const auto& [offset, bytes] : holes_) {
-      if (bytes == 0) continue;
-      keep_until(offset);
-      next = offset + bytes;
-    }
-    keep_until(archive_->size());
+    SparseFile stripped = copy_around(*archive_, holes_);
     for (const at::Tensor& constant : constants_) add_stamp(stripped, constant);
     return stripped;
   }
@@ -116,7 +134,7 @@ class Stripper {
   std::shared_ptr<Archive> archive_;
   WeightlessModule loaded_;
   std::vector<at::Tensor> constants_;
-  std::map<std::uint64_t, std::size_t> holes_;  ///< Their lengths, by offset.
+  Holes holes_;
 };
 
 /// How many constants are left once those that compare equal have been merged, as inlining does.
@@ -136,7 +154,13 @@ std::size_t count_unequal(const std::vector<at::Tensor>& constants) {
 std::string strip_model(const std::filesystem::path& file, const Limits& limits) {
   std::string bytes;
   load_confined(file, limits, [&] {
-    const Stripper stripper(Archive::open(file, limits));
+    const std::shared_ptr<Archive> archive = Archive::open(file, limits);
+    if (archive->is_exported()) {
+      exported::read_program(archive, {});  // What cannot be estimated is not worth committing.
+      bytes = serialize(copy_around(*archive, sure_holes(*archive)));
+      return;
+    }
+    const Stripper stripper(archive);
     bytes = serialize(stripper.strip());
     const WeightlessModule copy =
         load_without_weights(Archive::open(file, parse_sparse_file(bytes, "the copy"), limits));

@@ -1,5 +1,6 @@
 #include "ir/weightless_load.h"
 
+#include <ATen/ops/empty.h>
 #include <c10/core/CPUAllocator.h>
 #include <caffe2/serialize/inline_container.h>
 #include <sys/mman.h>
@@ -90,6 +91,12 @@ WeightlessModule load_without_weights(const std::shared_ptr<Archive>& archive) {
   const ReservingScope reserving;
   const torch::jit::Module root = torch::jit::load(reader, c10::kCPU);
   return {root, reader->by_address()};
+}
+
+at::Tensor reserve_bytes(std::size_t count) {
+  const ReservingScope reserving;
+  const at::Tensor bytes = at::empty({static_cast<std::int64_t>(count)}, at::kByte);
+  return count <= kLargestReadTensor ? bytes.zero_() : bytes;
 }
 
 std::vector<c10::IValue> load_example_inputs(const std::shared_ptr<Archive>& archive, const std::string& method) try {

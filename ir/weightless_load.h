@@ -21,6 +21,9 @@ struct WeightlessModule {
 /// Loads onto the CPU. Large tensors are not read, take no memory, and must not be used for their values.
 WeightlessModule load_without_weights(const std::shared_ptr<Archive>& archive);
 
+/// Zeros, which take memory only once they are written.
+at::Tensor reserve_bytes(std::size_t count);
+
 /// The arguments that a method was traced with, without their values. Files from before PyTorch 2 have none.
 std::vector<c10::IValue> load_example_inputs(const std::shared_ptr<Archive>& archive, const std::string& method);
 

@@ -76,7 +76,7 @@ TEST_CASE("a file that is not TorchScript is named for what it is") {
   check_refusal(run_on("estimate", scratch_path("absent.pt"), {}), 2, "No such file or directory");
   check_refusal(run_on("estimate", scratch_path(""), {}), 2, "is a folder");
   check_refusal(refusal_of(""), 2, "is empty");
-  check_refusal(refusal_of("hello"), 2, "is not a TorchScript file");
+  check_refusal(refusal_of("hello"), 2, "is neither TorchScript nor");
   check_refusal(refusal_of(whole.substr(0, whole.size() / 2)), 2, "cut short");
   whole.replace(whole.find("__torch__"), 9, "__broke__");
   check_refusal(refusal_of(whole), 2, "cannot load");

@@ -9,9 +9,9 @@ namespace memcast {
 BoundaryEvents::BoundaryEvents(const Program& program, const StepOptions& options, const Timeline& timeline,
                                std::span<BoundaryObserver* const> observers)
     : options_(options), timeline_(timeline), observers_(observers) {
+  const std::set<const c10::Type*> callers = callers_of_submodules(*program.graph);
   for (const TreeModule& module : list_modules(program.root._ivalue())) {
-    // Under the fusing executor the whole model is one leaf.
-    may_call_submodules_.push_back(options.runtime == Runtime::kScript && may_call_submodules(*module.object->type()));
+    may_call_submodules_.push_back(callers.contains(module.object->type().get()));
   }
 }
 

@@ -110,7 +110,9 @@ void add_limit_option(CLI::App& command, Limits& limits) {
 }
 
 CLI::Option* add_model(CLI::App& command, std::string& model) {
-  return command.add_option("model", model, "A TorchScript file, scripted or traced")->required()->type_name("FILE");
+  return command.add_option("model", model, "A TorchScript file, or a torch.export archive")
+      ->required()
+      ->type_name("FILE");
 }
 
 void add_workload_options(CLI::App& command, Workload& workload) {

@@ -1,0 +1,194 @@
+// Python frees each value of an exported graph after its last use, and so does TorchScript's interpreter.
+#include "ir/exported/graph_builder.h"
+
+#include "ir/exported/calls.h"
+#include "ir/exported/helper_operators.h"
+#include "ir/exported/module_stack.h"
+#include "ir/module_markers.h"
+#include "ir/source_line.h"
+
+namespace memcast::exported {
+namespace {
+
+using torch::jit::Node;
+using torch::jit::Value;
+using Values = std::vector<Value*>;
+
+constexpr std::string_view kHigherOrder = "torch.ops.higher_order.";
+
+class GraphBuilder {
+ public:
+  GraphBuilder(const ModuleTree& modules, bool mark_modules, Program& program)
+      : modules_(modules), mark_modules_(mark_modules), program_(program), graph_(*program.graph) {
+    attributes_[""] = graph_.addInput("self")->setType(modules.root.type());
+  }
+
+  void build(const Document& exported) {
+    const Document& module = exported.at("graph_module");
+    Scope scope;
+    add_signature(exported, program_, scope);
+    for (const auto& [name, path] : modules_.paths) scope[name] = attribute(path);
+    // A branch must not be the first to fetch a module.
+    for_each_exported_node(module.at("graph"), [&](const Document& node) {
+      for (const ModuleFrame& frame : module_stack_of(node).value_or(std::vector<ModuleFrame>())) attribute(frame.path);
+    });
+    const Values outputs = add_nodes(module.at("graph"), scope);
+    move_to({});
+    return_outputs(list_at(module.at("signature"), "output_specs"), outputs, scope);
+  }
+
+ private:
+  Value* attribute(const std::string& path) {
+    if (const auto known = attributes_.find(path); known != attributes_.end()) return known->second;
+    const std::size_t dot = path.rfind('.');
+    return attributes_[path] = graph_.insertGetAttr(attribute(dot == std::string::npos ? "" : path.substr(0, dot)),
+                                                    path.substr(dot + 1));
+  }
+
+  /// Leaves and enters module calls, until these are the open ones. The step opens the root's.
+  void move_to(std::vector<ModuleFrame> calls) {
+    if (!mark_modules_) return;
+    std::erase_if(calls, [](const ModuleFrame& call) { return call.path.empty(); });
+    const auto [left, entered] = std::ranges::mismatch(open_calls_, calls);
+    for (auto call = left; call != open_calls_.end(); ++call) insert_leave_marker(graph_);
+    for (auto call = entered; call != calls.end(); ++call) insert_enter_marker(graph_, attribute(call->path));
+    open_calls_ = std::move(calls);
+  }
+
+  Values add_nodes(const Document& graph, Scope& scope) {
+    for (const Document& node : list_at(graph, "nodes")) {
+      const std::string target = node.at("target");
+      const bool is_wrapper = target.starts_with(kHigherOrder) && target.find("wrap_with") != std::string::npos;
+      if (const auto stack = module_stack_of(node); stack && !is_wrapper) move_to(*stack);
+      const Values results = target.starts_with(kHigherOrder)
+                                 ? add_higher_order(target.substr(kHigherOrder.size()), node, scope)
+                                 : insert_call(graph_, scope, node);
+      if (!results.empty() && !is_wrapper) results.front()->node()->setSourceRange(source_of(node));
+      const auto& names = list_at(node, "outputs");
+      name_values(graph_, scope, target.starts_with(kHigherOrder) ? flattened(names) : names, results);
+    }
+    Values outputs;
+    for (const Document& output : list_at(graph, "outputs")) outputs.push_back(insert_argument(graph_, scope, output));
+    return outputs;
+  }
+
+  /// A subgraph takes and gives single values, where its caller may list some together.
+  static Document::array_t flattened(const Document::array_t& arguments) {
+    Document::array_t flat;
+    for (const Document& argument : arguments) {
+      const auto [tag, value] = untag(argument);
+      if (tag.ends_with('s')) {
+        for (const Document& item : value) flat.push_back({{tag.substr(0, tag.size() - 1), item}});
+      } else {
+        flat.push_back(argument);
+      }
+    }
+    return flat;
+  }
+
+  Values add_subgraph(const Document& argument, std::span<Value* const> operands) {
+    const Document& graph = argument.at("as_graph").at("graph");
+    TORCH_CHECK(list_at(graph, "inputs").size() == operands.size(), "a subgraph has the wrong number of inputs");
+    Scope scope;
+    name_values(graph_, scope, list_at(graph, "inputs"), {operands.data(), operands.size()});
+    return add_nodes(graph, scope);
+  }
+
+  /// Each takes its settings, then its graphs, then their operands.
+  Values add_higher_order(const std::string& name, const Document& node, const Scope& scope) {
+    Values settings;
+    std::vector<const Document*> graphs;
+    Values operands;
+    for (const Document& input : list_at(node, "inputs")) {
+      const Document& argument = input.at("arg");
+      if (argument.contains("as_graph")) {
+        graphs.push_back(&argument);
+        continue;
+      }
+      for (const Document& each : flattened(Document::array_t(1, argument))) {
+        (graphs.empty() ? settings : operands).push_back(insert_argument(graph_, scope, each));
+      }
+    }
+
+    Values results;
+    if (name == "wrap_with_set_grad_enabled") {
+      Node* before = insert_helper(graph_, "swap_grad_mode", {settings.at(0)});
+      results = add_subgraph(*graphs.at(0), operands);
+      insert_helper(graph_, "swap_grad_mode", before->outputs());
+    } else if (name == "wrap_with_autocast") {  // The device, the dtype, whether it is enabled, and whether it caches.
+      Node* before = insert_helper(graph_, "swap_autocast", {settings.at(2), settings.at(1)});
+      results = add_subgraph(*graphs.at(0), operands);
+      insert_helper(graph_, "swap_autocast", before->outputs());
+    } else if (name == "cond") {
+      results =
+          add_cond(settings.at(0), {graphs.at(0), graphs.at(1)}, operands, SourceTrail::of(source_of(node)).describe());
+    } else {
+      refuse_unsupported("the higher-order operator " + name);
+    }
+    for (Value* operand : operands) insert_helper(graph_, "hold", {operand});  // Python's caller still names them.
+    return results;
+  }
+
+  Values add_cond(Value* condition, const std::array<const Document*, 2>& sides, const Values& operands,
+                  const std::string& source) {
+    if (condition->type()->kind() == c10::TypeKind::TensorType) {
+      condition =
+          insert_helper(graph_, "choose_branch", {condition, graph_.insertConstant(std::ssize(program_.open_branches))})
+              ->output();
+      program_.open_branches.push_back(source);
+    }
+    TORCH_CHECK(condition->type()->kind() == c10::TypeKind::BoolType, "the condition of a cond is not a bool");
+    program_.provenance.caveats.push_back(
+        {"cond keeps what its branch saves for backward, where PyTorch runs the branch again",
+         Caveat::When::kInTraining, source});
+    Node* branch = graph_.insertNode(graph_.create(c10::prim::If, {condition}, 0));
+    const std::vector<ModuleFrame> around = open_calls_;
+    for (const Document* side : sides) {
+      torch::jit::Block* block = branch->addBlock();
+      const torch::jit::WithInsertPoint inside(block);
+      for (Value* output : add_subgraph(*side, operands)) block->registerOutput(output);
+      move_to(around);
+    }
+    const auto types = [&](std::size_t side) {
+      return c10::fmap(branch->blocks()[side]->outputs(), [](const Value* value) { return value->type()->kind(); });
+    };
+    TORCH_CHECK(types(0) == types(1), "the branches of a cond give different results");
+    for (const Value* output : branch->blocks()[0]->outputs()) branch->addOutput()->setType(output->type());
+    return branch->outputs().vec();
+  }
+
+  /// A functional graph gives the new values of what the model changes in place, and they are copied back.
+  void return_outputs(const Document::array_t& specs, const Values& outputs, const Scope& scope) {
+    TORCH_CHECK(specs.size() == outputs.size(), "its outputs do not match its signature");
+    Values returned;
+    for (std::size_t index = 0; index < specs.size(); ++index) {
+      const auto [kind, spec] = untag(specs[index]);
+      if (kind == "user_output" || kind == "loss_output") {
+        returned.push_back(outputs[index]);
+      } else if (kind == "buffer_mutation") {
+        graph_.insert(c10::aten::copy_, {attribute(spec.at("buffer_name")), outputs[index]});
+      } else if (kind == "user_input_mutation") {
+        graph_.insert(c10::aten::copy_, {scope.at(spec.at("user_input_name")), outputs[index]});
+      } else {
+        refuse_unsupported("an output of the kind " + kind);
+      }
+    }
+    graph_.registerOutput(graph_.insertNode(graph_.createTuple(returned))->output());
+  }
+
+  const ModuleTree& modules_;
+  bool mark_modules_;
+  Program& program_;
+  torch::jit::Graph& graph_;
+  std::map<std::string, Value*> attributes_;  ///< Modules and weights, by path.
+  std::vector<ModuleFrame> open_calls_;
+};
+
+}  // namespace
+
+void build_graph(const Document& exported, const ModuleTree& modules, bool mark_modules, Program& program) {
+  program.graph = std::make_shared<torch::jit::Graph>();
+  GraphBuilder(modules, mark_modules, program).build(exported);
+}
+
+}  // namespace memcast::exported

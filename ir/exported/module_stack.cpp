@@ -1,0 +1,56 @@
+#include "ir/exported/module_stack.h"
+
+#include "ir/source_line.h"
+#include "support/text.h"
+
+namespace memcast::exported {
+namespace {
+
+constexpr int kDeepestGraph = 32;
+
+std::string_view metadata_of(const Document& node, const char* key) {
+  const Document& metadata = node.at("metadata");
+  return metadata.contains(key) ? std::string_view(metadata.at(key).get_ref<const std::string&>()) : "";
+}
+
+void visit_nodes(const Document& graph, const std::function<void(const Document&)>& visit, int depth) {
+  TORCH_CHECK(depth < kDeepestGraph, "its graphs are nested too deep");
+  for (const Document& node : list_at(graph, "nodes")) {
+    visit(node);
+    for (const Document& input : list_at(node, "inputs")) {
+      const auto [tag, value] = untag(input.at("arg"));
+      if (tag == "as_graph") visit_nodes(value.at("graph"), visit, depth + 1);
+    }
+  }
+}
+
+}  // namespace
+
+// The text is `CALL,PATH,CLASS;CALL,PATH,CLASS`.
+std::optional<std::vector<ModuleFrame>> module_stack_of(const Document& node) {
+  const std::string_view text = metadata_of(node, "nn_module_stack");
+  if (text.empty() || text.starts_with("_empty_nn_module_stack")) return std::nullopt;
+  std::vector<ModuleFrame> stack;
+  for (const std::string_view frame : split(text, ';')) {
+    const std::vector<std::string_view> parts = split(frame, ',');
+    TORCH_CHECK(parts.size() >= 3, "a node's nn_module_stack cannot be read");
+    // A path may hold commas itself. Its call's name then holds as many.
+    const std::string_view path(parts[(parts.size() - 1) / 2].data(), parts.back().data() - 1);
+    stack.push_back(
+        {std::string(frame.data(), path.data() - 1), std::string(path), std::string(split(parts.back(), '.').back())});
+  }
+  return stack;
+}
+
+torch::jit::SourceRange source_of(const Document& node) {
+  const std::vector<SourceLine> frames = read_traceback(metadata_of(node, "stack_trace"));
+  const SourceLine* line = most_telling_frame(frames);
+  if (line == nullptr) return {};
+  return {std::make_shared<torch::jit::Source>(std::string_view(" "), line->file, line->line), 0, 1};
+}
+
+void for_each_exported_node(const Document& graph, const std::function<void(const Document&)>& visit) {
+  visit_nodes(graph, visit, 0);
+}
+
+}  // namespace memcast::exported
