@@ -11,7 +11,7 @@ CUDA_BUILD   := $(BUILD)/cuda
 CUDA_INCLUDE := $(CUDA_ENV)/targets/x86_64-linux/include
 WITH_CUDA    := NULL_GPU_CUDA_INCLUDE="$(CUDA_INCLUDE)" PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=models
 PYTEST       := MEMCAST_BUILD="$(abspath $(BUILD))" MEMCAST_ZOO="$(abspath $(ZOO))" $(IN_ENV) pytest -q -p no:cacheprovider
-SOURCES = $(shell find cli estimator examples ir report step support tests validate -name '*.cpp' -o -name '*.h')
+SOURCES = $(shell find cli estimator examples include ir report step support tests validate -name '*.cpp' -o -name '*.h')
 
 define NO_CONDA
 make needs micromamba, mamba or conda to install LibTorch and a compiler, and found none.
@@ -56,7 +56,7 @@ build: env $(BUILD)/build.ninja
 test: demo
 	$(IN_ENV) cmake --build $(BUILD) --parallel $(JOBS)
 	$(IN_ENV) ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
-	$(PYTEST) tests/programs
+	$(PYTEST) tests/programs tests/python
 
 $(CUDA_BUILD)/build.ninja: environment-cuda.yml | cuda-env
 	$(call configure,$(CUDA_ENV),$(CUDA_BUILD)) -DMEMCAST_BUILD_TESTS=OFF
@@ -67,7 +67,6 @@ cuda: build cuda-env $(CUDA_BUILD)/build.ninja
 
 # On a real card where there is one, and otherwise on the null GPU.
 test-cuda: cuda
-	$(IN_ENV) cmake --build $(CUDA_BUILD) --parallel $(JOBS) --target observer_example
 	$(WITH_CUDA) CUDA_PYTHON="$(CUDA_ENV)/bin/python" $(PYTEST) tests/cuda
 
 # The project's own gate, on the demo model.
@@ -92,14 +91,14 @@ format: env
 	$(IN_ENV) ruff format
 
 FUZZ_ENV     ?= $(CURDIR)/.env/fuzz
-FUZZ_TARGETS ?= shapes sizes inputs profiles gate_files formats
+FUZZ_TARGETS ?= shapes sizes inputs profiles gate_files formats exported
 FUZZ_SECONDS ?= 600
 fuzz: env
 	$(call create,$(FUZZ_ENV),tests/fuzz/environment.yml)
 	$(IN_ENV) cmake -S . -B $(BUILD)/fuzz -G Ninja -DCMAKE_PREFIX_PATH="$(ENV)" -DCMAKE_CXX_COMPILER="$(FUZZ_ENV)/bin/clang++" \
 	  -DCMAKE_CXX_FLAGS="-gline-tables-only -D_GLIBCXX_ASSERTIONS -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all"
 	$(IN_ENV) cmake --build $(BUILD)/fuzz --parallel $(JOBS) --target memcast_fuzz
-	for target in $(FUZZ_TARGETS); do tests/fuzz/run $(BUILD)/fuzz/bin/memcast_fuzz $$target $(FUZZ_SECONDS) || exit; done
+	for target in $(FUZZ_TARGETS); do $(IN_ENV) tests/fuzz/run $(BUILD)/fuzz/bin/memcast_fuzz $$target $(FUZZ_SECONDS) || exit; done
 
 # Rewrites the figures that the tests expect, and the list of CUDA kernels.
 record: cuda-env

@@ -18,5 +18,16 @@ function(memcast_library name)
   cmake_path(GET folder PARENT_PATH parent)
   file(MAKE_DIRECTORY ${root}/${parent})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${folder} SYMBOLIC)
-  target_include_directories(memcast_${name} PUBLIC ${root})
+  target_include_directories(memcast_${name} PUBLIC $<BUILD_INTERFACE:${root}>)
+  target_compile_features(memcast_${name} PUBLIC cxx_std_20)
+endfunction()
+
+# memcast_public(TARGET NAME DEVICE) makes a library memcast::NAME, for other programs.
+#
+# The phantom device and real CUDA cannot share a process, so CMake refuses a program that links both.
+function(memcast_public target name device)
+  add_library(memcast::${name} ALIAS ${target})
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${name} COMPATIBLE_INTERFACE_STRING MEMCAST_DEVICE INTERFACE_MEMCAST_DEVICE ${device})
 endfunction()

@@ -12,3 +12,4 @@ memcast_library(estimator OBJECT
   rules/softmax.cpp rules/upsampling.cpp)
 target_link_libraries(memcast_estimator PUBLIC memcast_allocator memcast_step)
 target_precompile_headers(memcast_estimator REUSE_FROM memcast_ir)
+memcast_public(memcast_estimator estimate phantom)

@@ -3,13 +3,11 @@
 //   observer_example MODEL SHAPE SAMPLES.json
 #include <ATen/ops/empty.h>
 #include <fmt/format.h>
+#include <memcast/measure.h>
 
 #include <chrono>
 #include <span>
 #include <thread>
-
-#include "validate/measure.h"
-#include "validate/monitors.h"
 
 namespace {
 

@@ -5,7 +5,7 @@ memcast_library(ir STATIC
   exported/calls.cpp exported/document.cpp exported/graph_builder.cpp exported/helper_operators.cpp
   exported/input_checks.cpp exported/module_builder.cpp exported/module_stack.cpp exported/reader.cpp
   exported/signature.cpp exported/weights.cpp)
-target_link_libraries(memcast_ir PUBLIC memcast_support LibTorch::cpu Boost::headers)
+target_link_libraries(memcast_ir PUBLIC memcast_support LibTorch::cpu $<BUILD_INTERFACE:Boost::headers>)
 # Every target that sees LibTorch reuses these.
 target_precompile_headers(memcast_ir PRIVATE
   <boost/graph/adjacency_list.hpp> <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp>

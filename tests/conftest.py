@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -45,18 +46,13 @@ def root():
 
 
 @pytest.fixture(scope="session")
-def built():
-    return lambda path: Program(BUILD / path)
-
-
-@pytest.fixture(scope="session")
 def program():
     return Program
 
 
 @pytest.fixture(scope="session")
-def memcast(built):
-    return built("bin/memcast")
+def memcast():
+    return Program(BUILD / "bin/memcast")
 
 
 @pytest.fixture(scope="session")
@@ -67,3 +63,22 @@ def zoo():
         return ZOO / name
 
     return path_of
+
+
+@pytest.fixture(scope="session")
+def install(tmp_path_factory):
+    """Installs components of a build, moves the tree, and builds the examples against it. Returns both folders."""
+
+    def install_and_build(build, components):
+        cmake, folder = Program("cmake"), tmp_path_factory.mktemp("install")
+        for component in components:
+            cmake("--install", BUILD / build, "--prefix", folder / "first", "--component", component)
+        tree = (folder / "first").rename(folder / "moved")
+        cache = (BUILD / build / "CMakeCache.txt").read_text()
+        compiler = re.search(r"^CMAKE_CXX_COMPILER:\w+=(.*)$", cache, re.MULTILINE)[1]
+        options = [f"-DCMAKE_PREFIX_PATH={tree}", f"-DCMAKE_CXX_COMPILER={compiler}", "-GNinja"]
+        cmake("-S", ROOT / "examples", "-B", folder / "examples", *options)
+        cmake("--build", folder / "examples")
+        return tree, folder / "examples"
+
+    return install_and_build

@@ -125,6 +125,7 @@ class GraphBuilder {
     } else {
       refuse_unsupported("the higher-order operator " + name);
     }
+    operands.push_back(settings.at(0));
     for (Value* operand : operands) insert_helper(graph_, "hold", {operand});  // Python's caller still names them.
     return results;
   }

@@ -19,11 +19,25 @@ using torch::jit::Value;
 
 constexpr std::int64_t kUnbounded = std::numeric_limits<std::int64_t>::max();
 
-/// A size that is worked out from others has no range of its own here. A guard ties it to them.
+/// The ranges go by `s23` or `2*s23 + 1`, where a size is written `Add(Mul(Integer(2), Symbol('s23', ...)),
+/// Integer(1))`.
+std::string range_key(const std::string& expression, const Document& ranges) {
+  const std::vector<std::string_view> parts = split(expression, '\'');
+  if (parts.size() != 3) return "";
+  if (expression.starts_with("Symbol(")) return std::string(parts[1]);
+  std::vector<std::string> keys;
+  for (const auto& range : ranges.items()) {
+    const std::string padded = range.key() + ' ';
+    if (range.key() != parts[1] && padded.find(fmt::format("{} ", parts[1])) != std::string::npos) {
+      keys.push_back(range.key());
+    }
+  }
+  return keys.size() == 1 ? keys.front() : "";  // Otherwise the guards tie the sizes to each other.
+}
+
 std::pair<std::int64_t, std::int64_t> range_of(const Document& size, const Document& ranges) {
   if (!size.contains("as_expr")) return {example_size(size), example_size(size)};
-  const std::string expression = size.at("as_expr").at("expr_str");  // `Symbol('s23', positive=True, integer=True)`.
-  const std::string symbol(expression.starts_with("Symbol('") ? split(expression, '\'').at(1) : "");
+  const std::string symbol = range_key(size.at("as_expr").at("expr_str"), ranges);
   if (!ranges.contains(symbol)) return {0, kUnbounded};
   const auto bound = [&](const char* side, std::int64_t none) {
     return ranges.at(symbol).at(side).is_number_integer() ? ranges.at(symbol).at(side).get<std::int64_t>() : none;

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -81,9 +82,10 @@ def test_the_fusing_executor_is_measured_as_plain_pytorch_runs_it(memcast, zoo, 
     assert fused["phases"] != on_gpu(memcast).json("measure", *job)["phases"]
 
 
-def test_a_program_adds_an_observer_and_uses_the_monitors(built, memcast, zoo, on_null_gpu, tmp_path):
+def test_a_program_adds_an_observer_and_uses_the_monitors(install, program, memcast, zoo, on_null_gpu, tmp_path):
+    _, examples = install("cuda", ["common", "measure"])
     samples = tmp_path / "samples.json"
-    lines = on_null_gpu(built("cuda/bin/observer_example"))(zoo("mlp.pt"), "8x128", samples).stdout.splitlines()
+    lines = on_null_gpu(program(examples / "observer_example"))(zoo("mlp.pt"), "8x128", samples).stdout.splitlines()
     assert lines[:3] == [f"synchronized {64 * MIB}", f"each millisecond {64 * MIB}", "each hour 0"]
 
     forward = [f"{edge} forward {layer}" for layer in range(6) for edge in ("before", "after")]
@@ -107,7 +109,7 @@ kept = torch.empty(2**24, device="cuda").add(1)[:100].clone()
 torch.cuda.memory._dump_snapshot(sys.argv[1])
 """
     on_null_gpu(cuda_python)("-c", script, tmp_path / "snapshot.pickle")
-    program(sys.executable, root / "validate/convert_trace.py")(tmp_path / "snapshot.pickle", tmp_path / "a.json")
+    program(sys.executable, root / "python/memcast/convert_trace.py")(tmp_path / "snapshot.pickle", tmp_path / "a.json")
     sizes = json.loads((tmp_path / "a.json").read_text())["mem_stats"]
     assert (sizes[0], max(sizes), sizes[-1]) == (4 * MIB, (4 + 64 + 64) * MIB, 4 * MIB + 512)
 
@@ -125,3 +127,18 @@ def test_it_says_whether_the_gpu_the_driver_or_the_build_is_missing(
     if not has_real_card and not os.environ.get("LD_PRELOAD"):
         assert "there is no NVIDIA driver" in memcast.refusal(*job)
     assert "there is no CUDA build" in program(shutil.copy(memcast.words[0], tmp_path)).refusal(*job)
+
+
+def test_a_program_cannot_link_both_libraries(root, program, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+cmake_minimum_required(VERSION 3.25)
+project(both CXX)
+add_subdirectory("{root}" memcast)
+add_executable(both "{root}/examples/estimate.cpp")
+target_link_libraries(both PRIVATE memcast::estimate memcast::measure)
+""")
+    prefix = Path(os.environ["CUDA_PYTHON"]).parent.parent
+    done = program("cmake")(
+        "-S", tmp_path, "-B", tmp_path / "build", "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}", status=1
+    )
+    assert "INTERFACE_MEMCAST_DEVICE" in done.stderr

@@ -9,6 +9,7 @@ JOBS = {
     "resnet50.pt": ["--input-shape", "32x3x224x224"],
     "decoder.pt": ["--input-shape", "8x1024:int64", "--input-shape", "8x1024:int64"],
     "bert_traced.pt": ["--input-shape", "8x512:int64"],
+    "llama.pt2": ["--input-shape", "8x512:int64"],
 }
 
 

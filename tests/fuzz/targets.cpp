@@ -1,4 +1,5 @@
 // libFuzzer targets for the parsers. MEMCAST_FUZZ_TARGET names one. Any exception but memcast's own is a fault.
+#include <caffe2/serialize/inline_container.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 #include "report/chart.h"
 #include "report/gate.h"
 #include "report/render.h"
+#include "support/json.h"
 #include "support/shares.h"
 #include "support/text.h"
 
@@ -103,6 +105,57 @@ void formats(std::string_view bytes) {
   if (parse_sparse_file(serialize(file), "the copy").extents != file.extents) std::abort();
 }
 
+void list_values(Json& value, std::vector<Json*>& values) {
+  values.push_back(&value);
+  if (!value.is_structured()) return;
+  for (Json& item : value) list_values(item, values);
+}
+
+/// Each five bytes put one value of the document in place of another, or a number, or change a byte of a text. Random
+/// bytes would seldom get past the JSON parser.
+std::string edited(std::string_view text, std::string_view edits) {
+  Json document = Json::parse(text);
+  for (int count = 0; edits.size() >= 5 && count < 8; edits.remove_prefix(5), ++count) {
+    const auto byte = [&](std::size_t index) -> std::size_t { return static_cast<unsigned char>(edits[index]); };
+    std::vector<Json*> values;
+    list_values(document, values);
+    Json& target = *values[((byte(1) * 256) + byte(2)) % values.size()];
+    const Json source = *values[((byte(3) * 256) + byte(4)) % values.size()];
+    if (byte(0) % 4 == 0) {
+      target = static_cast<std::int64_t>((byte(3) - 128) << (byte(4) % 64));
+    } else if (byte(0) % 4 == 1 && target.is_string() && !target.get<std::string>().empty()) {
+      auto& letters = target.get_ref<std::string&>();
+      letters[((byte(0) / 4 * 256) + byte(3)) % letters.size()] = static_cast<char>(byte(4) % 128);
+    } else {
+      target = source;
+    }
+  }
+  return on_one_line(document);
+}
+
+/// The first byte picks the JSON record of MEMCAST_FUZZ_ARCHIVE that the others edit.
+void exported(std::string_view bytes) {
+  if (bytes.empty()) return;
+  static caffe2::serialize::PyTorchStreamReader original(
+      std::getenv("MEMCAST_FUZZ_ARCHIVE"));  // NOLINT(concurrency-mt-unsafe)
+  std::string archive;
+  caffe2::serialize::PyTorchStreamWriter writer([&](const void* part, std::size_t count) {
+    archive.append(static_cast<const char*>(part), count);
+    return count;
+  });
+  for (const std::string& name : original.getAllRecords()) {
+    if (name.starts_with('.') || name == "byteorder") continue;  // The writer adds its own.
+    const auto [stored, count] = original.getRecord(name);
+    std::string contents(static_cast<const char*>(stored.get()), count);
+    if (name.ends_with(bytes[0] % 8 == 0 ? "weights_config.json" : "model.json")) {
+      contents = edited(contents, bytes.substr(1));
+    }
+    writer.writeRecord(name, contents.data(), contents.size());
+  }
+  writer.writeEndOfFile();
+  bind_inputs(load_program(as_file(archive)), {}, std::nullopt);
+}
+
 }  // namespace
 }  // namespace memcast
 
@@ -110,7 +163,8 @@ void formats(std::string_view bytes) {
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t count) {
   static const std::map<std::string, void (*)(std::string_view)> kTargets{
       {"shapes", memcast::shapes},         {"sizes", memcast::sizes},   {"profiles", memcast::profiles},
-      {"gate_files", memcast::gate_files}, {"inputs", memcast::inputs}, {"formats", memcast::formats}};
+      {"gate_files", memcast::gate_files}, {"inputs", memcast::inputs}, {"formats", memcast::formats},
+      {"exported", memcast::exported}};
   static const auto kTarget = kTargets.at(std::getenv("MEMCAST_FUZZ_TARGET"));  // NOLINT(concurrency-mt-unsafe)
   memcast::unless_refused([&] { kTarget({bytes, count}); });
   return 0;

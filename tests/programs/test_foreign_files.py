@@ -32,11 +32,6 @@ def zipped(path):
         archive.writestr("notes/readme.txt", "hello")
 
 
-def exported(path):
-    with path.open("wb") as file:
-        torch.export.save(torch.export.export(layer(), (torch.zeros(2, 64),)), file)
-
-
 def writing(contents):
     return lambda path: path.write_bytes(contents)
 
@@ -57,7 +52,6 @@ FILES = {
         "a mobile flatbuffer",
         RECIPE,
     ),
-    "export": (exported, "a torch.export archive", RECIPE),
     "lfs": (writing(b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"), "Git LFS", "git lfs pull"),
     "truncated": (truncated, "cut short", "again"),
     "html": (writing(b"\n<!DOCTYPE html><title>Sign in</title>"), "an HTML page", "raw link"),

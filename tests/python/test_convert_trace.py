@@ -9,7 +9,7 @@ import pytest
 def convert(root, program, tmp_path):
     def convert_bytes(contents, status=0):
         (tmp_path / "trace.pkl").write_bytes(contents)
-        script = program(sys.executable, root / "validate/convert_trace.py")
+        script = program("env", f"PYTHONPATH={root / 'python'}", sys.executable, "-m", "memcast.convert_trace")
         return script(tmp_path / "trace.pkl", tmp_path / "trace.json", status=status).stderr
 
     return convert_bytes

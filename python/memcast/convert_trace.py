@@ -1,5 +1,7 @@
 """Converts a memory trace from another tool to the JSON that `memcast compare` and `memcast report` read.
 
+    python -m memcast.convert_trace memstats.pkl trace.json
+
 It takes PyTorchMemTracer's memstats.pkl, and the files of torch.cuda.memory._dump_snapshot. Needs no torch.
 """
 

@@ -1,0 +1,37 @@
+# `cmake --install` gives a tree that can be moved, with the components common, estimate and measure.
+include(CMakePackageConfigHelpers)
+set(config_folder lib/cmake/memcast)
+
+# memcast_install(COMPONENT TARGETS ... HEADERS ...). The headers are the public interface, and all that they include.
+function(memcast_install component)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXECUTABLE" "TARGETS;HEADERS")
+  install(TARGETS ${arg_TARGETS} EXPORT ${component} COMPONENT ${component}
+    ARCHIVE DESTINATION lib/memcast COMPONENT ${component} OBJECTS DESTINATION lib/memcast COMPONENT ${component}
+    INCLUDES DESTINATION include include/memcast)
+  install(EXPORT ${component} NAMESPACE memcast:: DESTINATION ${config_folder} COMPONENT ${component})
+  foreach(header ${arg_HEADERS})
+    cmake_path(GET header PARENT_PATH folder)
+    install(FILES ${header} DESTINATION include/memcast/${folder} COMPONENT ${component})
+  endforeach()
+  if(arg_EXECUTABLE)
+    install(FILES include/memcast/${component}.h DESTINATION include/memcast COMPONENT ${component})
+    install(TARGETS ${arg_EXECUTABLE} DESTINATION bin COMPONENT ${component})
+    set_target_properties(${arg_EXECUTABLE} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)  # LibTorch stays where it is.
+  endif()
+endfunction()
+
+memcast_install(common TARGETS memcast_support memcast_report memcast_ir memcast_step
+  HEADERS ir/input_request.h report/chart.h report/comparison.h report/profile.h report/render.h report/style.h
+          report/summary.h report/table.h step/options.h step/workload.h
+          support/bytes.h support/errors.h support/limits.h support/named.h)
+memcast_install(estimate TARGETS memcast_allocator memcast_estimator EXECUTABLE memcast
+  HEADERS estimator/cards.h estimator/estimate.h estimator/fit.h estimator/job.h report/fit_report.h)
+if(TARGET memcast_validate)
+  memcast_install(measure TARGETS memcast_validate EXECUTABLE memcast-measure
+    HEADERS validate/cuda_device.h validate/measure.h validate/monitors.h)
+endif()
+
+configure_file(cmake/memcastConfig.cmake.in memcastConfig.cmake @ONLY)
+write_basic_package_version_file(memcastConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/memcastConfig.cmake ${PROJECT_BINARY_DIR}/memcastConfigVersion.cmake cmake/LibTorch.cmake
+  DESTINATION ${config_folder} COMPONENT common)

@@ -1,0 +1,8 @@
+// Predicts a job's GPU memory. Link memcast::estimate.
+#pragma once
+
+#include "estimator/estimate.h"
+#include "estimator/fit.h"
+#include "report/chart.h"
+#include "report/comparison.h"
+#include "report/render.h"
