@@ -71,6 +71,8 @@ test-cuda: cuda
 
 # The project's own gate, on the demo model.
 gate: build
+	rm -f examples/gate/demo.pt
+	$(IN_ENV) python models/zoo.py examples/gate demo.pt
 	$(BUILD)/bin/memcast gate --config examples/gate/memcast.json
 
 zoo: env

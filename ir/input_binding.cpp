@@ -2,6 +2,7 @@
 #include "ir/input_binding.h"
 
 #include <deque>
+#include <numeric>
 #include <set>
 
 #include "ir/dtype_inference.h"
@@ -140,6 +141,23 @@ Json describe_example(const c10::IValue& value, std::optional<c10::ScalarType> w
   return items;
 }
 
+/// A Meta example describes the input that the graph was made for. A trace's is only one that happened to be used.
+void follow_examples(std::vector<TensorArgument>& tensors, const Program& program) {
+  auto next = tensors.begin();
+  const auto follow = [&](const at::Tensor& example) {
+    if (next == tensors.end()) return;
+    TensorArgument& tensor = *next++;
+    if (!example.is_meta() || example.dim() != std::ssize(tensor.shape)) return;
+    tensor.requires_grad = example.requires_grad() && c10::isFloatingType(tensor.dtype);
+    if (example.is_contiguous() || !example.is_non_overlapping_and_dense()) return;
+    tensor.layout.resize(tensor.shape.size());
+    std::iota(tensor.layout.begin(), tensor.layout.end(), 0);
+    std::ranges::stable_sort(tensor.layout, std::greater(),
+                             [&](std::int64_t dimension) { return example.stride(dimension); });
+  };
+  for (const c10::IValue& example : program.example_inputs) for_each_tensor(example, follow);
+}
+
 }  // namespace
 
 std::span<const c10::Argument> arguments_of(const Program& program) {
@@ -207,6 +225,7 @@ BoundInputs bind_inputs(const Program& program, const InputRequest& request,
                          : fmt::format("Give it by name: --input {}=VALUE", argument.name()));
     }
   }
+  follow_examples(bound.tensors, program);
   return bound;
 }
 

@@ -16,6 +16,8 @@ struct TensorArgument {
   c10::ScalarType dtype = c10::kFloat;
   bool dtype_inferred = false;
   std::optional<double> fill;
+  std::vector<std::int64_t> layout;  ///< Its dimensions from the outermost in memory on. Empty if it is contiguous.
+  bool requires_grad = false;
 };
 
 struct OtherArgument {

@@ -126,7 +126,11 @@ class ValueMaker {
           "{}{}{}", tensor_text(type, given.at("shape")), dtype.is_null() ? "" : ":" + plain_text(dtype),
           fill.is_null() ? "" : ":fill=" + plain_text(fill.is_boolean() ? Json(fill.get<bool>() ? 1 : 0) : fill));
     }
-    if (given.is_string()) return given.get<std::string>();
+    if (given.is_string()) {
+      const std::string text = given.get<std::string>();
+      const bool is_json = text.find_first_of("[{") == 0 && text.find('"') != std::string::npos;
+      return is_json ? tensor_text(type, parse_json(text, name_)) : text;
+    }
     // Text that starts with a digit is a whole shape, as when a name is given twice.
     const auto is_shape = [](const Json& size) {
       return size.is_string() && plain_text(size).find_first_of("0123456789") == 0;

@@ -29,6 +29,7 @@ std::string describe_arguments(const Setup& setup) {
   for (const PlainArgument& argument : setup.arguments) {
     if (!argument.is_default) parts.push_back(argument.name + " = " + argument.value);  // Defaults are the model's.
   }
+  std::ranges::sort(parts);  // A dict's keys may come in any order.
   return fmt::to_string(fmt::join(parts, ", "));
 }
 

@@ -109,6 +109,11 @@ std::string on_one_line(const Json& value) { return value.dump(-1, ' ', false, J
 
 std::string plain_text(const Json& value) {
   if (value.is_string()) return value.get<std::string>();
+  if (value.is_array()) {
+    std::vector<std::string> items;
+    for (const Json& item : value) items.push_back(item.is_string() ? on_one_line(item) : plain_text(item));
+    return fmt::format("[{}]", fmt::join(items, ","));
+  }
   const bool is_whole = value.is_number_float() && value.get<double>() == std::floor(value.get<double>());
   return is_whole ? fmt::format("{:.0f}", value.get<double>()) : on_one_line(value);
 }

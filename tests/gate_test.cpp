@@ -163,6 +163,17 @@ TEST_CASE("a stored configuration gates several jobs against its stored baseline
   CHECK(run({"gate", "--config", config}).status == 0);
 }
 
+TEST_CASE("a configuration may be written as people and programs do") {
+  repeater(1);
+  const Outcome outcome = run({"gate", "--json", "-", "--config",
+                               scratch_file("gate.json",
+                                            "\xef\xbb\xbf"
+                                            R"({"schema_version": 1.0,
+      // A comment.
+      "jobs": [{"model": ".\\model.pt", "mode": " Inference", "steps": 1.0, "input-shape": {"x": [1024.0, 1024.0]}}]})")});
+  CHECK(Json::parse(outcome.out).at("jobs").at(0).at("peak").at("allocated_bytes") == 8 * kMiB);
+}
+
 TEST_CASE("one job's error does not hide the others' results") {
   repeater(1);
   const Outcome outcome = run({"gate", "--config", scratch_file("gate.json", R"({"schema_version": 1,

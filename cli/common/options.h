@@ -7,6 +7,7 @@
 
 #include "cli/common/command_line.h"
 #include "step/workload.h"
+#include "support/text.h"
 
 namespace memcast::cli {
 
@@ -27,7 +28,10 @@ CLI::Option* add_choice(CLI::App& command, const std::string& flag, Target& valu
   const auto choose = [&value, &choices](const std::string& name) {
     value = std::ranges::find(choices, name, &Named<Value>::first)->second;
   };
-  CLI::Option* option = add_text(command, flag, "", choose, help)->check(CLI::IsMember(names));
+  CLI::Option* option =
+      add_text(command, flag, "", choose, help)->transform(CLI::IsMember(names, [](const std::string& name) {
+        return lowercase(trim(name));
+      }));
   if constexpr (std::is_same_v<Target, Value>) option->default_str(name_in(choices, value));
   return option;
 }

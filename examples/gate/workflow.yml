@@ -10,6 +10,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       # Export the model here, so that the gate sees this commit's code. Or commit a copy from `memcast strip`.
+      - run: pip install torch==2.10.0 && python models/zoo.py examples/gate demo.pt
       - uses: OWNER/memcast@COMMIT
         with:
           config: examples/gate/memcast.json

@@ -157,7 +157,10 @@ std::vector<Value*> insert_call(Graph& graph, const Scope& scope, const Document
   const c10::FunctionSchema& schema = schema_of(target);
   std::vector<Value*> inputs;
   for (const c10::Argument& argument : schema.arguments()) inputs.push_back(insert_input(graph, scope, node, argument));
-  torch::jit::Node* call = graph.insertNode(graph.create(c10::Symbol::fromQualString(schema.name()), inputs, 0));
+  // Export drops a `contiguous()` that did nothing on its device. Where it would on the GPU, reshape makes that copy.
+  const c10::Symbol name =
+      target == "torch.ops.aten.view.default" ? c10::aten::reshape : c10::Symbol::fromQualString(schema.name());
+  torch::jit::Node* call = graph.insertNode(graph.create(name, inputs, 0));
   for (const c10::Argument& result : schema.returns()) call->addOutput()->setType(result.type());
   // TorchScript picks the overload by the types of the inputs.
   const c10::FunctionSchema* picked = call->maybeSchema();

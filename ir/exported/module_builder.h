@@ -16,6 +16,7 @@ struct ModuleTree {
   bool may_count_ties_twice = false;
 };
 
-ModuleTree build_modules(const Document& graph_module, Weights& weights);
+/// `ties` has the first name of each tied parameter, by its others. It is null where the archive does not say.
+ModuleTree build_modules(const Document& graph_module, Weights& weights, const Document& ties);
 
 }  // namespace memcast::exported

@@ -13,6 +13,7 @@ namespace {
 using caffe2::serialize::PyTorchStreamReader;
 
 constexpr int kSchemaMajor = 8;  // A minor version only adds to it.
+constexpr const char* kNotes = "extra/memcast.json";
 
 std::string read_text(PyTorchStreamReader& zip, const std::string& record) {
   const auto [bytes, count] = zip.getRecord(record);
@@ -70,8 +71,10 @@ Program read_program(const std::shared_ptr<Archive>& archive, const LoadOptions&
     refuse_version(file, "schema", std::to_string(major), kSchemaMajor);
   }
 
+  // The Python package leaves what it saw of the model, and the export does not keep.
+  const Document notes = zip.hasRecord(kNotes) ? read_document(zip, kNotes) : Document::object();
   Weights weights(zip, model, options.read_weights);
-  const ModuleTree modules = build_modules(exported.at("graph_module"), weights);
+  const ModuleTree modules = build_modules(exported.at("graph_module"), weights, notes.value("ties", Document()));
   Program program{
       .root = modules.root,
       .schema = c10::FunctionSchema("", "", {}, {}),
@@ -81,6 +84,9 @@ Program read_program(const std::shared_ptr<Archive>& archive, const LoadOptions&
                                "torch.export.export(model, args, dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}])"}};
   build_graph(exported, modules, options.mark_modules, program);
   examine_graph(program.provenance, *program.graph, true);
+  for (const std::string& text : notes.value("assumptions", std::vector<std::string>())) {
+    program.provenance.caveats.push_back({text});
+  }
   if (modules.may_count_ties_twice) {
     program.provenance.caveats.push_back(
         {.text =

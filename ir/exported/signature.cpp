@@ -2,7 +2,7 @@
 // its keys are fixed and its values may differ in type.
 #include "ir/exported/signature.h"
 
-#include <ATen/ops/empty.h>
+#include <ATen/ops/empty_strided.h>
 #include <fmt/format.h>
 
 #include "ir/exported/helper_operators.h"
@@ -92,8 +92,9 @@ class InputReader {
     if (tag == "as_tensor") {
       leaf.graph_name = value.at("name");
       const Document& meta = graph.at("tensor_values").at(leaf.graph_name);
-      leaf.example =
-          at::empty(example_sizes(list_at(meta, "sizes")), at::device(at::kMeta).dtype(dtype_from(meta.at("dtype"))));
+      leaf.example = at::empty_strided(example_sizes(list_at(meta, "sizes")), example_sizes(list_at(meta, "strides")),
+                                       at::device(at::kMeta).dtype(dtype_from(meta.at("dtype"))))
+                         .set_requires_grad(meta.at("requires_grad").get<bool>());
     } else if (tag == "as_sym_int" && value.contains("as_name")) {
       leaf.graph_name = value.at("as_name");
       leaf.example = example_size(graph.at("sym_int_values").at(leaf.graph_name));

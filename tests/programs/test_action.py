@@ -1,20 +1,18 @@
 """The worked example of a gate, and the GitHub Action's own step."""
 
 import json
+import shutil
 
 
-def test_the_example_s_model_is_the_demo(memcast, root, zoo):
-    files = (root / "examples/gate/demo.memcast", zoo("demo.pt"))
-    stored, fresh = (memcast.json("estimate", file, "--input-shape", "8x128")["curve"] for file in files)
-    assert stored == fresh
-
-
-def test_the_action_s_step_fails_with_the_gate_and_writes_the_summary(memcast, root, program, tmp_path):
+def test_the_action_s_step_fails_with_the_gate_and_writes_the_summary(memcast, root, zoo, program, tmp_path):
+    for name in ("memcast.json", "baseline.json"):
+        shutil.copy(root / "examples/gate" / name, tmp_path)
+    (tmp_path / "demo.pt").symlink_to(zoo("demo.pt"))
     step = program(root / ".ci/gate-action")
     (tmp_path / "summary").write_text("before\n")
     env = {
         "MEMCAST": str(memcast.words[0]),
-        "CONFIG": str(root / "examples/gate/memcast.json"),
+        "CONFIG": str(tmp_path / "memcast.json"),
         "RUNNER_TEMP": str(tmp_path),
         "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"),
     }

@@ -224,6 +224,12 @@ def test_training_an_export_of_eval_mode_is_approximate(memcast, export):
     assert memcast.json("estimate", path)["confidence"] == "approximate"
 
 
+def test_an_operator_s_own_error_keeps_its_cause(memcast, export):
+    assert "expected scalar type" in memcast.refusal(
+        "estimate", export(tied(), square()), "--input-shape", "512x512:half"
+    )
+
+
 def editing(change):
     def edit(name, contents):
         if name != "models/model.json":

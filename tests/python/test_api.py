@@ -6,6 +6,7 @@ import pytest
 import torch
 from memcast import BadInputError, CannotTellError, assert_fits, estimate
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 MIB = 2**20
 
@@ -64,6 +65,86 @@ def test_frozen_weights_keywords_and_plain_tensors_carry_over():
     assert profile["curve"][-1]["model_bytes"] == (2 + 3) * MIB  # One gradient, and its two moments.
 
 
+class Running(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function, self.layer = function, nn.Linear(512, 512, bias=False)
+
+    def forward(self, x):
+        return self.function(self, x)
+
+
+class Sign(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        context.save_for_backward(x)
+        return x.sign()
+
+    @staticmethod
+    def backward(context, gradient):
+        return gradient
+
+
+def keeping(self, x):
+    self.last = self.layer(x)
+    return self.last + 1
+
+
+def hooked():
+    model = Running(lambda self, x: self.layer(x))
+    model.layer.register_forward_hook(lambda module, inputs, output: None)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("make", "assumption"),
+    [
+        (lambda: Running(lambda self, x: self.layer(Sign.apply(x))), "Sign saves nothing"),
+        (lambda: Running(lambda self, x: checkpoint(self.layer, x, use_reentrant=False)), "checkpointing"),
+        (lambda: Running(lambda self, x: checkpoint(self.layer, x, use_reentrant=True)), "checkpointing"),
+        (lambda: Running(lambda self, x: self.layer(x.repeat(9, 1) if x.is_cuda else x)), "where is_cuda is true"),
+        (lambda: Running(keeping), "assigns to attributes"),
+        (hooked, "the hooks of layer"),
+        (lambda: torch.compile(nn.Linear(512, 8), backend="eager"), "torch.compile"),
+    ],
+)
+def test_what_export_drops_makes_the_estimate_approximate(make, assumption):
+    profile = estimate(make(), torch.zeros(8, 512))
+    assert profile.confidence == "approximate"
+    assert assumption in profile["assumptions"][0]["text"]
+
+
+def in_autocast(self, x):
+    with torch.autocast("cuda", dtype=torch.bfloat16):
+        return self.layer(x)
+
+
+def test_a_model_s_own_cuda_autocast_applies():
+    assert estimate(Running(in_autocast), torch.zeros(512, 512))["modules"][-1]["fwd_out_bytes"] == MIB // 2
+
+
+def test_an_input_keeps_its_gradient_and_its_layout():
+    frozen = nn.Linear(512, 512, bias=False).requires_grad_(False)
+    assert (
+        estimate(frozen, torch.zeros(512, 512, requires_grad=True), optimizer="none")["modules"][0]["fwd_out_bytes"]
+        == MIB
+    )
+    # Flattening copies the transposed input, and would be a view of a contiguous one.
+    assert estimate(nn.Flatten(0), torch.zeros(512, 512).t(), mode="inference").peak_allocated_bytes == 2 * MIB
+
+
+def test_ties_are_known_though_nothing_reads_one_name():
+    model = Running(lambda self, x: self.layer(x))
+    model.alias = model.layer.weight
+    profile = estimate(model, torch.zeros(8, 512))
+    assert (profile.confidence, profile["curve"][0]["model_bytes"]) == ("exact", MIB)
+
+
+def test_attention_whose_output_has_other_strides_on_the_gpu_runs():
+    layer = nn.TransformerEncoderLayer(64, 2, 128, dropout=0, batch_first=True)
+    assert estimate(layer, torch.zeros(2, 16, 64)).confidence == "exact"
+
+
 class Deciding(nn.Module):
     def forward(self, x):
         return x if x.sum() > 0 else -x
@@ -117,7 +198,7 @@ config = transformers.LlamaConfig(hidden_size=4096, intermediate_size=14336, num
                                   num_attention_heads=32, num_key_value_heads=8, vocab_size=128256)
 with torch.device("meta"):
     model, ids = transformers.LlamaForCausalLM(config), torch.zeros(1, 2048, dtype=torch.long)
-profile = memcast.estimate(model, (), {"input_ids": ids, "labels": ids, "use_cache": False}, dtype="bfloat16", gpu="h200")
+profile = memcast.estimate(model, (), {"input_ids": ids, "labels": ids}, dtype="bfloat16", gpu="h200")
 used = sum(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)) * 1024
 print(profile.confidence, profile["curve"][0]["model_bytes"], used)
 """
