@@ -23,7 +23,7 @@ class CannotTellError(MemcastError):
 
 
 def _torch_libraries(built_against: str) -> Path:
-    rebuild = "Build it again, against the PyTorch that you use: pip install --force-reinstall --no-deps --no-cache-dir SOURCE"
+    rebuild = "Build it again from its source: pip install --force-reinstall --no-deps --no-cache-dir ."
     package = importlib.util.find_spec("torch")
     if package is None or package.origin is None:
         raise MemcastError(
