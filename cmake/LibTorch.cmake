@@ -10,6 +10,10 @@ if(NOT LibTorch_CPU_LIBRARY OR NOT LibTorch_C10_LIBRARY OR NOT LibTorch_INCLUDE_
                       "-DCMAKE_PREFIX_PATH, or run `make`, which installs it.")
 endif()
 
+# conda's Python package has links to them, from where their own libraries are not found.
+file(REAL_PATH ${LibTorch_CPU_LIBRARY} LibTorch_CPU_LIBRARY)
+file(REAL_PATH ${LibTorch_C10_LIBRARY} LibTorch_C10_LIBRARY)
+
 add_library(LibTorch::cpu INTERFACE IMPORTED)
 target_include_directories(LibTorch::cpu INTERFACE
   ${LibTorch_INCLUDE_DIR} ${LibTorch_INCLUDE_DIR}/torch/csrc/api/include)
@@ -17,8 +21,7 @@ target_link_libraries(LibTorch::cpu INTERFACE ${LibTorch_CPU_LIBRARY} ${LibTorch
 # Makes LibTorch's own headers include single operators, not all of them.
 target_compile_definitions(LibTorch::cpu INTERFACE AT_PER_OPERATOR_HEADERS)
 
-file(REAL_PATH ${LibTorch_CPU_LIBRARY} LibTorch_LIBRARY_DIR)
-cmake_path(GET LibTorch_LIBRARY_DIR PARENT_PATH LibTorch_LIBRARY_DIR)
+cmake_path(GET LibTorch_CPU_LIBRARY PARENT_PATH LibTorch_LIBRARY_DIR)
 find_library(LibTorch_CUDA_LIBRARY torch_cuda PATHS ${LibTorch_LIBRARY_DIR} NO_DEFAULT_PATH)
 find_library(LibTorch_C10_CUDA_LIBRARY c10_cuda PATHS ${LibTorch_LIBRARY_DIR} NO_DEFAULT_PATH)
 if(NOT LibTorch_CUDA_LIBRARY OR NOT LibTorch_C10_CUDA_LIBRARY)
