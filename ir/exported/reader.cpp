@@ -87,6 +87,7 @@ Program read_program(const std::shared_ptr<Archive>& archive, const LoadOptions&
   for (const std::string& text : notes.value("assumptions", std::vector<std::string>())) {
     program.provenance.caveats.push_back({text});
   }
+  if (!notes.empty()) program.provenance.bakes_in_cpu.reset();  // The package chose the CPU, and not the model.
   if (modules.may_count_ties_twice) {
     program.provenance.caveats.push_back(
         {.text =

@@ -133,6 +133,11 @@ def test_an_input_keeps_its_gradient_and_its_layout():
     assert estimate(nn.Flatten(0), torch.zeros(512, 512).t(), mode="inference").peak_allocated_bytes == 2 * MIB
 
 
+def test_the_cpu_that_the_export_ran_on_is_no_warning():
+    model = Running(lambda self, x: self.layer(x + torch.ones(1, device=x.device)))
+    assert estimate(model, torch.zeros(8, 512))["warnings"] == []
+
+
 def test_ties_are_known_though_nothing_reads_one_name():
     model = Running(lambda self, x: self.layer(x))
     model.alias = model.layer.weight
