@@ -1,8 +1,8 @@
 #include "step/runner.h"
 
 #include <ATen/autocast_mode.h>
-#include <ATen/ops/empty.h>
 #include <ATen/ops/empty_permuted.h>
+#include <ATen/ops/full.h>
 #include <fmt/format.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/runtime/interpreter.h>
@@ -65,10 +65,11 @@ class Runner {
       if (!stand_in.is_meta()) return stand_in;  // A default.
       const TensorArgument& wanted = *next++;
       const at::TensorOptions options = at::device(at::kCUDA).dtype(wanted.dtype);
-      const at::Tensor tensor = wanted.layout.empty() ? at::empty(wanted.shape, options)
-                                                      : at::empty_permuted(wanted.shape, wanted.layout, options);
-      // Zeros are valid as token ids and class labels, whatever their range.
-      tensor.fill_(wanted.fill.value_or(0)).set_requires_grad(wanted.requires_grad);
+      const double fill = wanted.fill.value_or(0);  // Zeros are valid as token ids and class labels, in any range.
+      const at::Tensor tensor = wanted.layout.empty()
+                                    ? at::full(wanted.shape, fill, options)
+                                    : at::empty_permuted(wanted.shape, wanted.layout, options).fill_(fill);
+      tensor.set_requires_grad(wanted.requires_grad);
       observer_.on_role(tensor, {.category = Category::kInputs, .name = wanted.name});
       return tensor;
     };
