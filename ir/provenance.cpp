@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <limits>
 #include <map>
-#include <set>
 #include <unordered_set>
 
 #include "ir/module_tree.h"
@@ -71,8 +70,8 @@ bool has_trace_of_eval_mode(const torch::jit::Module& root, bool is_all_traced) 
 
 /// Tracing unrolls `for t in range(x.size(1))` into constant indices, and turns `x[:, :int(n)]` into a constant end.
 void note_baked_sizes(Provenance& provenance, torch::jit::Graph& graph) {
-  std::map<std::pair<const torch::jit::Value*, std::int64_t>, std::set<std::int64_t>>
-      indices;  // By tensor and dimension.
+  std::map<std::pair<std::size_t, std::int64_t>, std::map<std::int64_t, const Node*>>
+      picks;  // By tensor and dimension.
   std::map<std::int64_t, const Node*> sizes;
   for_each_node(*graph.block(), [&](const Node& node) {
     const auto constant = [&](std::string_view name) {
@@ -82,13 +81,15 @@ void note_baked_sizes(Provenance& provenance, torch::jit::Graph& graph) {
     if (node.kind() == c10::aten::select) {
       const torch::jit::Value* whole = node.input(0);
       while (whole->node()->kind() == c10::aten::slice) whole = whole->node()->input(0);  // Each `:` makes a new one.
-      std::set<std::int64_t>& taken = indices[{whole, constant("dim")}];
-      taken.insert(constant("index"));
-      if (*taken.begin() == 0 && *taken.rbegin() == std::ssize(taken) - 1) sizes.try_emplace(std::ssize(taken), &node);
+      if (constant("index") >= 0) picks[{whole->unique(), constant("dim")}].try_emplace(constant("index"), &node);
     } else if (node.kind() == c10::aten::slice) {
       sizes.try_emplace(constant("end"), &node);
     }
   });
+  for (const auto& [place, by_index] : picks) {
+    const auto& [last, node] = *by_index.rbegin();
+    if (last == std::ssize(by_index) - 1) sizes.try_emplace(last + 1, node);
+  }
   for (const auto& [size, node] : sizes) {
     if (size < 2 || size == std::numeric_limits<std::int64_t>::max()) continue;
     provenance.caveats.push_back({.text = fmt::format("the trace takes exactly {} items, as many as its example had, "
