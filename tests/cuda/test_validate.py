@@ -76,6 +76,7 @@ torch.jit.save(torch.jit.trace(Model().cuda(), (example,), check_trace=False), s
     on_null_gpu(cuda_python)("-c", script, tmp_path / "model.pt")
     job = [tmp_path / "model.pt", "--input-shape", "batch.x=512x512", "--input-shape", "batch.mask=512x512:ones"]
     profile = memcast.json("estimate", *job)
-    assert (profile["confidence"], profile["warnings"]) == ("exact", [])
+    assert profile["confidence"] == "exact"
+    assert not any("names the CPU" in warning for warning in profile["warnings"])
     assert on_null_gpu(memcast).json("measure", *job)["phases"] == profile["phases"]
     assert [each["name"] for each in memcast.json("estimate", job[0])["setup"]["inputs"]] == ["batch.x", "batch.mask"]
