@@ -106,7 +106,7 @@ class Searcher {
 }  // namespace
 
 SizeSearch search_sizes(const std::function<Trial(std::int64_t)>& try_size, std::int64_t unit) {
-  SizeSearch found = Searcher(try_size, unit).run();
+  const SizeSearch found = Searcher(try_size, unit).run();
   // If all that the model took were multiples of something larger, its rejections were of the sizes between.
   std::int64_t common = 0;
   bool has_rejections = false;

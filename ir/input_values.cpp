@@ -89,6 +89,16 @@ class ValueMaker {
     return item;
   }
 
+  /// Also the name of a dimension.
+  [[nodiscard]] std::optional<std::int64_t> read_whole_number(const std::string& text) const {
+    if (const auto named = dimensions_.find(trim(text)); named != dimensions_.end()) return named->second;
+    if (text.size() == 1 && std::isupper(static_cast<unsigned char>(text[0])) != 0) {
+      throw UnknownDimension(
+          {fmt::format("{} is {}, which has no value", name_, text), "Give a number, or add --dimension."}, text);
+    }
+    return to_number<std::int64_t>(trim(text));
+  }
+
   [[nodiscard]] IValue read_plain(const c10::TypePtr& type, const Json& given) const {
     if (given.is_structured()) refuse(type, given);
     const std::string text = plain_text(given);
@@ -101,12 +111,7 @@ class ValueMaker {
     if (kind == TypeKind::DeviceObjType && word == "cpu") return c10::Device(c10::kCPU);
     if (kind == TypeKind::DeviceObjType && word.starts_with("cuda")) return c10::Device(c10::kCUDA, 0);
     if (kind == TypeKind::IntType || kind == TypeKind::NumberType) {
-      if (const auto number = to_number<std::int64_t>(word)) return *number;
-      if (const auto named = dimensions_.find(trim(text)); named != dimensions_.end()) return named->second;
-      if (text.size() == 1 && std::isupper(static_cast<unsigned char>(text[0])) != 0) {
-        throw UnknownDimension(
-            {fmt::format("{} is {}, which has no value", name_, text), "Give a number, or add --dimension."}, text);
-      }
+      if (const auto whole = read_whole_number(text)) return *whole;
     }
     const auto number = to_number<double>(word);
     if (number && (kind == TypeKind::FloatType || kind == TypeKind::NumberType)) return *number;

@@ -1,5 +1,8 @@
 #include "ir/exported/module_stack.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "ir/source_line.h"
 #include "support/text.h"
 
@@ -35,9 +38,10 @@ std::optional<std::vector<ModuleFrame>> module_stack_of(const Document& node) {
     const std::vector<std::string_view> parts = split(frame, ',');
     TORCH_CHECK(parts.size() >= 3, "a node's nn_module_stack cannot be read");
     // A path may hold commas itself. Its call's name then holds as many.
-    const std::string_view path(parts[(parts.size() - 1) / 2].data(), parts.back().data() - 1);
-    stack.push_back(
-        {std::string(frame.data(), path.data() - 1), std::string(path), std::string(split(parts.back(), '.').back())});
+    const std::span call = std::span(parts).first((parts.size() - 1) / 2);
+    const std::span path = std::span(parts).first(parts.size() - 1).subspan(call.size());
+    stack.push_back({fmt::to_string(fmt::join(call, ",")), fmt::to_string(fmt::join(path, ",")),
+                     std::string(split(parts.back(), '.').back())});
   }
   return stack;
 }
