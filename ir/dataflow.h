@@ -24,6 +24,7 @@ struct Operation {
   std::string autograd_node;         ///< In backward, the node that called it.
   std::size_t stretch = 0;           ///< The number of boundary marks before it.
   std::vector<TensorShape> outputs;  ///< Those on the GPU.
+  std::vector<TensorShape> inputs;
 
   /// What a user knows it by.
   [[nodiscard]] const std::string& label() const { return autograd_node.empty() ? name : autograd_node; }

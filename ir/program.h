@@ -18,6 +18,7 @@ struct LoadOptions {
   Limits limits;
   bool read_weights = false;
   bool mark_modules = true;  ///< Markers would keep a fusing executor from fusing across modules.
+  bool keep_names = false;   ///< Tensors live as long as Python's names and call arguments would keep them.
 };
 
 /// A model that is ready to run. Running it does not change it.
@@ -31,6 +32,7 @@ struct Program {
   std::vector<c10::IValue> example_inputs;
   std::vector<std::string> open_branches;  ///< The source line of each branch that open_branches.h can decide.
   Provenance provenance;
+  bool keeps_names = false;  ///< As `LoadOptions::keep_names` asked.
 };
 
 /// Throws BadInput, or CannotTell for an operator that LibTorch does not have and for a limit that is passed.

@@ -16,7 +16,7 @@ namespace {
 using Name = std::string_view;
 
 constexpr auto kKinds = std::to_array<Name>({"predicted", "measured", "samples"});
-constexpr auto kPhases = std::to_array<Name>({"load", "forward", "backward", "optimizer"});
+constexpr auto kPhases = std::to_array<Name>({"load", "forward", "backward", "optimizer", "recompute"});
 constexpr auto kEdges = std::to_array<Name>({"before", "after", "end"});
 constexpr auto kConfidences = std::to_array<Name>({"exact", "upper_bound", "approximate"});
 constexpr auto kCategories = std::to_array<Name>({"parameters", "buffers", "gradients", "optimizer", "constants",

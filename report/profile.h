@@ -17,7 +17,8 @@ namespace memcast {
 /// Samples are a plain series of peaks over time, from another tool or from a monitor's `save`.
 enum class Kind : std::uint8_t { kPredicted, kMeasured, kSamples };
 
-enum class Phase : std::uint8_t { kLoad, kForward, kBackward, kOptimizer };
+/// Recomputation is a checkpointed module's second forward, in the middle of backward.
+enum class Phase : std::uint8_t { kLoad, kForward, kBackward, kOptimizer, kRecompute };
 enum class Edge : std::uint8_t { kBefore, kAfter, kEnd };
 
 /// From best to worst.
@@ -82,6 +83,17 @@ struct Setup {
   bool usable_given = false;
   std::vector<Input> inputs;
   std::vector<PlainArgument> arguments;
+  int accumulate = 1;
+  std::string loss = "mean";
+  bool optimizer_in_backward = false;
+  bool clip_gradients = false;
+  bool keep_gradients = false;
+  bool channels_last = false;
+  std::vector<std::string> checkpoint;
+  std::vector<std::string> freeze;
+  std::vector<std::string> train_only;
+  std::optional<std::string> attention;
+  std::optional<std::string> allocator;
 };
 
 /// `mask = 8x128:int64 filled with 1`.
@@ -146,6 +158,7 @@ struct PhaseFigures {
   Bytes peak_allocated = 0;
   Bytes end_allocated = 0;
   Bytes peak_reserved = 0;
+  int micro_batch = 0;
 };
 
 struct CurvePoint {

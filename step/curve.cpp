@@ -38,7 +38,7 @@ std::vector<CurvePoint> build_curve(const Timeline& timeline, std::span<const Re
       timeline, readings,
       [&](const Mark& mark) { return !mark.call || is_on_curve(timeline, timeline.calls[*mark.call], boundaries); },
       [&](const Mark& mark, const Reading& reading) {
-        curve.push_back({.place = timeline.place_of({mark.stretch.step, mark.stretch.phase, mark.call}),
+        curve.push_back({.place = timeline.place_of(mark),
                          .edge = mark.edge,
                          .peak_allocated = reading.peak_allocated,
                          .peak_reserved = reading.peak_reserved,

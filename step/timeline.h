@@ -24,6 +24,9 @@ struct ModuleCall {
   std::size_t leave_mark = 0;  ///< The mark at the end of its forward.
   Bytes gradients_passed_back = 0;
   Bytes parameter_gradients = 0;
+  std::size_t enter_mark = 0;  ///< The mark at its start.
+  int micro_batch = 0;
+  bool is_recomputed = false;  ///< It repeats a checkpointed call. These are numbered apart.
 };
 
 /// Who is running: the innermost module call, if any.
@@ -31,6 +34,7 @@ struct Position {
   int step = 0;
   Phase phase = Phase::kLoad;
   std::optional<std::size_t> call;
+  int micro_batch = 0;
 };
 
 /// A moment at which memory is read: before or after any module call, or at the end of a phase. The time from the
@@ -53,12 +57,25 @@ struct Timeline {
   }
 
   [[nodiscard]] Place place_of(const Position& position) const {
-    Place place{.step = position.step, .phase = position.phase};
+    Place place{.step = position.step, .micro_batch = position.micro_batch, .phase = position.phase};
     if (position.call) {
       place.module = modules.at(calls.at(*position.call).module).path;
       place.call = calls.at(*position.call).number;
     }
     return place;
+  }
+
+  /// The call that starts or ends at the mark, where its stretch tells who ran before.
+  [[nodiscard]] Place place_of(const Mark& mark) const {
+    Position position = mark.stretch;
+    position.call = mark.call;
+    if (mark.call && calls.at(*mark.call).is_recomputed) position.phase = Phase::kRecompute;
+    return place_of(position);
+  }
+
+  /// Whether the call belongs to the last forward pass.
+  [[nodiscard]] bool is_latest(const ModuleCall& call) const {
+    return call.step == calls.back().step && call.micro_batch == calls.back().micro_batch && !call.is_recomputed;
   }
 };
 

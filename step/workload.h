@@ -16,6 +16,7 @@ struct Workload {
   std::optional<Bytes> usable_memory;  ///< What the allocator may take, with nothing subtracted.
   std::string method = "forward";
   Limits limits;
+  std::string allocator;  ///< Its settings, as PYTORCH_CUDA_ALLOC_CONF takes them.
 };
 
 }  // namespace memcast

@@ -24,7 +24,7 @@ void BoundaryEvents::announce(const Mark& mark) const {
   }
   const ModuleCall& call = timeline_.calls[*mark.call];
   if (!is_on_curve(timeline_, call, options_.boundaries)) return;
-  const Place leaf = timeline_.place_of({now.step, now.phase, mark.call});
+  const Place leaf = timeline_.place_of(mark);
   const bool is_before = mark.edge == Edge::kBefore;
   if (now.phase == Phase::kBackward) {
     send(is_before ? &BoundaryObserver::before_backward : &BoundaryObserver::after_backward, leaf);
