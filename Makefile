@@ -34,7 +34,7 @@ define create
 endef
 export NO_CONDA
 
-.PHONY: demo build test cuda test-cuda lint format env cuda-env zoo gate fuzz record
+.PHONY: demo build test cuda test-cuda lint format env cuda-env zoo gate fuzz operators survey survey-models record record-setups record-survey
 .NOTPARALLEL:
 
 demo: build
@@ -102,8 +102,36 @@ fuzz: env
 	$(IN_ENV) cmake --build $(BUILD)/fuzz --parallel $(JOBS) --target memcast_fuzz
 	for target in $(FUZZ_TARGETS); do $(IN_ENV) tests/fuzz/run $(BUILD)/fuzz/bin/memcast_fuzz $$target $(FUZZ_SECONDS) || exit; done
 
+# The differential test alone, as in `make operators OPTIONS="--only sort"`. `make test` runs it too.
+operators: build
+	$(IN_ENV) cmake --build $(BUILD) --parallel $(JOBS) --target phantom-python
+	$(IN_ENV) $(BUILD)/bin/phantom-python tests/operators/check_operators.py $(OPTIONS)
+
+# Too slow for CI: it exports 66 models.
+SURVEY := $(BUILD)/survey
+survey: build survey-models
+	$(IN_ENV) python tests/reference/score.py $(BUILD)/bin/memcast $(SURVEY) \
+	  --cases tests/survey/cases.tsv --expected tests/survey/expected.json
+
+survey-models: env
+	[ -d $(SURVEY)/timm ] || $(IN_ENV) python -m pip install --quiet --no-deps --target $(SURVEY) timm==1.0.32
+	PYTHONPATH=$(SURVEY) $(IN_ENV) python tests/survey/export.py $(SURVEY)
+
+record-survey: cuda-env survey-models
+	$(WITH_CUDA) "$(CUDA_ENV)/bin/python" tests/reference/record_all.py $(SURVEY) tests/survey/expected.json \
+	  --cases tests/survey/cases.tsv
+
 # Rewrites the figures that the tests expect, and the list of CUDA kernels.
 record: cuda-env
-	$(WITH_CUDA) "$(CUDA_ENV)/bin/python" tests/operators/record_operators.py
+	$(WITH_CUDA) "$(CUDA_ENV)/bin/python" tests/operators/record_operators.py --cases . --op-db .
 	"$(CUDA_ENV)/bin/python" estimator/phantom/list_cuda_kernels.py > $(BUILD)/cuda_kernels.inc
 	mv $(BUILD)/cuda_kernels.inc estimator/phantom/cuda_kernels.inc
+
+# The eager models need torchvision, which only the other environment has.
+record-setups: cuda-env
+	mkdir -p $(BUILD)/borrowed
+	ln -sf "$(ENV)"/lib/python3.13/site-packages/torchvision "$(ENV)"/lib/python3.13/site-packages/PIL $(BUILD)/borrowed
+	$(WITH_CUDA):$(BUILD)/borrowed "$(CUDA_ENV)/bin/python" tests/reference/record_all.py $(ZOO) tests/reference/setups.json \
+	  --cases tests/reference/setups.tsv
+	$(WITH_CUDA) "$(CUDA_ENV)/bin/python" tests/reference/record_allocator.py > $(BUILD)/allocator.tsv
+	mv $(BUILD)/allocator.tsv tests/reference/allocator.tsv

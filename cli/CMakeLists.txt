@@ -1,8 +1,9 @@
 add_subdirectory(common)
 
 memcast_library(cli STATIC
-  compare_command.cpp estimate_command.cpp fit_command.cpp gate_command.cpp gate_config.cpp gpus_command.cpp
-  inspect_command.cpp job_options.cpp measure_command.cpp measuring_process.cpp outputs.cpp run.cpp strip_command.cpp)
+  advise_command.cpp compare_command.cpp estimate_command.cpp fit_command.cpp gate_command.cpp gate_config.cpp
+  gpus_command.cpp inspect_command.cpp job_options.cpp measure_command.cpp measuring_process.cpp outputs.cpp run.cpp
+  strip_command.cpp)
 target_link_libraries(memcast_cli PUBLIC memcast_cli_common memcast_estimator)
 target_compile_definitions(memcast_cli PRIVATE MEMCAST_VERSION="${PROJECT_VERSION}")
 

@@ -8,6 +8,7 @@ namespace memcast::cli {
 
 void add_estimate(CLI::App& app, const Console& console);
 void add_fit(CLI::App& app, const Console& console);
+void add_advise(CLI::App& app, const Console& console);
 void add_gate(CLI::App& app, const Console& console);
 void add_strip(CLI::App& app, const Console& console);
 void add_measure(CLI::App& app, const Console& console);
@@ -19,6 +20,9 @@ void add_gpus(CLI::App& app, const Console& console);
 
 /// The workload and the card, as every command that estimates takes them.
 void add_job_options(CLI::App& command, Job& job);
+
+/// A card also holds other processes, and another driver's context can be larger.
+inline constexpr double kPlanningHeadroom = 0.05;
 
 CLI::Option* add_headroom(CLI::App& command, Job& job);
 

@@ -10,9 +10,6 @@
 namespace memcast::cli {
 namespace {
 
-// A card also holds other processes, and another driver's context can be larger.
-constexpr double kDefaultHeadroom = 0.05;
-
 struct Options {
   std::string model;
   Job job;
@@ -46,7 +43,7 @@ void run_fit(const Options& options, const Console& console) {
 
 void add_fit(CLI::App& app, const Console& console) {
   const auto options = std::make_shared<Options>();
-  options->job.headroom = kDefaultHeadroom;
+  options->job.headroom = kPlanningHeadroom;
   CLI::App& command = *app.add_subcommand("fit", "Find the largest B in a shape such as Bx1024 that fits");
   add_model(command, options->model);
   add_job_options(command, options->job);

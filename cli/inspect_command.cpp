@@ -11,10 +11,16 @@ struct Options {
   std::string model;
   Job job{{.step = {.steps = 1}}};
   bool graph = false;
+  bool operators = false;
   Outputs outputs;
 };
 
 void run_inspect(const Options& options, const CLI::App& command, const Console& console) {
+  if (options.operators) {
+    console.out << (options.model.empty() ? list_operators() : list_operators(options.model, options.job));
+    return;
+  }
+  if (options.model.empty()) throw CLI::RequiredError("model");
   options.outputs.check({options.model, options.job.inputs.file});
   if (!options.graph && !options.outputs.wants("--dot")) {
     console.out << summarize(options.model, options.job, job_words(command));
@@ -30,10 +36,14 @@ void run_inspect(const Options& options, const CLI::App& command, const Console&
 void add_inspect(CLI::App& app, const Console& console) {
   const auto options = std::make_shared<Options>();
   CLI::App& command = *app.add_subcommand("inspect", "Show what a file is and takes, or its dataflow graph");
-  add_model(command, options->model);
+  add_model(command, options->model)->required(false);
   add_job_options(command, options->job);
   command.add_flag("--graph", options->graph, "List the operators that run, with shapes, bytes and last use");
   options->outputs.offer(command, "--dot", "The graph, for Graphviz");
+  command
+      .add_flag("--operators", options->operators,
+                "List the CUDA kernels by how well memcast knows them: all, or the job's")
+      ->excludes("--graph", "--dot");
   command.callback([options, &command, &console] { run_inspect(*options, command, console); });
 }
 

@@ -87,6 +87,7 @@ void DataflowRecorder::end(const at::RecordFunction& call) {
   if (draws_on_cpu(call)) device_.doubt("a random draw on the CPU has one fixed outcome, and another may take more");
   doubted_.resize(device_.doubts().size(), vertex);
   if (std::uncaught_exceptions() > 0) return;
+  if (unfinished_) (*graph_)[vertex].inputs = std::move(unfinished_->inputs);
   unfinished_.reset();
   for_each_own_tensor(call.outputs(), call.num_outputs(), [&](const at::Tensor& tensor) {
     const auto storage = device_.storage_of(tensor);
@@ -97,7 +98,7 @@ void DataflowRecorder::end(const at::RecordFunction& call) {
 }
 
 std::shared_ptr<const SourceTrail> DataflowRecorder::locate(Operation& operation, Vertex vertex) {
-  if (const auto node = torch::autograd::get_current_node()) {
+  if (const auto node = torch::autograd::get_current_node(); node && timeline_.now.phase != Phase::kRecompute) {
     operation.autograd_node = node->name().substr(node->name().rfind(':') + 1);
     const auto after =
         std::ranges::upper_bound(node_sequence_, node->sequence_nr(), {}, &decltype(node_sequence_)::value_type::first);

@@ -10,7 +10,7 @@
 #include "estimator/propagation.h"
 #include "estimator/readings.h"
 #include "estimator/rules/rules.h"
-#include "ir/open_branches.h"
+#include "estimator/worst_case.h"
 #include "ir/program.h"
 #include "step/curve.h"
 
@@ -49,13 +49,19 @@ Profile profile_of(const Propagation& run, const Job& job) {
   profile.setup.torch = kModelledTorch;
   profile.setup.total_bytes = card.total;
 
+  const AllocatorSettings settings = parse_allocator_settings(job.allocator);
+  for (const std::string& name : settings.not_modelled) {
+    profile.assumptions.push_back(
+        {.text = fmt::format("the allocator setting {} changes nothing: it is not modelled", name)});
+  }
+
   // A job that runs out of memory keeps the figures of this replay, which has no limit.
-  Replay figures = replay(run.trace);
+  Replay figures = replay(run.trace, settings);
   const auto headroom = static_cast<Bytes>(job.headroom * static_cast<double>(job.usable_memory.value_or(card.total)));
   profile.setup.usable_bytes =
       std::max<Bytes>(job.usable_memory.value_or(card.total - card.context - figures.cudnn_allowance) - headroom, 0);
   if (figures.peak.reserved > profile.setup.usable_bytes) {
-    Replay limited = replay(run.trace, profile.setup.usable_bytes);
+    Replay limited = replay(run.trace, settings, profile.setup.usable_bytes);
     profile.malloc_retries = limited.failure ? limited.failure->retries : limited.retries;
     if (limited.failure) {
       profile.out_of_memory = describe_failure(run, *limited.failure);
@@ -77,31 +83,15 @@ Profile profile_of(const Propagation& run, const Job& job) {
 }  // namespace
 
 Estimator::Estimator(const std::filesystem::path& model, const Workload& workload)
-    : program_(std::make_shared<Program>(load_program(model, {workload.method, workload.limits}))) {}
+    : program_(
+          std::make_shared<Program>(load_program(model, {.method = workload.method,
+                                                         .limits = workload.limits,
+                                                         .keep_names = workload.step.runtime == Runtime::kEager}))) {}
 
 Profile estimate(const std::filesystem::path& model, const Job& job) { return Estimator(model, job).estimate(job); }
 
 Profile Estimator::estimate(const Job& job) const {
-  const std::vector<std::string>& branches = program_->open_branches;
-  if (branches.size() > kMostOpenBranches) {
-    throw CannotTell(fmt::format("{} has {} branches on values, and memcast tries both sides of at most {}",
-                                 program_->name, branches.size(), kMostOpenBranches),
-                     "Export it with the larger side of some.");
-  }
-  Profile worst = profile_of(propagate(*program_, job), job);
-  for (unsigned taken = 1; taken < 1U << branches.size(); ++taken) {
-    Profile other = profile_of(propagate(*program_, job, taken), job);
-    if (std::pair(!other.fits(), other.peak.allocated) > std::pair(!worst.fits(), worst.peak.allocated)) {
-      std::swap(worst, other);
-    }
-    if (other.confidence() > worst.confidence()) {
-      worst.assumptions = other.assumptions;  // That side may be higher than it looks.
-    }
-  }
-  for (const std::string& source : branches) {
-    worst.assumptions.push_back({Confidence::kUpperBound, "a branch on a value takes its worse side", "", source});
-  }
-  return worst;
+  return worst_case(*program_, job, [&](const Propagation& run) { return profile_of(run, job); });
 }
 
 }  // namespace memcast

@@ -32,8 +32,9 @@ bool is_returned(const Propagation& run, std::size_t storage, const ModuleCall& 
   const auto& readers = run.dataflow.readers(storage);
   const auto reader = std::ranges::partition_point(
       readers, [&](Vertex vertex) { return run.dataflow.graph()[vertex].stretch <= call.leave_mark; });
-  return reader != readers.end() && run.position_of(*reader).phase == Phase::kForward &&
-         run.position_of(*reader).step == call.step;
+  if (reader == readers.end()) return false;
+  const Position& read = run.position_of(*reader);
+  return read.phase == Phase::kForward && read.step == call.step && read.micro_batch == call.micro_batch;
 }
 
 std::vector<Account> keep_accounts(const Propagation& run) {
@@ -73,7 +74,7 @@ std::vector<ModuleFigures> module_figures(const Propagation& run, Boundaries bou
     const Account& account = accounts[index];
     const bool has_row = call.is_leaf ? is_on_curve(run.timeline, call, boundaries)
                                       : account.ran_operators && boundaries == Boundaries::kAll;
-    if (call.step != run.timeline.now.step || !has_row) continue;
+    if (!run.timeline.is_latest(call) || !has_row) continue;
     const ModuleInfo& module = run.timeline.modules[call.module];
     const Bytes gradients = call.gradients_passed_back + call.parameter_gradients;
     rows.push_back({.module = module.path,

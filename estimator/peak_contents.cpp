@@ -22,6 +22,11 @@ std::string_view keeper_of(Category category) {
   }
 }
 
+bool is_made_by_forward(const Propagation& run, const Storage& storage) {
+  const Phase phase = run.position_of(storage.made_by).phase;
+  return phase == Phase::kForward || phase == Phase::kRecompute;
+}
+
 /// `linear of head`, or in backward `AddmmBackward0 of head`.
 std::string name_and_module(const Propagation& run, Vertex vertex) {
   const std::optional<std::string> module = run.place_of(vertex).module;
@@ -33,12 +38,14 @@ std::string reason_to_live(const Propagation& run, std::size_t id, Vertex now) {
   if (storage.is_scratch) return "scratch of that operator";
   if (run.labels[id].is_output) return "the model's output";
   const auto& readers = run.dataflow.readers(id);
-  const bool is_from_forward = run.position_of(storage.made_by).phase == Phase::kForward;
   // It waits for its last reader. Autograd also saves tensors that it then does not read.
   const bool will_be_read = !readers.empty() && readers.back() >= now;
   const std::optional<Vertex> awaited = will_be_read ? readers.back() : storage.released_by;
   if (!awaited) return std::string(keeper_of(Category::kConstants));
-  const bool is_saved = is_from_forward && !run.dataflow.graph()[*awaited].autograd_node.empty();
+  if (will_be_read && run.position_of(*awaited).phase == Phase::kRecompute && *awaited > now) {
+    return "kept to recompute " + name_and_module(run, *awaited);
+  }
+  const bool is_saved = is_made_by_forward(run, storage) && !run.dataflow.graph()[*awaited].autograd_node.empty();
   const std::string reason = will_be_read ? "read by " : "held until after ";
   return (is_saved ? "saved for " : reason) + name_and_module(run, *awaited);
 }
@@ -66,8 +73,7 @@ LiveTensor describe_storage(const Propagation& run, std::size_t id, Bytes bytes,
 Category category_of(const Propagation& run, std::size_t storage) {
   if (const auto& role = run.labels[storage].role) return role->category;
   const Storage& made = run.dataflow.storages()[storage];
-  const bool is_activation = run.position_of(made.made_by).phase == Phase::kForward && !made.is_scratch;
-  return is_activation ? Category::kActivations : Category::kTemporaries;
+  return is_made_by_forward(run, made) && !made.is_scratch ? Category::kActivations : Category::kTemporaries;
 }
 
 std::vector<LiveTensor> alive_at_peak(const Propagation& run, const Replay& replay) {

@@ -8,9 +8,10 @@
 
 #include "estimator/dataflow_recorder.h"
 #include "estimator/rules/rules.h"
+#include "estimator/values/guesses.h"
+#include "estimator/values/value_observer.h"
 #include "ir/confinement.h"
 #include "ir/failure.h"
-#include "ir/open_branches.h"
 #include "step/plan.h"
 #include "step/runner.h"
 #include "support/text.h"
@@ -21,12 +22,16 @@ namespace {
 /// Ties what the step says to places in the trace.
 class TraceObserver final : public StepObserver {
  public:
-  explicit TraceObserver(const PhantomDevice& device) : device_(device) {}
+  TraceObserver(const PhantomDevice& device, ValueObserver& values) : device_(device), values_(values) {}
 
-  void on_mark(const Mark& /*mark*/) override { events_at_mark_.push_back(device_.trace().events.size()); }
+  void on_mark(const Mark& mark) override {
+    events_at_mark_.push_back(device_.trace().events.size());
+    values_.on_mark(mark);
+  }
 
   void on_role(const at::Tensor& tensor, const Role& role) override {
     if (Propagation::Label* label = label_of(tensor); label != nullptr && !label->role) label->role = role;
+    values_.on_role(tensor, role);
   }
 
   void on_output(const at::Tensor& tensor) override {
@@ -52,6 +57,7 @@ class TraceObserver final : public StepObserver {
   }
 
   const PhantomDevice& device_;
+  ValueObserver& values_;
   std::vector<std::size_t> events_at_mark_;
   std::vector<Propagation::Label> labels_;
 };
@@ -69,7 +75,7 @@ std::string describe_call(const DataflowRecorder& recorder, const DataflowRecord
   return fmt::format("{}({})", recorder.operation(call.vertex).name, fmt::join(inputs, ", "));
 }
 
-[[noreturn]] void explain(const std::exception& error, const PhantomDevice& device, const DataflowRecorder& recorder,
+[[noreturn]] void explain(const std::exception& error, PhantomDevice& device, const DataflowRecorder& recorder,
                           const Timeline& timeline, const std::string& advice) {
   const Failure failure = read_failure(error);
   const auto& call = recorder.unfinished();
@@ -89,6 +95,11 @@ std::string describe_call(const DataflowRecorder& recorder, const DataflowRecord
     throw CannotTell(fmt::format("{}: {}{}", where, what, failure.message),
                      "memcast follows dense tensors, and not sparse, nested or quantized ones.");
   }
+  if (device.guesses().has_stand_ins()) {
+    throw CannotTell(fmt::format("{}: {}{}", where, what, failure.message),
+                     "memcast took a size or value in place of the real one, with which the model may work. State the "
+                     "inputs' values, as in 8x128:bool:ones.");
+  }
   throw BadInput(fmt::format("{}: {}{}", where, what, failure.message), advice);
 }
 
@@ -104,18 +115,22 @@ void add_doubts(std::vector<Assumption>& assumptions, const PhantomDevice& devic
 
 }  // namespace
 
-Propagation propagate(const Program& program, const Job& job, unsigned branches_taken) {
-  if (job.step.runtime != Runtime::kScript) {
+Propagation propagate(const Program& program, const Job& job, Scenario& scenario) {
+  if (job.step.runtime == Runtime::kOptimized) {
     throw CannotTell("memcast does not predict the fusing executor",
                      "`memcast measure --runtime optimized` measures it.");
   }
+  if (program.keeps_names != (job.step.runtime == Runtime::kEager)) {
+    throw BadInput("the model was loaded for another runtime",
+                   "Give the Estimator a workload with this job's runtime.");
+  }
   Plan plan = make_plan(program, job);
-  const Confinement confinement(job.limits, &Limits::seconds, job.step.steps);
+  const Confinement confinement(job.limits, &Limits::seconds, job.step.steps * job.step.accumulate);
   at::Generator(at::detail::getDefaultCPUGenerator()).set_current_seed(0);  // The same job gives the same profile.
-  const BranchChoices choices(branches_taken);
   PhantomDevice device(job.card, cuda_rules());
   Timeline timeline;
-  TraceObserver observer(device);
+  ValueObserver values(device, scenario, plan.inputs, timeline);
+  TraceObserver observer(device, values);
   DataflowRecorder recorder(device, timeline);
   try {
     run_steps(program, plan.inputs, job.step, observer, timeline);
@@ -129,6 +144,7 @@ Propagation propagate(const Program& program, const Job& job, unsigned branches_
   Trace trace = device.trace();
   trace.events.resize(observer.events_at_mark().back());
   add_doubts(plan.profile.assumptions, device, recorder, timeline);
+  std::ranges::copy(device.guesses().assumptions(), std::back_inserter(plan.profile.assumptions));
   std::vector<Vertex> vertices = recorder.vertices_by_event(trace);
   Dataflow dataflow = recorder.finish(trace);
   return {.profile = std::move(plan.profile),
@@ -137,7 +153,13 @@ Propagation propagate(const Program& program, const Job& job, unsigned branches_
           .dataflow = std::move(dataflow),
           .labels = observer.take_labels(),
           .events_at_mark = observer.events_at_mark(),
-          .vertices_by_event = std::move(vertices)};
+          .vertices_by_event = std::move(vertices),
+          .kernels = {device.kernels_run().begin(), device.kernels_run().end()}};
+}
+
+Propagation propagate(const Program& program, const Job& job) {
+  Scenario first;
+  return propagate(program, job, first);
 }
 
 }  // namespace memcast

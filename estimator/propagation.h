@@ -1,11 +1,13 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "estimator/allocator/trace.h"
 #include "estimator/job.h"
+#include "estimator/values/scenario.h"
 #include "ir/dataflow.h"
 #include "step/role.h"
 #include "step/timeline.h"
@@ -29,6 +31,7 @@ struct Propagation {
   std::vector<Label> labels;                ///< By storage.
   std::vector<std::size_t> events_at_mark;  ///< How many events precede each mark.
   std::vector<Vertex> vertices_by_event;
+  std::set<std::string> kernels;  ///< That ran.
 
   [[nodiscard]] const Position& position_of(Vertex vertex) const {
     return timeline.stretch(dataflow.graph()[vertex].stretch);
@@ -37,7 +40,9 @@ struct Propagation {
 };
 
 /// Throws BadInput where CUDA would raise an error, and CannotTell where the phantom device cannot follow.
-/// Bit `n` of `branches_taken` decides the program's open branch `n`.
-Propagation propagate(const Program& program, const Job& job, unsigned branches_taken = 0);
+Propagation propagate(const Program& program, const Job& job, Scenario& scenario);
+
+/// Along the first way that the model's values could take.
+Propagation propagate(const Program& program, const Job& job);
 
 }  // namespace memcast

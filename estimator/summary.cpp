@@ -63,14 +63,6 @@ std::string describe_argument(const Program& program, std::size_t index) {
   return text;
 }
 
-/// A composite operator runs LibTorch's own code, so only a run shows what it reaches.
-bool lacks_rule(const c10::FunctionSchema& schema) {
-  const auto operation = c10::Dispatcher::singleton().findOp(schema.operator_name());
-  if (!operation) return false;
-  const std::string name = c10::toString(schema.operator_name());
-  return !cuda_rules().entries().contains(name.substr(name.starts_with("aten::") ? 6 : 0)) && !is_composite(*operation);
-}
-
 void add_operators(Table& table, const Program& program) {
   constexpr std::size_t kLineWidth = 90;
   std::map<std::string, int> counts;
@@ -86,7 +78,8 @@ void add_operators(Table& table, const Program& program) {
     }
     const std::string name = node.kind().is_aten() ? node.kind().toUnqualString() : node.kind().toQualString();
     ++counts[name];
-    if (lacks_rule(*schema)) without_rule.insert(name);
+    const auto operation = c10::Dispatcher::singleton().findOp(schema->operator_name());
+    if (operation && lacks_rule(*operation)) without_rule.insert(name);
   });
   std::vector<std::string> lines(1);
   for (const auto& [name, count] : counts) {

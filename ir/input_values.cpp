@@ -153,7 +153,7 @@ class ValueMaker {
       throw BadInput(fmt::format("{} is {}, which cannot hold {}", name_, name_of(dtype), *spec.fill),
                      "Give another fill value, or another dtype.");
     }
-    bound_.tensors.push_back({name_, spec.shape, dtype, !spec.dtype, spec.fill == 0.0 ? std::nullopt : spec.fill});
+    bound_.tensors.push_back({name_, spec.shape, dtype, !spec.dtype, spec.fill});
     return at::empty({0}, at::kMeta);
   }
 

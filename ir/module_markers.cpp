@@ -11,15 +11,19 @@ namespace {
 using torch::jit::Node;
 using torch::jit::Stack;
 
-thread_local MarkerListener* listener = nullptr;
+// Not of one thread: a checkpointed call runs again on the backward thread.
+MarkerListener* listener = nullptr;
+int depth = 0;
 
 void enter(Stack& stack) {
   const c10::IValue module = torch::jit::pop(stack);
+  ++depth;
   Confinement::count_depth(1);
   if (listener != nullptr) listener->enter(module.toObjectRef());
 }
 
 void leave(Stack& /*stack*/) {
+  --depth;
   Confinement::count_depth(-1);
   if (listener != nullptr) listener->leave();
 }
@@ -73,6 +77,12 @@ std::set<const c10::Type*> callers_of_submodules(torch::jit::Graph& graph) {
     open.push_back(node.input(0)->type().get());
   });
   return callers;
+}
+
+int marker_depth() { return depth; }
+
+void leave_markers_until(int outer_depth) {
+  for (Stack unused; depth > outer_depth;) leave(unused);
 }
 
 MarkerListener::MarkerListener() { listener = this; }

@@ -18,7 +18,13 @@ void insert_leave_marker(torch::jit::Graph& graph);
 /// The types of the modules whose calls, in this inlined graph, hold markers of their own. They may be no leaves.
 std::set<const c10::Type*> callers_of_submodules(torch::jit::Graph& graph);
 
-/// Hears the markers that run on this thread during its life.
+/// Rises with each call that is entered, and falls as it is left.
+int marker_depth();
+
+/// Leaves the calls that a run left open when it was stopped on purpose.
+void leave_markers_until(int outer_depth);
+
+/// Hears the markers that run during its life.
 class MarkerListener {
  public:
   MarkerListener();

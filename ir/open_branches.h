@@ -1,31 +1,43 @@
+// Branches on values that only a real GPU would have.
 #pragma once
 
 #include <ATen/core/Tensor.h>
 
-#include <bitset>
+#include <cstdint>
+#include <optional>
+#include <set>
+
+namespace torch::jit {
+struct Graph;
+}
 
 namespace memcast {
 
-/// The most open branches that a program may have. Each doubles the runs of an estimate.
-inline constexpr std::size_t kMostOpenBranches = 4;
+/// Marks each read of a number that can reach no size, and the branches and tensors that it does reach.
+void mark_open_branches(torch::jit::Graph& graph);
 
-/// While one exists, it decides the program's open branches: those on a value that only a real GPU would have.
-class BranchChoices {
+/// While one exists, it decides the marked branches. Without one, the markers do nothing.
+class OpenBranches {
  public:
-  explicit BranchChoices(std::bitset<kMostOpenBranches> taken) : taken_(taken) { active = this; }
-  ~BranchChoices() { active = nullptr; }
-  BranchChoices(const BranchChoices&) = delete;
-  BranchChoices& operator=(const BranchChoices&) = delete;
+  OpenBranches();
+  virtual ~OpenBranches();
+  OpenBranches(const OpenBranches&) = delete;
+  OpenBranches& operator=(const OpenBranches&) = delete;
 
-  static bool choose(const at::Tensor& condition, std::size_t branch) {
-    const bool is_open = active != nullptr && condition.is_cuda() && branch < kMostOpenBranches;
-    return is_open ? active->taken_[branch] : condition.is_nonzero();
-  }
+  /// Whether the read that is running is a marked one. What follows from it is then open.
+  bool may_make_up_number();
 
  private:
-  static inline const BranchChoices* active = nullptr;
+  friend struct OpenBranchMarkers;
 
-  std::bitset<kMostOpenBranches> taken_;
+  /// `passing` is given for a check: the side on which the model does not raise.
+  virtual bool decide(std::int64_t branch, std::optional<bool> passing) = 0;
+
+  /// The tensor was computed from a number that was made up.
+  virtual void spoil(const at::Tensor& tensor) = 0;
+
+  std::optional<std::int64_t> running_read_;
+  std::set<std::int64_t> made_up_reads_;
 };
 
 }  // namespace memcast

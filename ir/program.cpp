@@ -17,6 +17,8 @@
 #include "ir/failure.h"
 #include "ir/module_markers.h"
 #include "ir/nodes.h"
+#include "ir/open_branches.h"
+#include "ir/python_names.h"
 #include "ir/weightless_load.h"
 #include "support/text.h"
 
@@ -80,6 +82,7 @@ Program read_torchscript(const std::shared_ptr<Archive>& archive, const LoadOpti
       program.has_forks = true;
       torch::jit::InlineForkWait(graph);
     }
+    if (options.keep_names) keep_python_names(*graph);
     if (options.mark_modules) mark_module_calls(*graph);
   }
 
@@ -89,6 +92,7 @@ Program read_torchscript(const std::shared_ptr<Archive>& archive, const LoadOpti
   torch::jit::Inline(*program.graph);
   torch::jit::RemoveExpands(program.graph);  // The one pass that PyTorch's executor runs without fusion.
   program.provenance = examine_torchscript(root, *program.graph, !program.example_inputs.empty());
+  if (options.keep_names) program.provenance.caveats.push_back(lacks_names(program.provenance));
   return program;
 }
 
@@ -102,8 +106,10 @@ Program make_program(const std::shared_ptr<Archive>& archive, const LoadOptions&
       archive->is_exported() ? exported::read_program(archive, options) : read_torchscript(archive, options);
   program.name = archive->file().filename().string();
   program.has_weights = options.read_weights;
+  program.keeps_names = options.keep_names;
   program.provenance.is_stripped = archive->is_stripped();
   point_devices_at_gpu(*program.graph);
+  if (!options.read_weights) mark_open_branches(*program.graph);
   return program;
 }
 

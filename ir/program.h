@@ -30,7 +30,6 @@ struct Program {
   std::shared_ptr<torch::jit::Graph> graph;  ///< That method, inlined, with a marker around each module call.
   bool has_forks = false;                    ///< The graph runs them in sequence, where PyTorch would overlap them.
   std::vector<c10::IValue> example_inputs;
-  std::vector<std::string> open_branches;  ///< The source line of each branch that open_branches.h can decide.
   Provenance provenance;
   bool keeps_names = false;  ///< As `LoadOptions::keep_names` asked.
 };

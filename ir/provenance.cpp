@@ -133,6 +133,14 @@ bool is_frozen(const torch::jit::Module& root) {
   return has_weights;
 }
 
+Caveat lacks_names(const Provenance& provenance) {
+  if (provenance.made == "scripted") {
+    return {"Python's names are those that scripting kept, which drops a second name for the same tensor"};
+  }
+  return {fmt::format("only the arguments of module calls live as in Python, since the {} file has lost its names",
+                      provenance.made)};
+}
+
 void examine_graph(Provenance& provenance, torch::jit::Graph& graph, bool is_recorded) {
   bool is_in_eval = provenance.is_frozen;  // That is refused for training, and needs no caveat.
   for_each_node(*graph.block(), [&](const Node& node) {

@@ -46,6 +46,9 @@ bool is_frozen(const torch::jit::Module& root);
 /// `graph` is the method that will run, inlined, with its devices as they were saved.
 Provenance examine_torchscript(const torch::jit::Module& root, torch::jit::Graph& graph, bool has_example_inputs);
 
+/// What the eager runtime has to assume of a file that did not record how long Python kept each tensor.
+Caveat lacks_names(const Provenance& provenance);
+
 /// Notes a baked-in CPU, and a baked-in eval mode. `is_recorded` says that all of the graph came from one run.
 void examine_graph(Provenance& provenance, torch::jit::Graph& graph, bool is_recorded);
 

@@ -22,7 +22,12 @@ class ReservingAllocator final : public c10::Allocator {
   static inline void* latest = nullptr;  ///< LibTorch reads a record straight after it has allocated its storage.
 
   c10::DataPtr allocate(std::size_t bytes) override {
-    if (bytes <= kLargestReadTensor) return c10::GetDefaultCPUAllocator()->allocate(bytes);
+    return bytes <= kLargestReadTensor ? c10::GetDefaultCPUAllocator()->allocate(bytes) : reserve(bytes);
+  }
+
+  static bool has_reserved(const c10::DataPtr& data) { return data.get_deleter() == unmap; }
+
+  static c10::DataPtr reserve(std::size_t bytes) {
     void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED) throw std::bad_alloc();
     latest = start;
@@ -94,10 +99,12 @@ WeightlessModule load_without_weights(const std::shared_ptr<Archive>& archive) {
 }
 
 at::Tensor reserve_bytes(std::size_t count) {
-  const ReservingScope reserving;
-  const at::Tensor bytes = at::empty({static_cast<std::int64_t>(count)}, at::kByte);
-  return count <= kLargestReadTensor ? bytes.zero_() : bytes;
+  const at::Tensor bytes = at::empty({0}, at::kByte);
+  if (count == 0) return bytes;
+  return bytes.set_(c10::Storage({}, count, ReservingAllocator::reserve(count)));
 }
+
+bool has_values(const at::Tensor& tensor) { return !ReservingAllocator::has_reserved(tensor.storage().data_ptr()); }
 
 std::vector<c10::IValue> load_example_inputs(const std::shared_ptr<Archive>& archive, const std::string& method) try {
   caffe2::serialize::PyTorchStreamReader zip(std::make_shared<SkippingReader>(archive));

@@ -21,8 +21,11 @@ struct WeightlessModule {
 /// Loads onto the CPU. Large tensors are not read, take no memory, and must not be used for their values.
 WeightlessModule load_without_weights(const std::shared_ptr<Archive>& archive);
 
-/// Zeros, which take memory only once they are written.
+/// Stands for bytes that were not read. They are zeros, and take no memory.
 at::Tensor reserve_bytes(std::size_t count);
+
+/// False for a CPU tensor whose bytes were not read.
+bool has_values(const at::Tensor& tensor);
 
 /// The arguments that a method was traced with, without their values. Files from before PyTorch 2 have none.
 std::vector<c10::IValue> load_example_inputs(const std::shared_ptr<Archive>& archive, const std::string& method);

@@ -1,6 +1,6 @@
 memcast_library(report STATIC
-  baseline.cpp chart.cpp comparison.cpp comparison_text.cpp csv.cpp fit_report.cpp gate.cpp gate_text.cpp html.cpp
-  json.cpp module_rises.cpp profile.cpp style.cpp summary.cpp svg.cpp table.cpp terminal.cpp)
+  advice_report.cpp baseline.cpp chart.cpp comparison.cpp comparison_text.cpp csv.cpp fit_report.cpp gate.cpp
+  gate_text.cpp html.cpp json.cpp module_rises.cpp profile.cpp style.cpp summary.cpp svg.cpp table.cpp terminal.cpp)
 target_link_libraries(memcast_report PUBLIC memcast_support)
 
 # embed(NAME FILE...) joins files of page/ into the string literal NAME.inc.

@@ -28,7 +28,8 @@ void add_point(Chart& chart, const CurvePoint& point) {
   const std::string label =
       place.phase == Phase::kLoad ? "load" : fmt::format("{} {}", name_of(place.phase), place.step);
   if (chart.bands.empty() || chart.bands.back().label != label) {
-    const bool is_shaded = place.phase == Phase::kForward && (chart.bands.empty() || !chart.bands.back().is_shaded);
+    const bool is_shaded = (place.phase == Phase::kForward || place.phase == Phase::kRecompute) &&
+                           (chart.bands.empty() || !chart.bands.back().is_shaded);
     chart.bands.push_back({.label = label, .first = chart.points.size(), .is_shaded = is_shaded});
   }
   chart.points.push_back(describe(point));

@@ -23,6 +23,7 @@ static void fields(auto& io, Is<Peak> auto& peak) {
 
 static void fields(auto& io, Is<PhaseFigures> auto& phase) {
   io.required("step", phase.step);
+  io.sparse("micro_batch", phase.micro_batch);
   io.required("phase", phase.phase);
   io.required("peak_allocated_bytes", phase.peak_allocated);
   io.required("end_allocated_bytes", phase.end_allocated);

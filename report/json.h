@@ -44,6 +44,17 @@ void fields(auto& io, Is<Setup> auto& setup) {
   io.optional("usable_given", setup.usable_given);
   io.required("inputs", setup.inputs);
   io.optional("arguments", setup.arguments);
+  io.optional("accumulate", setup.accumulate);
+  io.optional("loss", setup.loss);
+  io.sparse("optimizer_in_backward", setup.optimizer_in_backward);
+  io.sparse("clip_gradients", setup.clip_gradients);
+  io.sparse("keep_gradients", setup.keep_gradients);
+  io.sparse("channels_last", setup.channels_last);
+  io.sparse("checkpoint", setup.checkpoint);
+  io.sparse("freeze", setup.freeze);
+  io.sparse("train_only", setup.train_only);
+  io.sparse("attention", setup.attention);
+  io.sparse("allocator", setup.allocator);
 }
 
 void fields(auto& io, Is<Assumption> auto& assumption) {

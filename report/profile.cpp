@@ -7,6 +7,7 @@
 #include <array>
 #include <functional>
 #include <map>
+#include <set>
 
 #include "support/text.h"
 
@@ -31,6 +32,29 @@ std::string describe_arguments(const Setup& setup) {
   }
   std::ranges::sort(parts);  // A dict's keys may come in any order.
   return fmt::to_string(fmt::join(parts, ", "));
+}
+
+auto on_or_off(bool Setup::* flag) {
+  return [flag](const Setup& setup) { return setup.*flag ? "on" : "off"; };
+}
+
+auto listed(std::vector<std::string> Setup::* patterns) {
+  return [patterns](const Setup& setup) {
+    const std::set sorted((setup.*patterns).begin(), (setup.*patterns).end());
+    return sorted.empty() ? "not given" : fmt::to_string(fmt::join(sorted, ","));
+  };
+}
+
+/// `edge` goes before the phase.
+std::string describe_place(const Place& place, std::string_view edge) {
+  std::string text = fmt::format("step {}, ", place.step);
+  if (place.micro_batch > 0 && place.phase != Phase::kOptimizer) {
+    text += fmt::format("micro-batch {}, ", place.micro_batch);
+  }
+  text += fmt::format("{}{}", edge, name_of(place.phase));
+  if (place.module) text += " of " + module_label(*place.module);
+  if (place.call > 0) text += fmt::format(" (call {})", place.call);
+  return text;
 }
 
 template <class Owner>
@@ -73,6 +97,17 @@ std::vector<SetupChange> changes_between(const Setup& before, const Setup& after
   check("dtype", [](const Setup& setup) { return setup.dtype.value_or("as saved"); });
   check("autocast", [](const Setup& setup) { return setup.autocast.value_or("off"); });
   check("steps", [](const Setup& setup) { return std::to_string(setup.steps); });
+  check("accumulate", [](const Setup& setup) { return std::to_string(setup.accumulate); });
+  check("loss", &Setup::loss);
+  check("optimizer in backward", on_or_off(&Setup::optimizer_in_backward));
+  check("clip gradients", on_or_off(&Setup::clip_gradients));
+  check("keep gradients", on_or_off(&Setup::keep_gradients));
+  check("channels last", on_or_off(&Setup::channels_last));
+  check("checkpoint", listed(&Setup::checkpoint));
+  check("freeze", listed(&Setup::freeze));
+  check("train only", listed(&Setup::train_only));
+  check("attention", [](const Setup& setup) { return setup.attention.value_or("CUDA's choice"); });
+  check("allocator", [](const Setup& setup) { return setup.allocator.value_or("defaults"); });
   check("usable memory", [](const Setup& setup) {
     return setup.usable_given ? fmt::format("{} bytes", setup.usable_bytes) : "the card's";
   });
@@ -81,21 +116,11 @@ std::vector<SetupChange> changes_between(const Setup& before, const Setup& after
 
 std::string module_label(std::string_view path) { return std::string(path.empty() ? "(model)" : path); }
 
-std::string describe(const Place& place) {
-  if (place.phase == Phase::kLoad) return "loading";
-  std::string text = fmt::format("step {}, {}", place.step, name_of(place.phase));
-  if (place.module) text += " of " + module_label(*place.module);
-  if (place.call > 0) text += fmt::format(" (call {})", place.call);
-  return text;
-}
+std::string describe(const Place& place) { return place.phase == Phase::kLoad ? "loading" : describe_place(place, ""); }
 
 std::string describe(const CurvePoint& point) {
-  const Place& place = point.place;
-  if (place.phase == Phase::kLoad) return "end of loading";
-  const std::string text = describe(place);
-  const std::size_t phase = text.find(", ") + 2;
-  return fmt::format("{}{} {}", text.substr(0, phase), point.edge == Edge::kEnd ? "end of" : name_of(point.edge),
-                     text.substr(phase));
+  if (point.place.phase == Phase::kLoad) return "end of loading";
+  return describe_place(point.place, fmt::format("{} ", point.edge == Edge::kEnd ? "end of" : name_of(point.edge)));
 }
 
 std::string Profile::origin() const {

@@ -66,7 +66,32 @@ std::string describe_step(const Setup& setup) {
   if (setup.dtype) parts.push_back("weights in " + *setup.dtype);
   if (setup.autocast) parts.push_back("autocast to " + *setup.autocast);
   parts.push_back(count_of(static_cast<std::size_t>(setup.steps), "step"));
+  if (setup.accumulate > 1) parts.back() += fmt::format(" of {} micro-batches", setup.accumulate);
   return fmt::to_string(fmt::join(parts, ", "));
+}
+
+/// What differs from the plainest training loop.
+void add_refinements(Table& table, const Setup& setup) {
+  std::vector<std::string> parts;
+  if (setup.loss != "mean") parts.push_back(setup.loss + " loss");
+  if (setup.optimizer_in_backward) parts.emplace_back("the optimizer inside backward");
+  if (setup.clip_gradients) parts.emplace_back("gradient clipping");
+  if (setup.keep_gradients) parts.emplace_back("gradients kept between steps");
+  if (setup.channels_last) parts.emplace_back("channels last");
+  if (setup.attention) parts.push_back(*setup.attention + " attention");
+  const auto add = [&](const char* label, const std::vector<std::string>& items) {
+    if (!items.empty()) table.add({label, fmt::to_string(fmt::join(items, ", "))});
+  };
+  add("With", parts);
+  add("Checkpointed", setup.checkpoint);
+  add("Trained", setup.train_only);
+  add("Frozen", setup.freeze);
+  if (setup.allocator) table.add({"Allocator", *setup.allocator});
+}
+
+const char* describe_runtime(std::string_view runtime) {
+  if (runtime == "eager") return "eager Python";
+  return runtime == "script" ? "TorchScript's interpreter without fusion" : "TorchScript's fusing executor";
 }
 
 }  // namespace
@@ -148,14 +173,14 @@ Table method_table(const Profile& profile) {
   Table table("<<");
   if (profile.kind == Kind::kSamples) return table;
   table.add({"Job", fmt::format("{}: {}", setup.model, describe_step(setup))});
+  add_refinements(table, setup);
   for (const Input& input : setup.inputs) {
     table.add({"Input", describe(input) + (input.dtype_inferred ? " (dtype inferred)" : "")});
   }
   for (const PlainArgument& argument : setup.arguments) {
     table.add({"Input", argument.name + " = " + argument.value + (argument.is_default ? " (default)" : "")});
   }
-  table.add({"Runtime", fmt::format("PyTorch {}, TorchScript's {}", setup.torch,
-                                    setup.runtime == "script" ? "interpreter without fusion" : "fusing executor")});
+  table.add({"Runtime", fmt::format("PyTorch {}, {}", setup.torch, describe_runtime(setup.runtime))});
   if (const auto& measured = profile.measurement) {
     const Device& device = measured->device;
     table.add({"Card", fmt::format("{}, with a driver for CUDA {}", device.name, device.driver)});

@@ -57,8 +57,9 @@ std::string curve(const Profile& profile) {
     const Bytes bytes = std::ranges::max(covered, {}, &CurvePoint::non_model).non_model();
     const Bytes level = ceil_div(std::max<Bytes>(bytes, 1), ceil_div(std::max<Bytes>(highest, 1), std::ssize(kBars)));
     bars += kBars.at(static_cast<std::size_t>(level - 1));
-    if (covered.back().place.phase != labelled && labels.size() <= column) {
-      labelled = covered.back().place.phase;
+    const Phase phase = covered.back().place.phase;
+    if (phase != labelled && phase != Phase::kRecompute && labels.size() <= column) {
+      labelled = phase;
       labels.resize(column, ' ');
       labels += fmt::format("{} ", name_of(labelled));
     }

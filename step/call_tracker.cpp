@@ -64,12 +64,10 @@ CallTracker::~CallTracker() {
   active_tracker = nullptr;
 }
 
-void CallTracker::begin_phase(int step, Phase phase) {
-  timeline_.now = {step, phase};
-  if (phase == Phase::kForward) {
-    calls_so_far_.assign(timeline_.modules.size(), 0);
-    makers_.clear();
-  }
+void CallTracker::begin_phase(const Position& start) {
+  timeline_.now = start;
+  calls_so_far_.assign(timeline_.modules.size(), 0);
+  if (start.phase == Phase::kForward) makers_.clear();
 }
 
 void CallTracker::end_phase() {
@@ -82,10 +80,20 @@ void CallTracker::enter(const c10::ivalue::Object& module) {
   // A module outside the tree, such as one in a plain list, counts as its caller.
   const std::size_t index =
       found != module_indices_.end() ? found->second : timeline_.calls.at(open_calls_.back()).module;
+  Position& now = timeline_.now;
   if (!open_calls_.empty()) timeline_.calls[open_calls_.back()].is_leaf = false;
   open_calls_.push_back(timeline_.calls.size());
-  timeline_.calls.push_back({.module = index, .step = timeline_.now.step, .number = calls_so_far_.at(index)++});
+  timeline_.calls.push_back({.module = index,
+                             .step = now.step,
+                             .number = calls_so_far_.at(index)++,
+                             .enter_mark = timeline_.marks.size(),
+                             .micro_batch = now.micro_batch,
+                             .is_recomputed = now.phase != Phase::kForward});
   mark(Edge::kBefore, open_calls_.back());
+  if (now.phase == Phase::kBackward) {
+    interrupted_ = now;
+    now.phase = Phase::kRecompute;
+  }
   run_forward_of(open_calls_.back());
 }
 
@@ -94,6 +102,7 @@ void CallTracker::leave() {
   mark(Edge::kAfter, open_calls_.back());
   open_calls_.pop_back();
   run_forward_of(open_calls_.empty() ? Call() : open_calls_.back());
+  if (open_calls_.empty() && timeline_.now.phase == Phase::kRecompute) timeline_.now = interrupted_;
 }
 
 void CallTracker::mark(Edge edge, Call call) {
@@ -103,7 +112,7 @@ void CallTracker::mark(Edge edge, Call call) {
 
 void CallTracker::run_forward_of(Call call) {
   timeline_.now.call = call;
-  makers_.emplace_back(at::sequence_number::peek(), call);
+  if (timeline_.now.phase == Phase::kForward) makers_.emplace_back(at::sequence_number::peek(), call);
 }
 
 void CallTracker::run_backward_of(Call call) {

@@ -22,7 +22,7 @@ namespace memcast {
 /// Writes the Timeline of a run, and shows each mark to the observer.
 ///
 /// Forward boundaries come from the graph's markers. Autograd numbers its nodes as it makes them, so in backward a
-/// node's number tells which call made it.
+/// node's number tells which call made it. Markers that run during backward are those of a recomputation.
 class CallTracker final : public MarkerListener {
  public:
   CallTracker(const std::vector<TreeModule>& modules, ModelData& model_data, Timeline& timeline,
@@ -31,7 +31,7 @@ class CallTracker final : public MarkerListener {
   CallTracker(const CallTracker&) = delete;
   CallTracker& operator=(const CallTracker&) = delete;
 
-  void begin_phase(int step, Phase phase);
+  void begin_phase(const Position& start);
   void end_phase();
 
   void enter(const c10::ivalue::Object& module) override;
@@ -52,8 +52,9 @@ class CallTracker final : public MarkerListener {
   StepObserver& observer_;
   at::CallbackHandle backward_callback_;
   std::unordered_map<const c10::ivalue::Object*, std::size_t> module_indices_;
-  std::vector<int> calls_so_far_;  ///< By module, in this step.
+  std::vector<int> calls_so_far_;  ///< By module, in this phase.
   std::vector<std::size_t> open_calls_;
+  Position interrupted_;                                ///< Where backward goes on after a recomputation.
   std::vector<std::pair<std::uint64_t, Call>> makers_;  ///< Who made the autograd nodes from each number on.
   std::set<std::pair<const void*, std::uint32_t>> counted_gradients_;
 };

@@ -57,8 +57,8 @@ std::vector<PhaseFigures> build_phases(const Timeline& timeline, std::span<const
   merge_readings(
       timeline, readings, [](const Mark& mark) { return mark.edge == Edge::kEnd; },
       [&](const Mark& mark, const Reading& reading) {
-        phases.push_back(
-            {mark.stretch.step, mark.stretch.phase, reading.peak_allocated, reading.allocated, reading.peak_reserved});
+        phases.push_back({mark.stretch.step, mark.stretch.phase, reading.peak_allocated, reading.allocated,
+                          reading.peak_reserved, mark.stretch.micro_batch});
       });
   return phases;
 }

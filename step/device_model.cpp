@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ir/dtypes.h"
 #include "ir/nodes.h"
 #include "support/errors.h"
 
@@ -27,7 +28,8 @@ std::vector<RoleTensor> tensors_in(const std::vector<TreeModule>& modules, SlotK
 
 class Uploader {
  public:
-  Uploader(std::optional<c10::ScalarType> dtype, bool has_weights) : dtype_(dtype), has_weights_(has_weights) {}
+  Uploader(const StepOptions& options, bool has_weights)
+      : dtype_(parse_dtype(options.dtype)), channels_last_(options.channels_last), has_weights_(has_weights) {}
 
   /// Children first, then parameters, then buffers.
   ObjectPtr copy_with_weights(const ObjectPtr& original) {
@@ -39,12 +41,12 @@ class Uploader {
     for (const std::size_t slot : tensor_slots(*module, SlotKind::kParameter)) {
       const at::Tensor& parameter = module->getSlot(slot).toTensor();
       at::Tensor& uploaded = tensors_[parameter.unsafeGetTensorImpl()];
-      if (!uploaded.defined()) uploaded = upload(parameter, dtype_);
+      if (!uploaded.defined()) uploaded = upload_weight(parameter);
       module->setSlot(slot, uploaded);
     }
     // Python keeps parameters tied, but gives each module its own copy of a shared buffer.
     for (const std::size_t slot : tensor_slots(*module, SlotKind::kBuffer)) {
-      module->setSlot(slot, upload(module->getSlot(slot).toTensor(), dtype_));
+      module->setSlot(slot, upload_weight(module->getSlot(slot).toTensor()));
     }
     return module;
   }
@@ -77,28 +79,31 @@ class Uploader {
   at::Tensor upload_constant(const at::Tensor& tensor, const Role& role) {
     if (const auto done = tensors_.find(tensor.unsafeGetTensorImpl()); done != tensors_.end()) return done->second;
     if (tensor.dim() == 0) return tensor;
-    constants_.push_back({upload(tensor, std::nullopt), role});
+    constants_.push_back({upload(tensor, tensor.scalar_type()), role});
     return tensors_[tensor.unsafeGetTensorImpl()] = constants_.back().tensor;
   }
 
-  [[nodiscard]] at::Tensor upload(const at::Tensor& tensor, std::optional<c10::ScalarType> dtype) const {
+  [[nodiscard]] at::Tensor upload_weight(const at::Tensor& tensor) const {
+    return upload(tensor, dtype_ && tensor.is_floating_point() ? *dtype_ : tensor.scalar_type(),
+                  channels_last_ ? channels_last_format(tensor.dim()) : std::nullopt);
+  }
+
+  [[nodiscard]] at::Tensor upload(const at::Tensor& tensor, c10::ScalarType dtype,
+                                  std::optional<c10::MemoryFormat> format = std::nullopt) const {
     if (tensor.layout() != c10::kStrided || tensor.is_quantized() || tensor.is_nested()) {
       throw CannotTell("the model holds a sparse, nested or quantized tensor", "memcast follows dense tensors only.");
     }
     const c10::Device gpu(c10::kCUDA, 0);
-    const c10::ScalarType cast = dtype && tensor.is_floating_point() ? *dtype : tensor.scalar_type();
-    // Python casts on the CPU. Weights that were never read have nothing to cast.
-    at::Tensor uploaded;
-    if (cast == tensor.scalar_type()) {
-      uploaded = tensor.to(gpu);
-    } else {
-      uploaded =
-          has_weights_ ? tensor.to(cast).to(gpu) : at::empty_like(tensor, tensor.options().device(gpu).dtype(cast));
-    }
+    // Python converts on the CPU. Weights that were never read have nothing to convert.
+    const bool is_converted = dtype != tensor.scalar_type() || format;
+    const at::Tensor uploaded = is_converted && !has_weights_
+                                    ? at::empty_like(tensor, tensor.options().device(gpu).dtype(dtype), format)
+                                    : tensor.to(dtype, /*non_blocking=*/false, /*copy=*/false, format).to(gpu);
     return uploaded.set_requires_grad(tensor.requires_grad());
   }
 
   std::optional<c10::ScalarType> dtype_;
+  bool channels_last_;
   bool has_weights_;
   std::unordered_map<const void*, ObjectPtr> modules_;
   std::unordered_map<const void*, at::Tensor> tensors_;
@@ -111,9 +116,14 @@ std::vector<RoleTensor> DeviceModel::buffers() const {
   return tensors_in(modules, SlotKind::kBuffer, Category::kBuffers);
 }
 
-DeviceModel upload_model(const Program& program, std::optional<c10::ScalarType> dtype, bool training) {
+std::optional<c10::MemoryFormat> channels_last_format(std::int64_t dimensions) {
+  if (dimensions == 4) return c10::MemoryFormat::ChannelsLast;
+  return dimensions == 5 ? std::optional(c10::MemoryFormat::ChannelsLast3d) : std::nullopt;
+}
+
+DeviceModel upload_model(const Program& program, const StepOptions& options) {
   const at::NoGradGuard no_grad;
-  Uploader uploader(dtype, program.has_weights);
+  Uploader uploader(options, program.has_weights);
   DeviceModel model{.modules = list_modules(uploader.copy_with_weights(program.root._ivalue()))};
   for (std::size_t index = 0; index < model.modules.size(); ++index) {
     c10::ivalue::Object& module = *model.modules[index].object;
@@ -122,7 +132,7 @@ DeviceModel upload_model(const Program& program, std::optional<c10::ScalarType> 
       if (type->is_parameter(slot) || type->is_buffer(slot)) continue;
       const std::string& name = type->getAttributeName(slot);
       module.setSlot(slot, name == "training"
-                               ? c10::IValue(training)
+                               ? c10::IValue(options.mode == Mode::kTrain)
                                : uploader.copy_attribute(module.getSlot(slot), {Category::kConstants, index, name}));
     }
   }

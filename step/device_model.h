@@ -7,6 +7,7 @@
 #include "ir/module_tree.h"
 #include "ir/program.h"
 #include "step/observer.h"
+#include "step/options.h"
 
 namespace memcast {
 
@@ -23,6 +24,9 @@ struct DeviceModel {
 };
 
 /// Uploads in the order of Python's `.cuda()`, since the order moves reserved bytes.
-DeviceModel upload_model(const Program& program, std::optional<c10::ScalarType> dtype, bool training);
+DeviceModel upload_model(const Program& program, const StepOptions& options);
+
+/// Only tensors of four or five dimensions have one.
+std::optional<c10::MemoryFormat> channels_last_format(std::int64_t dimensions);
 
 }  // namespace memcast

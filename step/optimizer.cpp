@@ -8,11 +8,18 @@
 #include <ATen/ops/_foreach_lerp.h>
 #include <ATen/ops/_foreach_mul.h>
 #include <ATen/ops/_foreach_sqrt.h>
+#include <ATen/ops/_fused_adam.h>
+#include <ATen/ops/_fused_adamw.h>
+#include <ATen/ops/_fused_sgd.h>
+#include <ATen/ops/empty_like.h>
+#include <ATen/ops/zeros.h>
 #include <ATen/ops/zeros_like.h>
 
 #include <algorithm>
 #include <cmath>
 #include <functional>
+
+#include "step/dtype_groups.h"
 
 namespace memcast {
 namespace {
@@ -24,30 +31,45 @@ constexpr double kSecondMomentum = 0.999;
 constexpr double kEpsilon = 1e-8;
 constexpr double kWeightDecay = 1e-2;
 
-template <class Group, class Pick>
-std::vector<at::Tensor> column(const Group& group, Pick pick) {
+constexpr auto kParameter = [](const auto& slot) { return slot.parameter.tensor; };
+constexpr auto kGradient = [](const auto& slot) { return slot.parameter.tensor.grad(); };
+constexpr auto kDtype = [](const auto* slot) { return slot->parameter.tensor.scalar_type(); };
+constexpr auto kHasMoment = [](const auto* slot) { return slot->first_moment.defined(); };
+
+template <class Slots, class Pick>
+std::vector<at::Tensor> column(const Slots& slots, Pick pick) {
   std::vector<at::Tensor> tensors;
-  tensors.reserve(group.size());
-  for (const auto* slot : group) tensors.push_back(std::invoke(pick, *slot));
+  tensors.reserve(slots.size());
+  for (const auto* slot : slots) tensors.push_back(std::invoke(pick, *slot));
   return tensors;
 }
 
-constexpr auto kParameter = [](const auto& slot) { return slot.parameter.tensor; };
-constexpr auto kGradient = [](const auto& slot) { return slot.parameter.tensor.grad(); };
+double bias_correction(double momentum, int steps) { return 1 - std::pow(momentum, steps); }
 
 }  // namespace
 
-Optimizer::Optimizer(OptimizerKind kind, std::span<const RoleTensor> parameters) : kind_(kind) {
+Optimizer::Optimizer(OptimizerKind kind, OptimizerForm form, std::span<const RoleTensor> parameters)
+    : kind_(kind), form_(form) {
   for (const RoleTensor& parameter : parameters) slots_.push_back({parameter});
 }
 
 void Optimizer::step() {
+  if (kind_ == OptimizerKind::kNone) return;
   const at::NoGradGuard no_grad;
   ++steps_taken_;
-  if (kind_ == OptimizerKind::kAdam || kind_ == OptimizerKind::kAdamW) {
-    step_adam();
-  } else if (kind_ != OptimizerKind::kNone) {
-    for (const Group& group : groups_with_gradients()) step_sgd(group);
+  Slots slots;
+  for (Slot& slot : slots_) {
+    if (kGradient(slot).defined()) slots.push_back(&slot);
+  }
+  const bool is_adam = kind_ == OptimizerKind::kAdam || kind_ == OptimizerKind::kAdamW;
+  if (is_adam) start_adam(slots);
+  switch (form_) {
+    case OptimizerForm::kLoop:
+      return is_adam ? step_adam_loop(slots) : step_sgd_loop(slots);
+    case OptimizerForm::kForeach:
+      return is_adam ? step_adam_foreach(slots) : step_sgd_foreach(slots);
+    case OptimizerForm::kFused:
+      return is_adam ? step_adam_fused(slots) : step_sgd_fused(slots);
   }
 }
 
@@ -58,49 +80,78 @@ std::vector<RoleTensor> Optimizer::state() const {
     const auto add = [&](const at::Tensor& tensor, const char* name) {
       if (tensor.defined()) state.push_back({tensor, {Category::kOptimizer, of.module, of.name + name}});
     };
+    add(slot.steps, ".step");
     add(slot.first_moment, kind_ == OptimizerKind::kSgdMomentum ? ".momentum_buffer" : ".exp_avg");
     add(slot.second_moment, ".exp_avg_sq");
   }
   return state;
 }
 
-/// A group for each dtype. PyTorch takes them out of a hash table, the last one seen first.
-std::vector<Optimizer::Group> Optimizer::groups_with_gradients() {
-  std::vector<Group> groups;
-  const auto dtype_of = [](const Group& group) { return group.front()->parameter.tensor.scalar_type(); };
-  for (Slot& slot : slots_) {
-    if (!kGradient(slot).defined()) continue;
-    auto group = std::ranges::find(groups, slot.parameter.tensor.scalar_type(), dtype_of);
-    if (group == groups.end()) group = groups.emplace(groups.begin());
-    group->push_back(&slot);
+void Optimizer::step_sgd_loop(const Slots& slots) const {
+  for (Slot* slot : slots) {
+    at::Tensor update = kGradient(*slot);
+    if (kind_ == OptimizerKind::kSgdMomentum) {
+      update = slot->first_moment = kHasMoment(slot) ? slot->first_moment.mul_(kMomentum).add_(update) : update.clone();
+    }
+    slot->parameter.tensor.add_(update, -kLearningRate);
   }
-  return groups;
 }
 
-void Optimizer::step_sgd(const Group& group) const {
-  std::vector<at::Tensor> updates = column(group, kGradient);
-  if (kind_ == OptimizerKind::kSgdMomentum) {
-    if (std::ranges::all_of(group, [](const Slot* slot) { return slot->first_moment.defined(); })) {
-      at::_foreach_mul_(column(group, &Slot::first_moment), kMomentum);
-      at::_foreach_add_(column(group, &Slot::first_moment), updates);
+void Optimizer::step_sgd_foreach(const Slots& slots) const {
+  for (const Slots& group : group_by_dtype(slots, kDtype)) {
+    std::vector<at::Tensor> updates = column(group, kGradient);
+    if (kind_ == OptimizerKind::kSgdMomentum) {
+      if (std::ranges::all_of(group, kHasMoment)) {
+        at::_foreach_mul_(column(group, &Slot::first_moment), kMomentum);
+        at::_foreach_add_(column(group, &Slot::first_moment), updates);
+      }
+      for (Slot* slot : group) {
+        if (!kHasMoment(slot)) slot->first_moment = kGradient(*slot).clone();
+      }
+      updates = column(group, &Slot::first_moment);
     }
-    for (Slot* slot : group) {
-      if (!slot->first_moment.defined()) slot->first_moment = kGradient(*slot).clone();
-    }
-    updates = column(group, &Slot::first_moment);
+    at::_foreach_add_(column(group, kParameter), updates, -kLearningRate);
   }
-  at::_foreach_add_(column(group, kParameter), updates, -kLearningRate);
 }
 
-void Optimizer::step_adam() {
-  for (Slot& slot : slots_) {
-    if (!kGradient(slot).defined() || slot.first_moment.defined()) continue;
-    slot.first_moment = at::zeros_like(slot.parameter.tensor);
-    slot.second_moment = at::zeros_like(slot.parameter.tensor);
+void Optimizer::step_sgd_fused(const Slots& slots) const {
+  const bool has_momentum = kind_ == OptimizerKind::kSgdMomentum;
+  for (Slot* slot : slots) {
+    if (has_momentum && !kHasMoment(slot)) slot->first_moment = at::empty_like(kGradient(*slot));
   }
-  // As in Python, one group's denominators live until the next group's have been made.
-  std::vector<at::Tensor> denominators;
-  for (const Group& group : groups_with_gradients()) {
+  for (const Slots& group : group_by_dtype(slots, kDtype)) {
+    at::_fused_sgd_(column(group, kParameter), column(group, kGradient),
+                    column(has_momentum ? group : Slots(), &Slot::first_moment), /*weight_decay=*/0,
+                    has_momentum ? kMomentum : 0, kLearningRate, /*dampening=*/0, /*nesterov=*/false,
+                    /*maximize=*/false, /*is_first_step=*/has_momentum && steps_taken_ == 1);
+  }
+}
+
+void Optimizer::start_adam(const Slots& slots) const {
+  for (Slot* slot : slots) {
+    if (kHasMoment(slot)) continue;
+    if (form_ == OptimizerForm::kFused) slot->steps = at::zeros({}, at::device(at::kCUDA).dtype(at::kFloat));
+    slot->first_moment = at::zeros_like(slot->parameter.tensor);
+    slot->second_moment = at::zeros_like(slot->parameter.tensor);
+  }
+}
+
+void Optimizer::step_adam_loop(const Slots& slots) const {
+  at::Tensor denominator;  // As in Python, it lives until the next one has been made.
+  for (const Slot* slot : slots) {
+    const at::Tensor& parameter = slot->parameter.tensor;
+    if (kind_ == OptimizerKind::kAdamW) parameter.mul_(1 - (kLearningRate * kWeightDecay));
+    slot->first_moment.lerp_(parameter.grad(), 1 - kMomentum);
+    slot->second_moment.mul_(kSecondMomentum).addcmul_(parameter.grad(), parameter.grad(), 1 - kSecondMomentum);
+    denominator = slot->second_moment.sqrt().div(std::sqrt(bias_correction(kSecondMomentum, steps_taken_)));
+    parameter.addcdiv_(slot->first_moment, denominator.add_(kEpsilon),
+                       -kLearningRate / bias_correction(kMomentum, steps_taken_));
+  }
+}
+
+void Optimizer::step_adam_foreach(const Slots& slots) const {
+  std::vector<at::Tensor> denominators;  // Likewise.
+  for (const Slots& group : group_by_dtype(slots, kDtype)) {
     const auto parameters = column(group, kParameter);
     const auto gradients = column(group, kGradient);
     const auto first = column(group, &Slot::first_moment);
@@ -110,11 +161,29 @@ void Optimizer::step_adam() {
     at::_foreach_mul_(second, kSecondMomentum);
     at::_foreach_addcmul_(second, gradients, gradients, 1 - kSecondMomentum);
     denominators = at::_foreach_sqrt(second);
-    at::_foreach_div_(denominators, std::sqrt(1 - std::pow(kSecondMomentum, steps_taken_)));
+    at::_foreach_div_(denominators, std::sqrt(bias_correction(kSecondMomentum, steps_taken_)));
     at::_foreach_add_(denominators, kEpsilon);
-    at::_foreach_addcdiv_(parameters, first, denominators, -kLearningRate / (1 - std::pow(kMomentum, steps_taken_)));
+    at::_foreach_addcdiv_(parameters, first, denominators, -kLearningRate / bias_correction(kMomentum, steps_taken_));
   }
   while (!denominators.empty()) denominators.pop_back();  // Python releases a tuple from its end.
+}
+
+void Optimizer::step_adam_fused(const Slots& slots) const {
+  for (const Slots& group : group_by_dtype(slots, kDtype)) {
+    const auto parameters = column(group, kParameter);
+    const auto gradients = column(group, kGradient);
+    const auto first = column(group, &Slot::first_moment);
+    const auto second = column(group, &Slot::second_moment);
+    const auto steps = column(group, &Slot::steps);
+    at::_foreach_add_(steps, 1);
+    if (kind_ == OptimizerKind::kAdamW) {
+      at::_fused_adamw_(parameters, gradients, first, second, {}, steps, kLearningRate, kMomentum, kSecondMomentum,
+                        kWeightDecay, kEpsilon, /*amsgrad=*/false, /*maximize=*/false);
+    } else {
+      at::_fused_adam_(parameters, gradients, first, second, {}, steps, kLearningRate, kMomentum, kSecondMomentum,
+                       /*weight_decay=*/0, kEpsilon, /*amsgrad=*/false, /*maximize=*/false);
+    }
+  }
 }
 
 }  // namespace memcast

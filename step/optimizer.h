@@ -8,11 +8,11 @@
 
 namespace memcast {
 
-/// Calls the operators that torch.optim calls by default on CUDA, which are the `foreach` forms. LibTorch's own
-/// optimizers loop over the parameters, and so make other temporaries.
+/// Calls the operators that torch.optim calls, and keeps their results as long as Python does. LibTorch's own
+/// optimizers have only the loop form.
 class Optimizer {
  public:
-  Optimizer(OptimizerKind kind, std::span<const RoleTensor> parameters);
+  Optimizer(OptimizerKind kind, OptimizerForm form, std::span<const RoleTensor> parameters);
 
   void step();
   [[nodiscard]] std::vector<RoleTensor> state() const;
@@ -20,16 +20,22 @@ class Optimizer {
  private:
   struct Slot {
     RoleTensor parameter;
+    at::Tensor steps;         ///< Only fused Adam counts them on the GPU.
     at::Tensor first_moment;  ///< Or SGD's momentum.
     at::Tensor second_moment;
   };
-  using Group = std::vector<Slot*>;
+  using Slots = std::vector<Slot*>;
 
-  std::vector<Group> groups_with_gradients();
-  void step_sgd(const Group& group) const;
-  void step_adam();
+  void step_sgd_loop(const Slots& slots) const;
+  void step_sgd_foreach(const Slots& slots) const;
+  void step_sgd_fused(const Slots& slots) const;
+  void start_adam(const Slots& slots) const;
+  void step_adam_loop(const Slots& slots) const;
+  void step_adam_foreach(const Slots& slots) const;
+  void step_adam_fused(const Slots& slots) const;
 
   OptimizerKind kind_;
+  OptimizerForm form_;
   std::vector<Slot> slots_;
   int steps_taken_ = 0;
 };

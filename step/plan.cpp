@@ -21,22 +21,47 @@ std::optional<std::string> usual_name(const std::optional<std::string>& dtype) {
 }
 
 Setup describe_setup(const Program& program, const Workload& workload, const BoundInputs& inputs) {
-  const StepOptions& step = workload.step;
+  const StepOptions step = options_in_force(workload.step);
   Setup setup{.model = program.name,
               .method = program.schema.name(),
               .runtime = name_in(kRuntimes, step.runtime),
               .mode = name_in(kModes, step.mode),
-              .optimizer = name_in(kOptimizers, step.mode == Mode::kTrain ? step.optimizer : OptimizerKind::kNone),
+              .optimizer = name_of(step.optimizer, step.optimizer_form),
               .dtype = usual_name(step.dtype),
               .autocast = usual_name(step.autocast),
               .steps = step.steps,
               .boundaries = name_in(kBoundaries, step.boundaries),
-              .usable_given = workload.usable_memory.has_value()};
+              .usable_given = workload.usable_memory.has_value(),
+              .accumulate = step.accumulate,
+              .loss = name_in(kLosses, step.loss),
+              .optimizer_in_backward = step.optimizer_in_backward,
+              .clip_gradients = step.clip_gradients,
+              .keep_gradients = step.keep_gradients,
+              .channels_last = step.channels_last,
+              .checkpoint = step.checkpoint,
+              .freeze = step.freeze,
+              .train_only = step.train_only};
+  if (step.attention) setup.attention = name_in(kAttentions, *step.attention);
+  if (!workload.allocator.empty()) setup.allocator = workload.allocator;
   for (const TensorArgument& tensor : inputs.tensors) setup.inputs.push_back(describe_input(tensor));
   for (const OtherArgument& other : inputs.others) {
     setup.arguments.push_back({other.name, other.value, other.is_default});
   }
   return setup;
+}
+
+void refuse_conflicts(const StepOptions& step) {
+  for (const auto& [flag, is_given] : {std::pair{"--accumulate", step.accumulate > 1},
+                                       {"--clip-gradients", step.clip_gradients},
+                                       {"--keep-gradients", step.keep_gradients}}) {
+    if (!is_given || !step.optimizer_in_backward) continue;
+    throw BadInput(fmt::format("{} needs the gradients, which --optimizer-in-backward drops one by one", flag),
+                   "Leave out one of the two.");
+  }
+  if (step.runtime == Runtime::kOptimized && !step.checkpoint.empty()) {
+    throw BadInput("--checkpoint needs the module calls, which the fusing executor does not keep",
+                   "Leave out --runtime optimized.");
+  }
 }
 
 void refuse_what_freezing_fixed(const Program& program, const StepOptions& step) {
@@ -121,8 +146,9 @@ std::vector<std::string> list_warnings(const Program& program, const StepOptions
                                    list_examples(program)));
   }
   const bool has_state = step.optimizer != OptimizerKind::kNone && step.optimizer != OptimizerKind::kSgd;
-  if (step.mode == Mode::kTrain && has_state && step.steps == 1) {
-    warnings.emplace_back("later steps take more than the first, whose forward and backward have no optimizer state");
+  if (step.mode == Mode::kTrain && (has_state || step.keep_gradients) && step.steps == 1) {
+    warnings.push_back(fmt::format("later steps take more than the first, whose forward and backward have no {}",
+                                   has_state ? "optimizer state" : "kept gradients"));
   }
   return warnings;
 }
@@ -136,7 +162,7 @@ std::string list_inputs(const std::vector<TensorArgument>& tensors) {
   return given.empty() ? "no tensors" : fmt::to_string(fmt::join(given, ", "));
 }
 
-std::string advise(const Program& program, const Setup& setup, const BoundInputs& inputs) {
+std::string advice_on_failure(const Program& program, const Setup& setup, const BoundInputs& inputs) {
   const Provenance& file = program.provenance;
   if (file.remedy.empty()) {
     return fmt::format("It ran with {}. `memcast inspect {}` shows what the model takes.", list_inputs(inputs.tensors),
@@ -151,13 +177,20 @@ std::string advise(const Program& program, const Setup& setup, const BoundInputs
 
 }  // namespace
 
+StepOptions options_in_force(const StepOptions& given) {
+  if (given.mode == Mode::kTrain) return given;
+  return {given.mode,       OptimizerKind::kNone, given.dtype,      given.autocast,      given.steps,
+          given.boundaries, given.runtime,        given.accumulate, given.channels_last, given.attention};
+}
+
 Plan make_plan(const Program& program, const Workload& workload) {
+  refuse_conflicts(options_in_force(workload.step));
   if (program.provenance.is_frozen) refuse_what_freezing_fixed(program, workload.step);
   Plan plan{.inputs = bind_inputs(program, workload.inputs, parse_dtype(workload.step.dtype))};
   plan.profile.setup = describe_setup(program, workload, plan.inputs);
   plan.profile.assumptions = list_assumptions(program, workload.step, plan.inputs);
   plan.profile.warnings = list_warnings(program, workload.step, plan.inputs);
-  plan.advice = advise(program, plan.profile.setup, plan.inputs);
+  plan.advice = advice_on_failure(program, plan.profile.setup, plan.inputs);
   return plan;
 }
 

@@ -20,6 +20,9 @@ struct Plan {
   std::string advice;
 };
 
+/// In inference, those of training are back at their defaults.
+StepOptions options_in_force(const StepOptions& given);
+
 /// Throws BadInput.
 Plan make_plan(const Program& program, const Workload& workload);
 

@@ -1,9 +1,8 @@
 #include "step/runner.h"
 
-#include <ATen/autocast_mode.h>
+#include <ATen/ops/empty.h>
 #include <ATen/ops/empty_permuted.h>
 #include <ATen/ops/full.h>
-#include <fmt/format.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/runtime/interpreter.h>
 
@@ -12,32 +11,21 @@
 #include "ir/dtypes.h"
 #include "ir/values.h"
 #include "step/call_tracker.h"
+#include "step/checkpointing.h"
 #include "step/device_model.h"
-#include "step/optimizer.h"
-#include "support/errors.h"
+#include "step/freezing.h"
+#include "step/loss.h"
+#include "step/plan.h"
+#include "step/scopes.h"
+#include "step/updater.h"
 
 namespace memcast {
 namespace {
 
-/// Python's `torch.autocast("cuda", dtype)`. Leaving it drops the cached casts of the weights.
-class AutocastScope {
- public:
-  explicit AutocastScope(std::optional<c10::ScalarType> dtype) {
-    at::autocast::set_autocast_enabled(at::kCUDA, dtype.has_value());
-    at::autocast::set_autocast_dtype(at::kCUDA, dtype.value_or(at::kHalf));
-  }
-  ~AutocastScope() {
-    at::autocast::clear_cache();
-    at::autocast::set_autocast_enabled(at::kCUDA, false);
-  }
-  AutocastScope(const AutocastScope&) = delete;
-  AutocastScope& operator=(const AutocastScope&) = delete;
-};
-
 using Executor = std::function<void(torch::jit::Stack&)>;
 
 Executor make_executor(const std::shared_ptr<torch::jit::Graph>& graph, Runtime runtime) {
-  if (runtime == Runtime::kScript) {
+  if (runtime != Runtime::kOptimized) {
     return [code = torch::jit::Code(graph, "forward")](auto& stack) { torch::jit::InterpreterState(code).run(stack); };
   }
   return [executor = torch::jit::GraphExecutor(graph, "forward")](auto& stack) mutable {
@@ -46,30 +34,39 @@ Executor make_executor(const std::shared_ptr<torch::jit::Graph>& graph, Runtime 
   };
 }
 
+/// Zeros are valid as token ids and class labels, in any range.
+at::Tensor make_input(const TensorArgument& wanted, bool channels_last) {
+  const at::TensorOptions options = at::device(at::kCUDA).dtype(wanted.dtype);
+  const double fill = wanted.fill.value_or(0);
+  const auto format = channels_last_format(std::ssize(wanted.shape));
+  if (channels_last && format && c10::isFloatingType(wanted.dtype)) {
+    return at::empty(wanted.shape, options, format).fill_(fill);
+  }
+  return wanted.layout.empty() ? at::full(wanted.shape, fill, options)
+                               : at::empty_permuted(wanted.shape, wanted.layout, options).fill_(fill);
+}
+
 class Runner {
  public:
   Runner(const Program& program, const StepOptions& options, StepObserver& observer, Timeline& timeline)
-      : name_(program.name),
+      : options_(options),
         runs_hooks_(program.schema.name() == "forward"),
         training_(options.mode == Mode::kTrain),
-        autocast_(parse_dtype(options.autocast)),
         observer_(observer),
-        model_(upload_model(program, parse_dtype(options.dtype), training_)),
-        run_graph_(make_executor(model_.graph, options.runtime)),
-        optimizer_(options.optimizer, model_.parameters),
-        tracker_(model_.modules, model_data_, timeline, observer) {}
+        model_(upload_model(program, options)),
+        run_graph_(make_executor(with_checkpoints(model_, options.checkpoint), options.runtime)),
+        loss_of_(options.loss, program.name),
+        updater_(options, model_.parameters, [this](const RoleTensor& tensor) { note_update(tensor); }),
+        tracker_(model_.modules, model_data_, timeline, observer) {
+    choose_trained_parameters(model_.modules, options);
+  }
 
   void load(const BoundInputs& bound) {
     auto next = bound.tensors.begin();
     const auto make = [&](const at::Tensor& stand_in) {
       if (!stand_in.is_meta()) return stand_in;  // A default.
       const TensorArgument& wanted = *next++;
-      const at::TensorOptions options = at::device(at::kCUDA).dtype(wanted.dtype);
-      const double fill = wanted.fill.value_or(0);  // Zeros are valid as token ids and class labels, in any range.
-      const at::Tensor tensor = wanted.layout.empty()
-                                    ? at::full(wanted.shape, fill, options)
-                                    : at::empty_permuted(wanted.shape, wanted.layout, options).fill_(fill);
-      tensor.set_requires_grad(wanted.requires_grad);
+      const at::Tensor tensor = make_input(wanted, options_.channels_last).set_requires_grad(wanted.requires_grad);
       observer_.on_role(tensor, {.category = Category::kInputs, .name = wanted.name});
       return tensor;
     };
@@ -79,29 +76,36 @@ class Runner {
   }
 
   void step(int number) {
-    tracker_.begin_phase(number, Phase::kForward);
+    Position start{.step = number};
+    for (int micro_batch = 0; micro_batch < options_.accumulate; ++micro_batch) {
+      start.micro_batch = micro_batch;
+      run_micro_batch(start);
+    }
+    if (!training_) return;
+    begin_phase(start, Phase::kOptimizer);
+    updater_.finish_step();
+    end_phase();
+  }
+
+ private:
+  void run_micro_batch(const Position& start) {
+    begin_phase(start, Phase::kForward);
     at::Tensor loss;
     c10::IValue output = forward(loss);
     end_phase();
     if (!training_) return;
 
-    tracker_.begin_phase(number, Phase::kBackward);
+    begin_phase(start, Phase::kBackward);
     loss.backward();
     loss.reset();
     output = {};
     end_phase();
-
-    tracker_.begin_phase(number, Phase::kOptimizer);
-    optimizer_.step();
-    for (const RoleTensor& parameter : model_.parameters) parameter.tensor.mutable_grad().reset();
-    end_phase();
   }
 
- private:
   c10::IValue forward(at::Tensor& loss) {
     const torch::jit::GraphOptimizerEnabledGuard no_fusion(false);  // For the calls that were not inlined.
     const at::AutoGradMode grad_mode(training_);
-    const AutocastScope autocast(autocast_);
+    const AutocastScope autocast(parse_dtype(options_.autocast));
     tracker_.enter(*model_.modules.front().object);
     c10::IValue output = call_with_hooks();
     tracker_.leave();
@@ -111,7 +115,8 @@ class Runner {
       if (!first.defined()) first = tensor;
       observer_.on_output(tensor);
     });
-    if (training_) loss = loss_of(first);
+    if (training_) loss = loss_of_(first);
+    observer_.on_role(loss_of_.target(), {.category = Category::kInputs, .name = "target"});
     return output;
   }
 
@@ -140,12 +145,14 @@ class Runner {
     return std::move(stack.back());
   }
 
-  [[nodiscard]] at::Tensor loss_of(const at::Tensor& output) const {
-    if (!output.defined() || !output.requires_grad()) {
-      throw BadInput(fmt::format("{} cannot be trained: its first output depends on no trainable parameter", name_),
-                     "Use --mode inference, or export it with the loss as its first output.");
-    }
-    return output.dim() == 0 ? output : output.mean();
+  void note_update(const RoleTensor& made) {
+    observer_.on_role(made.tensor, made.role);
+    if (made.role.category == Category::kOptimizer) model_data_.add(made.tensor);
+  }
+
+  void begin_phase(Position start, Phase phase) {
+    start.phase = phase;
+    tracker_.begin_phase(start);
   }
 
   void end_phase() {
@@ -154,26 +161,23 @@ class Runner {
       model_data_.add(tensor);
       observer_.on_role(tensor, role);
     };
-    for (const auto& [tensor, role] : model_.parameters) {
-      add(tensor, role);
-      if (tensor.grad().defined()) add(tensor.grad(), {Category::kGradients, role.module, role.name + ".grad"});
-    }
+    for (const auto& [tensor, role] : model_.parameters) add(tensor, role);
     for (const auto& [tensor, role] : model_.constants) {
       if (role.category == Category::kParameters) add(tensor, role);
     }
     for (const auto& [tensor, role] : model_.buffers()) add(tensor, role);
-    for (const auto& [tensor, role] : optimizer_.state()) add(tensor, role);
+    for (const auto& [tensor, role] : updater_.tensors()) add(tensor, role);
     tracker_.end_phase();
   }
 
-  std::string name_;
+  const StepOptions& options_;
   bool runs_hooks_;
   bool training_;
-  std::optional<c10::ScalarType> autocast_;
   StepObserver& observer_;
   DeviceModel model_;
   Executor run_graph_;
-  Optimizer optimizer_;
+  LossFunction loss_of_;
+  Updater updater_;
   ModelData model_data_;
   CallTracker tracker_;
   torch::jit::Stack inputs_;
@@ -183,7 +187,9 @@ class Runner {
 
 void run_steps(const Program& program, const BoundInputs& inputs, const StepOptions& options, StepObserver& observer,
                Timeline& timeline) {
-  Runner runner(program, options, observer, timeline);
+  const StepOptions in_force = options_in_force(options);
+  const AttentionScope attention(options.attention);
+  Runner runner(program, in_force, observer, timeline);
   runner.load(inputs);
   for (int step = 1; step <= options.steps; ++step) runner.step(step);
 }

@@ -80,10 +80,32 @@ TEST_CASE("a replay names the first request that fails, and the shortfall of the
   using enum Trace::Action;
   const Trace trace{
       {{kAllocate, 60 * kMiB, 0}, {kAllocate, 60 * kMiB, 1}, {kRelease, 60 * kMiB, 0}, {kAllocate, 90 * kMiB, 2}}};
-  const Replay::Failure failure = replay(trace, 100 * kMiB).failure.value_or(Replay::Failure());
+  const Replay::Failure failure = replay(trace, {}, 100 * kMiB).failure.value_or(Replay::Failure());
   CHECK(failure.event == 1);
   CHECK(failure.short_by == (60 + 90 - 100) * kMiB);
-  CHECK_FALSE(replay(trace, 150 * kMiB).failure.has_value());
+  CHECK_FALSE(replay(trace, {}, 150 * kMiB).failure.has_value());
+}
+
+TEST_CASE("under each setting the counters follow PyTorch's on the null GPU, through retries and failures") {
+  std::ifstream file(MEMCAST_SOURCE_DIR "/tests/reference/allocator.tsv");
+  int runs = 0;
+  Bytes mebibytes = 0;
+  std::size_t events = 0;
+  for (std::string settings; file >> settings >> mebibytes >> events; ++runs) {
+    CachingAllocator allocator(mebibytes * kMiB, parse_allocator_settings(settings));
+    std::vector<Address> addresses(events + 1);
+    for (std::size_t number = 1; number <= events; ++number) {
+      Bytes event = 0;
+      std::array<Bytes, 3> recorded{};
+      file >> event >> recorded[0] >> recorded[1] >> recorded[2];
+      if (event > 0) addresses[number] = allocator.allocate(event).value_or(0);
+      if (event < 0) allocator.release(addresses.at(static_cast<std::size_t>(-event)));
+      CAPTURE(settings, number);
+      REQUIRE(std::array<Bytes, 3>{allocator.allocated(), allocator.reserved(), allocator.retries()} == recorded);
+    }
+    CHECK(allocator.retries() > 0);
+  }
+  CHECK(runs == 6);
 }
 
 // Other people recorded these traces on real cards. docs/accuracy.md credits them.
@@ -97,7 +119,7 @@ TEST_CASE("the allocator model reproduces traces from real cards, address for ad
 
   // The driver chose each segment's address. The line before an allocation that needed one gives it.
   std::optional<std::pair<Address, Bytes>> offered;
-  CachingAllocator allocator(kMostBytes, [&](Bytes size) {
+  CachingAllocator allocator(kMostBytes, {}, [&](Bytes size) {
     const auto [address, bytes] = std::exchange(offered, std::nullopt).value_or(std::pair<Address, Bytes>());
     REQUIRE(size == bytes);
     return address;

@@ -19,14 +19,15 @@ void BoundaryEvents::announce(const Mark& mark) const {
   const Position& now = mark.stretch;
   if (!mark.call) {
     const Phase last = options_.mode == Mode::kTrain ? Phase::kOptimizer : Phase::kForward;
-    if (now.phase == last) send(&BoundaryObserver::end_iteration, now.step);
+    if (now.phase == last && now.micro_batch == options_.accumulate - 1)
+      send(&BoundaryObserver::end_iteration, now.step);
     return;
   }
   const ModuleCall& call = timeline_.calls[*mark.call];
   if (!is_on_curve(timeline_, call, options_.boundaries)) return;
   const Place leaf = timeline_.place_of(mark);
   const bool is_before = mark.edge == Edge::kBefore;
-  if (now.phase == Phase::kBackward) {
+  if (leaf.phase == Phase::kBackward) {
     send(is_before ? &BoundaryObserver::before_backward : &BoundaryObserver::after_backward, leaf);
     return;
   }

@@ -1,6 +1,7 @@
 #include "validate/cuda_device.h"
 
 #include <ATen/Context.h>
+#include <c10/cuda/CUDAAllocatorConfig.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAFunctions.h>
 #include <cuda_runtime_api.h>
@@ -10,6 +11,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "ir/failure.h"
 #include "support/errors.h"
 
 namespace memcast::cuda {
@@ -120,6 +122,25 @@ Statistics read_statistics() {
 }
 
 void reset_peaks() { allocator::resetPeakStats(kCard); }
+
+AllocatorScope::AllocatorScope(const std::string& settings) {
+  if (settings.empty()) return;
+  // Setting them anew resets all but this one.
+  const bool is_expandable = c10::cuda::CUDACachingAllocator::CUDAAllocatorConfig::expandable_segments();
+  before_ = fmt::format("expandable_segments:{},{}", is_expandable ? "True" : "False",
+                        c10::CachingAllocator::getAllocatorSettings());
+  try {
+    c10::CachingAllocator::setAllocatorSettings("expandable_segments:False," + settings);
+  } catch (const std::exception& error) {
+    c10::CachingAllocator::setAllocatorSettings(before_);
+    throw BadInput(fmt::format("PyTorch refuses --allocator {}: {}", settings, read_failure(error).message),
+                   "Write it as in PYTORCH_CUDA_ALLOC_CONF: expandable_segments:True,max_split_size_mb:128");
+  }
+}
+
+AllocatorScope::~AllocatorScope() {
+  if (!before_.empty()) c10::CachingAllocator::setAllocatorSettings(before_);
+}
 
 void prepare_allocator(Bytes usable) {
   allocator::emptyCache();

@@ -35,6 +35,19 @@ void synchronize();
 Statistics read_statistics();
 void reset_peaks();
 
+/// While one exists, the allocator has these settings in place of the environment's. Empty ones change nothing.
+class AllocatorScope {
+ public:
+  /// Throws BadInput.
+  explicit AllocatorScope(const std::string& settings);
+  ~AllocatorScope();
+  AllocatorScope(const AllocatorScope&) = delete;
+  AllocatorScope& operator=(const AllocatorScope&) = delete;
+
+ private:
+  std::string before_;
+};
+
 /// Returns the cached segments to the driver, and lets the allocator take at most `usable`.
 void prepare_allocator(Bytes usable);
 

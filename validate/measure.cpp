@@ -106,7 +106,7 @@ void add_setup(Profile& profile, const Workload& workload, const MeasureOptions&
   for (const char* variable : {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF", "CUBLAS_WORKSPACE_CONFIG"}) {
     const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
     if (value != nullptr && *value != '\0') {
-      profile.warnings.push_back(fmt::format("{}={} was set, and predictions are for the defaults", variable, value));
+      profile.warnings.push_back(fmt::format("{}={} was set, and predictions do not read it", variable, value));
     }
   }
 }
@@ -114,6 +114,9 @@ void add_setup(Profile& profile, const Workload& workload, const MeasureOptions&
 }  // namespace
 
 Profile measure(const std::filesystem::path& model, const Workload& workload, const MeasureOptions& options) {
+  if (workload.step.runtime == Runtime::kEager) {
+    throw BadInput("eager Python cannot be measured from a file", "Leave out --runtime eager.");
+  }
   const std::unique_ptr<MemoryMonitor> monitor = make_monitor(options);
   const Program program = load_program(model, {.method = workload.method,
                                                .limits = workload.limits,
@@ -126,6 +129,7 @@ Profile measure(const std::filesystem::path& model, const Workload& workload, co
                           .monitor = options.sampling_interval ? "async" : "sync"};
   if (options.sampling_interval) measurement.interval_seconds = options.sampling_interval->count();
 
+  const cuda::AllocatorScope settings(workload.allocator);
   cuda::prepare_allocator(workload.usable_memory.value_or(cuda::total_bytes()));
   const cuda::Statistics before = cuda::read_statistics();
   Timeline timeline;

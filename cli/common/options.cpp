@@ -30,18 +30,6 @@ std::chrono::duration<double> parse_interval(std::string_view text) {
                  "Write it as 100us, 1ms or 0.5s, from a microsecond to a day.");
 }
 
-/// One text for each time that it is given. A list of texts would make CLI11 split `[8, 128]`.
-void add_repeated(CLI::App& command, const std::string& flag, const std::string& kind_of_text,
-                  const std::function<void(const std::string&)>& take, const std::string& help) {
-  const auto take_all = [take](const CLI::results_t& texts) {
-    std::ranges::for_each(texts, take);
-    return true;
-  };
-  command.add_option(flag, take_all, help)
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-      ->type_name(kind_of_text);
-}
-
 /// Puts the options that `add` adds into the job group.
 void add_to_job_group(CLI::App& command, const std::function<void()>& add) {
   const std::string usual = command.option_defaults()->get_group();
@@ -59,6 +47,10 @@ void add_dtype(CLI::App& command, const std::string& flag, std::optional<std::st
                    fmt::format("Use one of {}.", fmt::join(allowed, ", ")));
   };
   add_text(command, flag, fmt::format("{{{}}}", fmt::join(allowed, ",")), take, help);
+}
+
+void add_count(CLI::App& command, const std::string& flag, int& count, const std::string& help) {
+  command.add_option(flag, count, help)->check(CLI::Range(1, kMostSteps))->type_name("")->capture_default_str();
 }
 
 void set_dimension(Dimensions& dimensions, const std::string& assignment) {
@@ -85,15 +77,58 @@ void add_input_options(CLI::App& command, InputRequest& inputs) {
 
 void add_step_options(CLI::App& command, StepOptions& step) {
   add_choice(command, "--mode", step.mode, kModes, "Train, or run forward without gradients");
-  add_choice(command, "--optimizer", step.optimizer, kOptimizers, "In PyTorch's default, foreach form");
   add_dtype(command, "--dtype", step.dtype, {"float32", "float16", "bfloat16", "float64"}, "Cast the weights");
   add_dtype(command, "--autocast", step.autocast, {"float16", "bfloat16"}, "Run forward under torch.autocast");
-  command.add_option("--steps", step.steps, "Optimizer state first exists in the second")
-      ->check(CLI::Range(1, kMostSteps))
-      ->type_name("")
-      ->capture_default_str();
+  add_count(command, "--steps", step.steps, "Optimizer state first exists in the second");
+  add_count(command, "--accumulate", step.accumulate, "Micro-batches in a step, each as large as the inputs");
+  command.add_flag("--channels-last", step.channels_last, "For weights and inputs of four or five dimensions");
+  add_choice(command, "--attention", step.attention, kAttentions, "Allow only this kernel, as sdpa_kernel does");
+  add_choice(command, "--runtime", step.runtime, kRuntimes,
+             "TorchScript's interpreter; its fusing executor, which can only be measured; or Python, which can only "
+             "be estimated");
   add_choice(command, "--boundaries", step.boundaries, kBoundaries,
              "Every leaf module, or only those with parameters or buffers");
+}
+
+void set_optimizer(StepOptions& step, const std::string& text) {
+  std::vector<std::string> names;
+  for (const auto& [kind_name, kind] : kOptimizers) {
+    for (const auto& [form_name, form] : kOptimizerForms) {
+      names.push_back(name_of(kind, form));
+      const std::string wanted = lowercase(trim(text));
+      if (wanted != names.back() && wanted != fmt::format("{}-{}", kind_name, form_name)) continue;
+      step.optimizer = kind;
+      step.optimizer_form = form;
+      return;
+    }
+  }
+  throw BadInput(
+      fmt::format("--optimizer does not take {}", text),
+      suggest(text, names) + "Use adam, adamw, sgd, sgd-momentum or none, with -fused or -loop if you wish.");
+}
+
+void add_patterns(CLI::App& command, const std::string& flag, std::vector<std::string>& patterns,
+                  const std::string& help) {
+  const auto take = [&patterns](const std::string& text) {
+    for (const std::string_view pattern : split(text, ',')) patterns.emplace_back(trim(pattern));
+  };
+  add_repeated(command, flag, "PATTERN", take, help);
+}
+
+void add_training_options(CLI::App& command, StepOptions& step) {
+  add_text(
+      command, "--optimizer", "NAME", [&](const std::string& name) { set_optimizer(step, name); },
+      "adam, adamw, sgd, sgd-momentum or none, in PyTorch's default foreach form. adamw-fused and adamw-loop name the "
+      "other forms")
+      ->default_str(name_of(step.optimizer, step.optimizer_form));
+  command.add_flag("--optimizer-in-backward", step.optimizer_in_backward,
+                   "Update each parameter, and drop its gradient, as soon as it has one");
+  command.add_flag("--clip-gradients", step.clip_gradients, "Call clip_grad_norm_ before the optimizer");
+  command.add_flag("--keep-gradients", step.keep_gradients, "Call zero_grad(set_to_none=False)");
+  add_choice(command, "--loss", step.loss, kLosses, "What is made of the first output, unless that is a loss already");
+  add_patterns(command, "--checkpoint", step.checkpoint, "Recompute these modules in backward: 'blocks.*'");
+  add_patterns(command, "--freeze", step.freeze, "Train none of these modules or parameters");
+  add_patterns(command, "--train-only", step.train_only, "Train only these: '*lora*'");
 }
 
 }  // namespace
@@ -101,6 +136,17 @@ void add_step_options(CLI::App& command, StepOptions& step) {
 CLI::Option* add_text(CLI::App& command, const std::string& flag, const std::string& kind_of_text,
                       const std::function<void(const std::string&)>& take, const std::string& help) {
   return command.add_option_function<std::string>(flag, take, help)->type_name(kind_of_text);
+}
+
+void add_repeated(CLI::App& command, const std::string& flag, const std::string& kind_of_text,
+                  const std::function<void(const std::string&)>& take, const std::string& help) {
+  const auto take_all = [take](const CLI::results_t& texts) {
+    std::ranges::for_each(texts, take);
+    return true;
+  };
+  command.add_option(flag, take_all, help)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->type_name(kind_of_text);
 }
 
 void add_limit_option(CLI::App& command, Limits& limits) {
@@ -120,6 +166,13 @@ void add_workload_options(CLI::App& command, Workload& workload) {
     add_input_options(command, workload.inputs);
     command.add_option("--method", workload.method, "The method to run")->type_name("NAME")->capture_default_str();
     add_step_options(command, workload.step);
+    add_training_options(command, workload.step);
+    const auto take_settings = [&](std::string settings) {
+      std::erase(settings, ' ');
+      workload.allocator = std::move(settings);
+    };
+    add_text(command, "--allocator", "SETTINGS", take_settings,
+             "As in PYTORCH_CUDA_ALLOC_CONF: expandable_segments:True");
     add_text(
         command, "--usable-memory", "SIZE",
         [&](const std::string& size) { workload.usable_memory = parse_bytes(size); },
@@ -138,8 +191,6 @@ std::optional<std::chrono::duration<double>> MonitorChoice::sampling_interval() 
 void add_measuring_options(CLI::App& command, Workload& workload, MonitorChoice& monitor) {
   add_workload_options(command, workload);
   add_to_job_group(command, [&] {
-    add_choice(command, "--runtime", workload.step.runtime, kRuntimes,
-               "TorchScript's interpreter, or its default executor, which fuses after a warm-up");
     add_choice(command, "--monitor", monitor.is_sampling, kMonitors,
                "Read the allocator's own peaks, or poll it from a thread, which can miss short peaks");
     add_text(
@@ -149,11 +200,15 @@ void add_measuring_options(CLI::App& command, Workload& workload, MonitorChoice&
   });
 }
 
-std::vector<std::string> job_words(const CLI::App& command) {
+std::vector<std::string> job_words(const CLI::App& command, const std::set<std::string>& left_out) {
   std::vector<std::string> words;
   for (const CLI::Option* option : command.get_options()) {
-    if (option->get_group() != kJobGroup) continue;
-    for (const std::string& text : option->results()) words.insert(words.end(), {option->get_name(), text});
+    if (option->get_group() != kJobGroup || left_out.contains(option->get_name())) continue;
+    if (option->get_items_expected_max() > 0) {
+      for (const std::string& text : option->results()) words.insert(words.end(), {option->get_name(), text});
+    } else if (option->count() > 0 && option->as<bool>()) {
+      words.push_back(option->get_name());
+    }
   }
   return words;
 }

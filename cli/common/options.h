@@ -4,6 +4,7 @@
 #include <chrono>
 #include <functional>
 #include <optional>
+#include <set>
 
 #include "cli/common/command_line.h"
 #include "step/workload.h"
@@ -17,6 +18,10 @@ inline constexpr const char* kJobGroup = "Job";
 /// An option whose text `take` reads. It may throw BadInput.
 CLI::Option* add_text(CLI::App& command, const std::string& flag, const std::string& kind_of_text,
                       const std::function<void(const std::string&)>& take, const std::string& help);
+
+/// One text for each time that it is given. A list of texts would make CLI11 split `[8, 128]`.
+void add_repeated(CLI::App& command, const std::string& flag, const std::string& kind_of_text,
+                  const std::function<void(const std::string&)>& take, const std::string& help);
 
 /// An option that takes one of the names. `value` is a Value, or an optional one.
 template <class Target, class Value, std::size_t kCount>
@@ -53,6 +58,6 @@ struct MonitorChoice {
 void add_measuring_options(CLI::App& command, Workload& workload, MonitorChoice& monitor);
 
 /// The options of the job group that were given, as words that give them again.
-std::vector<std::string> job_words(const CLI::App& command);
+std::vector<std::string> job_words(const CLI::App& command, const std::set<std::string>& left_out = {});
 
 }  // namespace memcast::cli

@@ -1,119 +1,170 @@
 #include "estimator/allocator/caching_allocator.h"
 
+#include <algorithm>
 #include <iterator>
-#include <limits>
 
 #include "support/errors.h"
 
 namespace memcast {
 namespace {
 
+using enum BlockMap::State;
+
 constexpr Bytes kLargestSmallRequest = 1 * kMiB;
 constexpr Bytes kSmallSegment = 2 * kMiB;
 // Middling requests share a segment, so that they cause few calls to cudaMalloc.
 constexpr Bytes kSharedSegment = 20 * kMiB;
 constexpr Bytes kSmallestUnsharedRequest = 10 * kMiB;
-// The driver maps memory in pages of this size.
-constexpr Bytes kPage = 2 * kMiB;
-
-constexpr CachingAllocator::Address kLowestAddress = std::numeric_limits<CachingAllocator::Address>::min();
+// The driver maps memory in multiples of this.
+constexpr Bytes kDriverPage = 2 * kMiB;
 
 bool is_small(Bytes size) { return size <= kLargestSmallRequest; }
+
+Bytes segment_size(Bytes size) {
+  if (is_small(size)) return kSmallSegment;
+  return size < kSmallestUnsharedRequest ? kSharedSegment : round_up(size, kDriverPage);
+}
+
+/// Of an expandable segment.
+Bytes page_size(bool is_small) { return is_small ? kSmallSegment : kSharedSegment; }
 
 }  // namespace
 
 CachingAllocator::PlaceSegment CachingAllocator::falling_addresses() {
   return [lowest = Address{0}](Bytes size) mutable {
-    if (lowest < kLowestAddress + size) {
+    if (lowest < BlockMap::kLowestAddress + size) {
       throw BadInput("the job's tensors are too large to count", "Check the input shapes.");
     }
     return lowest -= size;
   };
 }
 
-Bytes CachingAllocator::segment_size(Bytes requested) {
-  const Bytes size = round_to_block(requested);
-  if (is_small(size)) return kSmallSegment;
-  return size < kSmallestUnsharedRequest ? kSharedSegment : round_up(size, kPage);
-}
-
 std::optional<CachingAllocator::Address> CachingAllocator::allocate(Bytes requested) {
-  const Bytes size = round_to_block(requested);
-  auto found = take_cached_block(size);
-  if (!found) found = take_new_segment(size);
+  const Bytes size = settings_.round(requested);
+  const auto ask_driver = [&] { return settings_.expandable_segments ? map_pages(size) : add_segment(size); };
+  std::optional<Block> found = find_cached_block(size);
+  if (!found) found = ask_driver();
+  if (!found && release_oversize_segments(size)) found = ask_driver();
   if (!found) {
     ++retries_;
-    release_unused_segments();
-    found = take_new_segment(size);
+    release_cached_memory();
+    found = ask_driver();
   }
   if (!found) return std::nullopt;
-
-  split(*found, size);
-  auto& [address, block] = **found;
-  block.is_free = false;
-  allocated_ += block.size;
-  return address;
+  allocated_ += blocks_.change(*found, found->address, should_split(*found, size) ? size : found->size, kLive).size;
+  return found->address;
 }
 
 void CachingAllocator::release(Address address) {
-  auto block = blocks_.find(address);
-  allocated_ -= block->second.size;
-  Pool& free_blocks = pool(block->second.is_small);
-  const auto take_if_mergeable = [&](Blocks::iterator other) {
-    return other->second.is_free && other->second.segment == block->second.segment &&
-           free_blocks.erase({other->second.size, other->first}) > 0;
+  const Block block = blocks_.at(address);
+  allocated_ -= block.size;
+  blocks_.change(block, address, block.size, kFree);
+}
+
+std::optional<BlockMap::Block> CachingAllocator::find_cached_block(Bytes size) const {
+  const BlockMap::Pool& pool = blocks_.free_blocks(is_small(size));
+  auto best = pool.lower_bound({size, BlockMap::kLowestAddress});
+  if (best == pool.end()) return std::nullopt;
+
+  // A block that could grow counts as that large, which keeps it for a request that needs it.
+  const auto reach = [&](auto entry) {
+    return entry->first + blocks_.after(blocks_.at(entry->second), kUnmapped).value_or(Block()).size;
   };
-  const auto absorb_next = [&] {
-    block->second.size += std::next(block)->second.size;
-    blocks_.erase(std::next(block));
-  };
-  if (std::next(block) != blocks_.end() && take_if_mergeable(std::next(block))) absorb_next();
-  if (block != blocks_.begin() && take_if_mergeable(std::prev(block))) {
-    --block;
-    absorb_next();
+  while (settings_.expandable_segments && std::next(best) != pool.end() && reach(std::next(best)) < reach(best)) ++best;
+
+  const Bytes too_large = size < settings_.max_split_size ? settings_.max_split_size : size + kSharedSegment;
+  return best->first < too_large ? std::optional(blocks_.at(best->second)) : std::nullopt;
+}
+
+bool CachingAllocator::should_split(const Block& block, Bytes size) const {
+  return block.is_small || settings_.expandable_segments ||
+         (size < settings_.max_split_size && !is_small(block.size - size));
+}
+
+bool CachingAllocator::reserve(Bytes bytes) {
+  if (bytes > capacity_ - reserved_) {
+    capacity_wanted_ = reserved_ + bytes;
+    return false;
   }
-  block->second.is_free = true;
-  free_blocks.emplace(block->second.size, block->first);
-}
-
-std::optional<CachingAllocator::Blocks::iterator> CachingAllocator::take_cached_block(Bytes size) {
-  Pool& free_blocks = pool(is_small(size));
-  const auto best = free_blocks.lower_bound({size, kLowestAddress});
-  if (best == free_blocks.end()) return std::nullopt;
-  return blocks_.find(free_blocks.extract(best).value().second);
-}
-
-std::optional<CachingAllocator::Blocks::iterator> CachingAllocator::take_new_segment(Bytes size) {
-  const Bytes bytes = segment_size(size);
-  if (bytes > capacity_ - reserved_) return std::nullopt;
-  const Address address = place_segment_(bytes);
   reserved_ += bytes;
-  return blocks_.emplace(address, Block{.size = bytes, .segment = address, .is_small = is_small(size)}).first;
+  return true;
 }
 
-void CachingAllocator::split(Blocks::iterator block, Bytes size) {
-  Block rest = block->second;
-  rest.size -= size;
-  const bool could_serve_its_pool = rest.is_small ? rest.size > 0 : !is_small(rest.size);
-  if (!could_serve_its_pool) return;
-  block->second.size = size;
-  blocks_.emplace_hint(std::next(block), block->first + size, rest);
-  pool(rest.is_small).emplace(rest.size, block->first + size);
+std::optional<BlockMap::Block> CachingAllocator::add_segment(Bytes size) {
+  const Bytes bytes = segment_size(size);
+  if (!reserve(bytes)) return std::nullopt;
+  const Address address = place_segment_(bytes);
+  blocks_.add({address, bytes, address, is_small(size), kFree});
+  return blocks_.at(address);
 }
 
-void CachingAllocator::release_unused_segments() {
-  for (Pool* free_blocks : {&large_pool_, &small_pool_}) {
-    std::erase_if(*free_blocks, [&](const auto& entry) {
-      const auto block = blocks_.find(entry.second);
-      const auto next = std::next(block);
-      const bool fills_segment =
-          block->second.segment == block->first && (next == blocks_.end() || next->second.segment != block->first);
-      if (fills_segment) {
-        reserved_ -= block->second.size;
-        blocks_.erase(block);
-      }
-      return fills_segment;
-    });
+/// The first of a row of free and unmapped blocks that holds `size`.
+BlockMap::Block CachingAllocator::find_room(Bytes size) {
+  for (const Address address : blocks_.unmapped_blocks()) {
+    const Block first = blocks_.before(blocks_.at(address), kFree).value_or(blocks_.at(address));
+    if (first.is_small != is_small(size)) continue;
+    for (std::optional<Block> last = first; last;
+         last = blocks_.after(*last, last->state == kFree ? kUnmapped : kFree)) {
+      if (last->end() - first.address >= size) return first;
+    }
+  }
+  // PyTorch takes addresses for a little more than the card, and would run out of memory before them.
+  const Bytes length = round_up(std::max(size, kMostBytes), page_size(is_small(size)));
+  const Address address = place_segment_(length);
+  blocks_.add({address, length, address, is_small(size), kUnmapped});
+  return blocks_.at(address);
+}
+
+std::optional<BlockMap::Block> CachingAllocator::map_pages(Bytes size) {
+  Block block = find_room(size);
+  while (block.state == kUnmapped || block.size < size) {
+    const Block gap = block.state == kUnmapped ? block : blocks_.at(block.end());
+    const Bytes bytes = std::min(gap.size, round_up(block.address + size - gap.address, page_size(block.is_small)));
+    if (!reserve(bytes)) return std::nullopt;
+    block = blocks_.change(gap, gap.address, bytes, kFree);
+  }
+  return block;
+}
+
+/// The smallest one that is enough, or else the largest ones. Returns whether they came to enough.
+bool CachingAllocator::release_oversize_segments(Bytes size) {
+  if (settings_.expandable_segments) return false;
+  const BlockMap::Pool& pool = blocks_.free_blocks(is_small(size));
+  Bytes missing = std::max(size, settings_.max_split_size);
+  const auto enough = pool.lower_bound({missing, BlockMap::kLowestAddress});
+  if (enough != pool.end()) {
+    give_back(blocks_.at(enough->second));
+    return true;
+  }
+  while (missing > 0 && !pool.empty() && pool.rbegin()->first >= settings_.max_split_size) {
+    const Block largest = blocks_.at(pool.rbegin()->second);
+    if (!blocks_.fills_segment(largest)) break;
+    missing -= largest.size;
+    give_back(largest);
+  }
+  return missing <= 0;
+}
+
+void CachingAllocator::release_cached_memory() {
+  for (const bool is_small_pool : {false, true}) {
+    for (const auto& [size, address] : BlockMap::Pool(blocks_.free_blocks(is_small_pool))) {
+      give_back(blocks_.at(address));
+    }
+  }
+}
+
+/// As much of a free block as the driver can take: a whole segment, or whole pages.
+void CachingAllocator::give_back(const Block& block) {
+  if (settings_.expandable_segments) {
+    const Bytes page = page_size(block.is_small);
+    const Address from = block.segment + round_up(block.address - block.segment, page);
+    const Bytes bytes = (block.end() - from) / page * page;
+    if (bytes <= 0) return;
+    reserved_ -= bytes;
+    blocks_.change(block, from, bytes, kUnmapped);
+  } else if (blocks_.fills_segment(block)) {
+    reserved_ -= block.size;
+    blocks_.remove(block);
   }
 }
 

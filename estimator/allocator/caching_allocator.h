@@ -1,4 +1,4 @@
-// A model of PyTorch's CUDA caching allocator, with default settings and one stream.
+// A model of PyTorch's CUDA caching allocator, with one stream.
 //
 // The allocator takes segments from cudaMalloc and cuts them into blocks. A request is rounded up to 512 bytes and
 // goes to one of two pools: up to 1 MiB to the small one, anything larger to the large one. It gets the pool's
@@ -7,22 +7,25 @@
 //
 // A released block merges with its free neighbours in the segment, and stays cached. Segments go back to the driver
 // only when cudaMalloc fails: the allocator then frees every segment that has no live block, and tries once more.
+// Under `max_split_size_mb` it first frees just enough oversize segments, which does not count as a retry.
+//
+// With `expandable_segments` each pool has one long range of addresses, and maps pages of memory into it as needed.
+// A request that no free block holds gets the lowest place that is long enough. Blocks are always split, and a retry
+// gives back every page that is wholly free.
 #pragma once
 
-#include <cstdint>
 #include <functional>
-#include <map>
 #include <optional>
-#include <set>
 #include <utility>
 
-#include "support/bytes.h"
+#include "estimator/allocator/block_map.h"
+#include "estimator/allocator/settings.h"
 
 namespace memcast {
 
 class CachingAllocator {
  public:
-  using Address = std::int64_t;
+  using Address = BlockMap::Address;
 
   /// Stands for the driver's choice of where a new segment of the given size lies.
   using PlaceSegment = std::function<Address(Bytes)>;
@@ -30,15 +33,16 @@ class CachingAllocator {
   /// Each segment goes below the last, as they mostly do under the Linux driver.
   static PlaceSegment falling_addresses();
 
-  explicit CachingAllocator(Bytes capacity, PlaceSegment place_segment = falling_addresses())
-      : capacity_(capacity), place_segment_(std::move(place_segment)) {}
+  explicit CachingAllocator(Bytes capacity, AllocatorSettings settings = {},
+                            PlaceSegment place_segment = falling_addresses())
+      : capacity_(capacity), settings_(std::move(settings)), place_segment_(std::move(place_segment)) {}
 
   /// The block's address, or nothing when out of memory.
   std::optional<Address> allocate(Bytes requested);
   void release(Address address);
 
-  /// What cudaMalloc is asked for when no cached block holds `requested`.
-  static Bytes segment_size(Bytes requested);
+  /// The capacity that the driver lacked when it last refused memory.
+  [[nodiscard]] Bytes capacity_wanted() const { return capacity_wanted_; }
 
   void set_capacity(Bytes capacity) { capacity_ = capacity; }
   [[nodiscard]] Bytes block_size(Address address) const { return blocks_.at(address).size; }
@@ -47,28 +51,25 @@ class CachingAllocator {
   [[nodiscard]] int retries() const { return retries_; }
 
  private:
-  struct Block {
-    Bytes size = 0;
-    Address segment = 0;
-    bool is_small = false;
-    bool is_free = true;
-  };
-  using Blocks = std::map<Address, Block>;
-  using Pool = std::set<std::pair<Bytes, Address>>;
+  using Block = BlockMap::Block;
 
-  Pool& pool(bool is_small) { return is_small ? small_pool_ : large_pool_; }
-  std::optional<Blocks::iterator> take_cached_block(Bytes size);
-  std::optional<Blocks::iterator> take_new_segment(Bytes size);
-  void split(Blocks::iterator block, Bytes size);
-  void release_unused_segments();
+  [[nodiscard]] std::optional<Block> find_cached_block(Bytes size) const;
+  [[nodiscard]] bool should_split(const Block& block, Bytes size) const;
+  bool reserve(Bytes bytes);
+  std::optional<Block> add_segment(Bytes size);
+  Block find_room(Bytes size);
+  std::optional<Block> map_pages(Bytes size);
+  bool release_oversize_segments(Bytes size);
+  void release_cached_memory();
+  void give_back(const Block& block);
 
   Bytes capacity_;
+  AllocatorSettings settings_;
   PlaceSegment place_segment_;
-  Blocks blocks_;
-  Pool small_pool_;
-  Pool large_pool_;
+  BlockMap blocks_;
   Bytes allocated_ = 0;
   Bytes reserved_ = 0;
+  Bytes capacity_wanted_ = 0;
   int retries_ = 0;
 };
 

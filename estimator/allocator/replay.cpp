@@ -6,8 +6,8 @@
 
 namespace memcast {
 
-Replay replay(const Trace& trace, Bytes capacity) {
-  CachingAllocator allocator(capacity);
+Replay replay(const Trace& trace, const AllocatorSettings& settings, Bytes capacity) {
+  CachingAllocator allocator(capacity, settings);
   Replay result;
   result.after_event.reserve(trace.events.size());
   const auto counters = [&] { return Replay::Counters{allocator.allocated(), allocator.reserved()}; };
@@ -16,9 +16,8 @@ Replay replay(const Trace& trace, Bytes capacity) {
     for (;;) {
       if (const auto address = allocator.allocate(bytes)) return *address;
       if (!result.failure) result.failure = {result.after_event.size(), counters(), allocator.retries()};
-      const Bytes needed = allocator.reserved() + CachingAllocator::segment_size(bytes);
-      result.failure->short_by = needed - capacity;
-      allocator.set_capacity(needed);
+      result.failure->short_by = allocator.capacity_wanted() - capacity;
+      allocator.set_capacity(allocator.capacity_wanted());
     }
   };
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "estimator/allocator/settings.h"
 #include "estimator/allocator/trace.h"
 
 namespace memcast {
@@ -34,6 +35,7 @@ struct Replay {
 };
 
 /// Always reaches the end: where memory runs out, the capacity grows by what is missing.
-Replay replay(const Trace& trace, Bytes capacity = std::numeric_limits<Bytes>::max());
+Replay replay(const Trace& trace, const AllocatorSettings& settings = {},
+              Bytes capacity = std::numeric_limits<Bytes>::max());
 
 }  // namespace memcast

@@ -4,10 +4,13 @@
 #include <torch/csrc/autograd/graph_task.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <stdexcept>
 #include <utility>
 
+#include "estimator/values/guesses.h"
+#include "estimator/values/known_values.h"
 #include "ir/dtypes.h"
 
 namespace memcast {
@@ -21,6 +24,8 @@ std::size_t next_serial = 1;
 
 // Aligned like a real block, and outside the address space, so that reading a phantom tensor cannot go unnoticed.
 constexpr std::uintptr_t kAddress = std::uintptr_t{1} << 60U;
+
+constexpr auto kWorkspaceOwners = std::to_array<std::string_view>({"cuBLAS", "cuBLASLt", "cuDNN's dropout"});
 
 }  // namespace
 
@@ -50,6 +55,8 @@ PhantomDevice::PhantomDevice(const Card& card, const RuleBook& rules)
       first_serial_(next_serial),
       was_multithreaded_(c10::AutogradState::get_tls_state().get_multithreading_enabled()) {
   if (active_device != nullptr) throw std::logic_error("only one estimate can run at a time");
+  values_ = std::make_unique<KnownValues>(*this);
+  guesses_ = std::make_unique<Guesses>(*this);
   active_device = this;
   c10::SetAllocator(c10::kCUDA, allocator());
   // Backward runs its nodes in the same order on this thread, and the trace needs no lock.
@@ -89,7 +96,7 @@ void PhantomDevice::ensure_workspace(Workspace workspace, Bytes bytes) {
   const bool in_backward = torch::autograd::get_current_graph_task_id() != -1;
   if (!workspaces_.emplace(workspace, in_backward).second) return;
   const std::size_t storage = allocate(static_cast<std::size_t>(bytes));
-  allocations_[storage].workspace_of = workspace == Workspace::kCublas ? "cuBLAS" : "cuBLASLt";
+  allocations_[storage].workspace_of = kWorkspaceOwners.at(static_cast<std::size_t>(workspace));
 }
 
 void PhantomDevice::note_cudnn_workspace(Bytes bytes) {
@@ -97,7 +104,7 @@ void PhantomDevice::note_cudnn_workspace(Bytes bytes) {
 }
 
 void PhantomDevice::note_kernel(std::string_view name) {
-  if (kernels_run_.insert(name).second && !rules_.is_checked(name)) {
+  if (kernels_run_.insert(name).second && !rules_.is_checked(name) && !rules_.is_self_reporting(name)) {
     doubt(std::string(name) + " has not been checked against CUDA, and may take more than is counted");
   }
 }

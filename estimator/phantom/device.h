@@ -3,6 +3,7 @@
 
 #include <ATen/core/TensorBase.h>
 
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -17,11 +18,14 @@
 
 namespace memcast {
 
+class Guesses;
+class KnownValues;
+
 /// While one exists, "cuda" is this card, and what it allocates is traced. There is one at a time, and all work on
 /// it happens on the thread that made it.
 class PhantomDevice {
  public:
-  enum class Workspace : std::uint8_t { kCublas, kCublasLt };
+  enum class Workspace : std::uint8_t { kCublas, kCublasLt, kCudnnDropout };
 
   struct Allocation {
     Bytes bytes = 0;
@@ -41,6 +45,9 @@ class PhantomDevice {
   [[nodiscard]] const RuleBook& rules() const { return rules_; }
   [[nodiscard]] const Trace& trace() const { return trace_; }
   [[nodiscard]] const std::vector<Allocation>& allocations() const { return allocations_; }
+
+  [[nodiscard]] KnownValues& values() { return *values_; }
+  [[nodiscard]] Guesses& guesses() { return *guesses_; }
 
   /// The number of the tensor's storage in the trace. CPU and empty tensors have none.
   [[nodiscard]] std::optional<std::size_t> storage_of(const at::TensorBase& tensor) const;
@@ -81,6 +88,8 @@ class PhantomDevice {
   std::set<std::string_view> kernels_run_;
   std::vector<std::string> doubts_;
   std::optional<CannotTell> refusal_;
+  std::unique_ptr<KnownValues> values_;
+  std::unique_ptr<Guesses> guesses_;
 };
 
 }  // namespace memcast

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "estimator/phantom/device.h"
+#include "estimator/values/known_values.h"
 
 namespace memcast {
 namespace {
@@ -16,11 +17,6 @@ using c10::OperatorHandle;
 using torch::jit::Stack;
 
 constexpr std::string_view kAten = "aten::";
-
-std::string short_name(const OperatorHandle& op) {
-  const std::string name = c10::toString(op.operator_name());
-  return name.starts_with(kAten) ? name.substr(kAten.size()) : name;
-}
 
 /// CUDA kernels take a CPU tensor only as a single number.
 void require_one_device(std::span<const c10::IValue> arguments) {
@@ -55,7 +51,7 @@ void run_base(const RuleBook::Entry& entry, const OperatorHandle& op, Stack& sta
 
 void run_on_phantom(const OperatorHandle& op, Stack* stack) {
   PhantomDevice& device = PhantomDevice::current();
-  const std::string name = short_name(op);
+  const std::string name = short_name(op.operator_name());
   const auto found = device.rules().entries().find(name);
   if (found == device.rules().entries().end()) device.refuse(no_rule_for(name));
   const RuleBook::Entry& entry = found->second;
@@ -63,7 +59,8 @@ void run_on_phantom(const OperatorHandle& op, Stack* stack) {
 
   const std::size_t count = op.schema().arguments().size();
   const std::span arguments = std::span(*stack).last(count);
-  require_one_device(arguments);
+  if (name != "copy_") require_one_device(arguments);
+  KnownValues::Call call(device.values(), op, arguments);
   if (entry.base == RuleBook::Base::kNothing) {
     boxing::Values results = entry.rule(arguments);
     if (results.empty()) results = written_arguments(op.schema(), arguments);
@@ -76,9 +73,15 @@ void run_on_phantom(const OperatorHandle& op, Stack* stack) {
   } else {
     run_base(entry, op, *stack);
   }
+  call.finish(*stack);
 }
 
 }  // namespace
+
+std::string short_name(const c10::OperatorName& name) {
+  const std::string whole = c10::toString(name);
+  return whole.starts_with(kAten) ? whole.substr(kAten.size()) : whole;
+}
 
 bool is_composite(const OperatorHandle& operation) {
   return operation.hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutograd) ||

@@ -12,7 +12,8 @@
 
 namespace c10 {
 class OperatorHandle;
-}
+struct OperatorName;
+}  // namespace c10
 
 namespace memcast {
 
@@ -53,6 +54,15 @@ class RuleBook {
   /// The operators run their own host code, and the rules are the stubs that it calls.
   void host_code(std::initializer_list<std::string_view> names);
 
+  /// These rules are known to differ from CUDA on some calls, or cannot be compared on all. They never count as
+  /// checked.
+  void mark_approximate(std::initializer_list<std::string_view> names) { approximate_.insert(names); }
+  [[nodiscard]] const std::unordered_set<std::string_view>& approximate() const { return approximate_; }
+
+  /// The null GPU cannot check these kernels, so their rules say themselves what they assume.
+  void mark_self_reporting(std::initializer_list<std::string_view> names) { self_reporting_.insert(names); }
+  [[nodiscard]] bool is_self_reporting(std::string_view name) const { return self_reporting_.contains(name); }
+
   void mark_checked(std::span<const std::string_view> names) { checked_.insert(names.begin(), names.end()); }
   [[nodiscard]] bool is_checked(std::string_view name) const { return checked_.contains(name); }
   [[nodiscard]] const std::unordered_set<std::string_view>& checked() const { return checked_; }
@@ -69,7 +79,12 @@ class RuleBook {
 
   std::unordered_map<std::string_view, Entry> entries_;
   std::unordered_set<std::string_view> checked_;
+  std::unordered_set<std::string_view> approximate_;
+  std::unordered_set<std::string_view> self_reporting_;
 };
+
+/// As the rule book names it.
+std::string short_name(const c10::OperatorName& name);
 
 /// Whether LibTorch can run the operator through other operators.
 bool is_composite(const c10::OperatorHandle& operation);

@@ -1,5 +1,6 @@
 // CUDA's choice of attention kernel: flash where it can, then the memory-efficient one, then written-out math.
-// With the modelled cuDNN, its own attention comes after math, and is never reached.
+// With the modelled cuDNN, its own attention comes after math, so it runs only where the others are turned off.
+#include <ATen/Context.h>
 #include <ATen/native/transformers/attention.h>
 #include <ATen/native/transformers/sdp_utils_cpp.h>
 
@@ -42,15 +43,49 @@ bool can_use_efficient(const sdp::sdp_params& call) {
          sdp::check_batch_size_and_num_heads_dense<false>(call, kQuiet);
 }
 
+bool can_use_cudnn(const sdp::sdp_params& call) {
+  const bool takes_wide_heads = card().capability == 90;
+  const auto fits = [&](const Tensor& tensor) {
+    return tensor.size(-1) % 8 == 0 && tensor.size(-1) <= (takes_wide_heads ? 256 : 128);
+  };
+  return card().capability >= 80 && is_half(call.query) && sdp::check_tensor_shapes(call, kQuiet) && fits(call.query) &&
+         fits(call.value) && call.key.size(-2) > 1 && sdp::check_attn_mask_shape(call, kQuiet) &&
+         sdp::check_nonzero_sequence_lengths_dense(call, kQuiet) &&
+         sdp::check_last_dim_stride_equals_1_dense<true>(call, kQuiet) &&
+         sdp::check_batch_size_and_num_heads_dense<true, false>(call, kQuiet);
+}
+
+bool can_use(sdp::SDPBackend kernel, const sdp::sdp_params& call) {
+  const at::Context& settings = at::globalContext();
+  switch (kernel) {
+    case sdp::SDPBackend::flash_attention:
+      return settings.userEnabledFlashSDP() && can_use_flash(call);
+    case sdp::SDPBackend::efficient_attention:
+      return settings.userEnabledMemEfficientSDP() && can_use_efficient(call);
+    case sdp::SDPBackend::cudnn_attention:
+      return settings.userEnabledCuDNNSDP() && can_use_cudnn(call);
+    case sdp::SDPBackend::math:
+      return settings.userEnabledMathSDP();
+    default:
+      return false;
+  }
+}
+
 int64_t choose_kernel(const Tensor& query, const Tensor& key, const Tensor& value, const std::optional<Tensor>& mask,
                       double dropout, bool is_causal, std::optional<double> /*scale*/, bool groups_queries) {
   const sdp::sdp_params call{query, key, value, mask, dropout, is_causal, groups_queries};
-  if (can_use_flash(call)) return static_cast<int64_t>(sdp::SDPBackend::flash_attention);
-  return static_cast<int64_t>(can_use_efficient(call) ? sdp::SDPBackend::efficient_attention : sdp::SDPBackend::math);
+  for (const sdp::SDPBackend kernel : at::globalContext().sDPPriorityOrder()) {
+    if (can_use(kernel, call)) return static_cast<int64_t>(kernel);
+  }
+  TORCH_CHECK(false, "no attention kernel that is turned on takes ", query.scalar_type(), " queries of ", query.sizes(),
+              mask ? " with a mask" : "", " on ", card().key);
 }
 
 }  // namespace
 
-void add_attention(RuleBook& /*book*/) { at::native::_fused_sdp_choice_stub.set_cuda_dispatch_ptr(choose_kernel); }
+void add_attention(RuleBook& book) {
+  at::native::_fused_sdp_choice_stub.set_cuda_dispatch_ptr(choose_kernel);
+  book.kernel({"_fused_sdp_choice"}, choose_kernel);
+}
 
 }  // namespace memcast::rules

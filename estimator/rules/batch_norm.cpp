@@ -3,6 +3,7 @@
 // clang-format off
 #include <ATen/native/CanUse32BitIndexMath.h>
 // clang-format on
+#include <ATen/native/Normalization.h>
 #include <ATen/native/ReduceOpsUtils.h>
 
 #include <algorithm>
@@ -60,7 +61,7 @@ void stage_channels_last(const Tensor& input, int64_t values_per_channel) {
   const Tensor semaphores = empty_as(input, {ceil_div(channels, width)}, at::kInt);
 }
 
-ThreeTensors native(const Tensor& input, Unused /*weight*/, Unused /*bias*/, Unused /*running_mean*/,
+ThreeTensors native(const Tensor& input, const Tensor& weight, const Tensor& bias, Unused /*running_mean*/,
                     Unused /*running_variance*/, bool training) {
   require_floating(input);
   const Tensor output = at::empty_like(input);
@@ -72,7 +73,15 @@ ThreeTensors native(const Tensor& input, Unused /*weight*/, Unused /*bias*/, Unu
     for (int64_t dim = 2; dim < input.dim(); ++dim) dims.push_back(dim);
     run_variance(at::native::make_reduction("batch_norm", deviation, mean, input, dims, false, mean.scalar_type()));
   }
+  if (kernel_for(input) == Kernel::kGeneral) {
+    const Tensor unit_weight = weight.defined() ? weight : empty_as(mean, {});
+    const Tensor zero_bias = bias.defined() ? bias : empty_as(mean, {});
+  }
   return {output, mean, deviation};
+}
+
+ThreeTensors native_without_statistics(const Tensor& input, const Tensor& weight, const Tensor& bias, bool training) {
+  return native(input, weight, bias, {}, {}, training);
 }
 
 Tensor by_channel(const Tensor& tensor) { return tensor.reshape({tensor.size(0), tensor.size(1), -1}); }
@@ -116,12 +125,36 @@ ThreeTensors native_backward(const Tensor& gradient, const Tensor& input, const 
   return {wanted[0] ? at::empty_like(input, format) : Tensor(), sums.weight_gradient, sums.bias_gradient};
 }
 
+// The two operators that leave the choice of backend to the kernel.
+bool takes_cudnn(const Tensor& input, const Tensor& weight, const Tensor& bias, const Tensor& mean,
+                 const Tensor& variance, double epsilon) {
+  return at::native::_select_batch_norm_backend(input, weight, bias, mean, variance, true, epsilon) ==
+         at::native::BatchNormBackend::Cudnn;
+}
+
+std::tuple<Tensor, Tensor, Tensor, Tensor> with_update(const Tensor& input, const Tensor& weight, const Tensor& bias,
+                                                       const Tensor& mean, const Tensor& variance, Unused /*momentum*/,
+                                                       double epsilon) {
+  if (takes_cudnn(input, weight, bias, mean, variance, epsilon)) return cudnn(input, weight, {}, {}, {}, true);
+  return std::tuple_cat(native(input, weight, bias, {}, {}, true), std::tuple(raw_bytes(0)));
+}
+
+ThreeTensors either_backward(const Tensor& gradient, const Tensor& input, const Tensor& weight, const Tensor& mean,
+                             const Tensor& variance, Unused /*saved_mean*/, const Tensor& saved_deviation,
+                             bool training, double epsilon, std::array<bool, 3> wanted) {
+  if (takes_cudnn(input, weight, weight, mean, variance, epsilon)) return cudnn_backward(input, gradient, weight);
+  return native_backward(gradient, input, weight, {}, {}, {}, saved_deviation, training, {}, wanted);
+}
+
 }  // namespace
 
 void add_batch_norm(RuleBook& book) {
   book.kernel({"cudnn_batch_norm"}, cudnn);
   book.kernel({"cudnn_batch_norm_backward"}, cudnn_backward);
-  book.kernel({"native_batch_norm"}, native);
+  book.kernel({"native_batch_norm", "_native_batch_norm_legit"}, native);
+  book.kernel({"_native_batch_norm_legit.no_stats"}, native_without_statistics);
+  book.kernel({"_batch_norm_with_update"}, with_update);
+  book.kernel({"batch_norm_backward"}, either_backward);
   book.kernel({"native_batch_norm_backward"}, native_backward);
 }
 

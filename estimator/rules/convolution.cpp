@@ -8,9 +8,10 @@ namespace {
 
 using TwoGradients = std::tuple<Tensor, Tensor>;
 
-/// Each of cuDNN's three passes makes one tensor from the two others, all in one memory format.
-Tensor run_cudnn(IntArrayRef result_sizes, const Tensor& weight, const Tensor& data, MemoryFormat format) {
+/// Each of cuDNN's three passes makes one tensor from the two others, in the memory format that those suggest.
+Tensor run_cudnn(IntArrayRef result_sizes, const Tensor& weight, const Tensor& data) {
   require_floating(data);
+  const MemoryFormat format = at::native::cudnn_conv_suggest_memory_format(data, weight);
   Tensor result = at::empty(result_sizes, data.options().memory_format(format));
   if (result.numel() == 0) return result;
   const Tensor formatted_weight = weight.contiguous(format);
@@ -19,8 +20,8 @@ Tensor run_cudnn(IntArrayRef result_sizes, const Tensor& weight, const Tensor& d
   return result;
 }
 
-Tensor run_cudnn_for_weight(const Tensor& weight, const Tensor& output_side, const Tensor& input_side,
-                            MemoryFormat format) {
+Tensor run_cudnn_for_weight(const Tensor& weight, const Tensor& output_side, const Tensor& input_side) {
+  const MemoryFormat format = at::native::cudnn_conv_suggest_memory_format(input_side, output_side);
   const Tensor formatted_output = output_side.contiguous(format);
   const Tensor formatted_input = input_side.contiguous(format);
   Tensor result = at::empty(weight.sizes(), weight.options().memory_format(format));
@@ -31,7 +32,7 @@ Tensor run_cudnn_for_weight(const Tensor& weight, const Tensor& output_side, con
 Tensor cudnn(const Tensor& input, const Tensor& weight, IntArrayRef padding, IntArrayRef stride, IntArrayRef dilation) {
   require_dtype_of(input, weight);
   return run_cudnn(at::native::conv_output_size(input.sizes(), weight.sizes(), padding, stride, dilation), weight,
-                   input, at::native::cudnn_conv_suggest_memory_format(input, weight));
+                   input);
 }
 
 Tensor cudnn_transposed(const Tensor& input, const Tensor& weight, IntArrayRef padding, IntArrayRef output_padding,
@@ -39,14 +40,13 @@ Tensor cudnn_transposed(const Tensor& input, const Tensor& weight, IntArrayRef p
   require_dtype_of(input, weight);
   return run_cudnn(
       at::native::conv_input_size(input.sizes(), weight.sizes(), padding, output_padding, stride, dilation, groups),
-      weight, input, at::native::cudnn_conv_suggest_memory_format(input, weight));
+      weight, input);
 }
 
 TwoGradients run_cudnn_backward(const Tensor& input, const Tensor& gradient, const Tensor& weight,
                                 std::array<bool, 2> wanted) {
-  const MemoryFormat format = at::native::cudnn_conv_suggest_memory_format(input, weight);
-  return {wanted[0] ? run_cudnn(input.sizes(), weight, gradient, format) : Tensor(),
-          wanted[1] ? run_cudnn_for_weight(weight, gradient, input, format) : Tensor()};
+  return {wanted[0] ? run_cudnn(input.sizes(), weight, gradient) : Tensor(),
+          wanted[1] ? run_cudnn_for_weight(weight, gradient, input) : Tensor()};
 }
 
 /// The stubs take the geometry and cuDNN's settings, and last which gradients are wanted.

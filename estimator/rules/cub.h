@@ -7,10 +7,15 @@
 
 namespace memcast::rules::cub {
 
-/// Sorts by the low `key_bits` of each key. The values are as wide as the keys.
-void radix_sort_pairs(std::int64_t count, Bytes key_bytes, std::int64_t key_bits);
+/// Sorts by the low `key_bits` of each key. Keys alone have values of no bytes.
+void radix_sort(std::int64_t count, Bytes key_bytes, Bytes value_bytes, std::int64_t key_bits);
+void segmented_radix_sort(std::int64_t count, Bytes key_bytes, Bytes value_bytes);
 
 void unique_by_key(std::int64_t count, Bytes key_bytes);
+void unique(std::int64_t count, Bytes element_bytes);
+
+/// The keys and the sums are of one width.
+void sum_by_key(std::int64_t count, Bytes element_bytes);
 void scan(std::int64_t count, Bytes element_bytes);
 
 }  // namespace memcast::rules::cub

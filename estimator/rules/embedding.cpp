@@ -31,6 +31,21 @@ Tensor sum_by_segment(const Tensor& gradient, const Tensor& sorted, int64_t rows
   return result;
 }
 
+Tensor sum_sorted(const Tensor& gradient, const Tensor& indices, int64_t rows, bool scale_by_frequency) {
+  const Tensor sorted = at::empty_like(indices);
+  const Tensor origins = at::empty_like(indices);
+  {
+    const Tensor positions = at::empty_like(indices);
+    cub::radix_sort(indices.numel(), indices.element_size(), indices.element_size(), indices.element_size() * 8);
+  }
+  const Tensor frequencies = scale_by_frequency ? at::empty_like(indices) : Tensor();
+  if (scale_by_frequency) {  // One scan counts each run of equal indices, and one spreads the count over the run.
+    cub::sum_by_key(indices.numel(), indices.element_size());
+    cub::sum_by_key(indices.numel(), indices.element_size());
+  }
+  return sum_by_segment(gradient, sorted, rows);
+}
+
 Tensor embedding_backward(const Tensor& any_gradient, const Tensor& any_indices, int64_t rows, int64_t /*padding*/,
                           bool scale_by_frequency) {
   const Tensor indices = any_indices.contiguous();
@@ -38,19 +53,57 @@ Tensor embedding_backward(const Tensor& any_gradient, const Tensor& any_indices,
   if (indices.numel() <= kMostIndicesWithoutSorting && !scale_by_frequency) {
     return empty_as(gradient, {rows, gradient.size(-1)});
   }
-  const Tensor sorted = at::empty_like(indices);
-  const Tensor origins = at::empty_like(indices);
-  {
-    const Tensor positions = at::empty_like(indices);
-    cub::radix_sort_pairs(indices.numel(), indices.element_size(), indices.element_size() * 8);
-  }
-  // The two scans that count take kilobytes, and are over before the larger buffers below exist.
-  const Tensor frequencies = scale_by_frequency ? at::empty_like(indices) : Tensor();
-  return sum_by_segment(gradient, sorted, rows);
+  return sum_sorted(gradient, indices, rows, scale_by_frequency);
+}
+
+void renormalize(Unused /*weight*/, const Tensor& indices) {
+  const Tensor sorted = std::get<0>(indices.sort()).contiguous();
+  const Tensor unique = empty_as(indices, {indices.numel()});
+  const Tensor unique_count = empty_as(indices, {}, at::kLong);
+  cub::unique(indices.numel(), indices.element_size());
+}
+
+constexpr int64_t kMaxMode = 2;
+
+std::pair<Tensor, Tensor> in_one_dtype(const Tensor& indices, const Tensor& offsets) {
+  const at::ScalarType dtype = c10::promoteTypes(indices.scalar_type(), offsets.scalar_type());
+  return {indices.to(dtype), offsets.to(dtype)};
+}
+
+auto bag(const Tensor& weight, const Tensor& any_indices, const Tensor& any_offsets, Unused /*scale_by_frequency*/,
+         int64_t mode, Unused /*sparse*/, const Tensor& sample_weights, bool includes_last_offset) {
+  TORCH_CHECK(weight.dim() == 2, "weight has to be a 2D Tensor, but got ", weight.sizes());
+  require_dtype_of(weight, sample_weights);
+  const auto [indices, offsets] = in_one_dtype(any_indices, any_offsets);
+  const int64_t bags = offsets.size(0) - (includes_last_offset ? 1 : 0);
+  const Tensor bag_sizes = empty_contiguous_like(offsets);
+  const Tensor bag_of_index = empty_as(indices, {indices.size(0)});
+  const Tensor output = empty_as(weight, {bags, weight.size(1)});
+  const Tensor largest = mode == kMaxMode ? empty_as(indices, output.sizes()) : empty_as(indices, {0});
+  return std::tuple(output, bag_of_index, bag_sizes, largest);
+}
+
+Tensor bag_backward(const Tensor& any_gradient, const Tensor& indices, Unused /*bag_of_index*/, Unused /*bag_sizes*/,
+                    Unused /*largest*/, int64_t rows, bool scale_by_frequency, int64_t mode) {
+  const Tensor gradient = any_gradient.contiguous();
+  if (mode == kMaxMode || indices.numel() == 0) return empty_as(gradient, {rows, gradient.size(1)});
+  return sum_sorted(gradient, indices, rows, scale_by_frequency);
+}
+
+Tensor sample_weights_backward(const Tensor& gradient, Unused /*weight*/, const Tensor& indices,
+                               const Tensor& offsets) {
+  const auto converted = in_one_dtype(indices, offsets);
+  return empty_as(gradient, {indices.size(0)});
 }
 
 }  // namespace
 
-void add_embedding(RuleBook& book) { book.kernel({"embedding_dense_backward"}, embedding_backward); }
+void add_embedding(RuleBook& book) {
+  book.kernel({"embedding_dense_backward"}, embedding_backward);
+  book.kernel({"embedding_renorm_"}, renormalize);
+  book.kernel({"_embedding_bag", "_embedding_bag_forward_only"}, bag);
+  book.kernel({"_embedding_bag_dense_backward"}, bag_backward);
+  book.kernel({"_embedding_bag_per_sample_weights_backward"}, sample_weights_backward);
+}
 
 }  // namespace memcast::rules

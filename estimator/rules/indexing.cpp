@@ -83,7 +83,30 @@ void index_put_accumulating(Tensor& self, const Indices& given, const Tensor& va
   const Tensor origins = at::empty_like(linear.offsets);
   const Tensor positions = at::empty_like(linear.offsets);
   const auto largest_key = static_cast<std::uint64_t>(std::max<int64_t>(target.numel() - 1, 0) / linear.elements_after);
-  cub::radix_sort_pairs(count, sorted.element_size(), std::max<int64_t>(std::bit_width(largest_key), 1));
+  cub::radix_sort(count, sorted.element_size(), positions.element_size(),
+                  std::max<int64_t>(std::bit_width(largest_key), 1));
+}
+
+// Writing to chosen places. The plain scatters and `index_add` use atomics, and need no rule.
+
+void index_reduce(Unused /*input*/, int64_t dim, const Tensor& index, const Tensor& source,
+                  const std::string& reduction, bool includes_input, const Tensor& result) {
+  if (!includes_input) index.to(at::kLong);
+  if (reduction != "mean") return;
+  const Tensor counts = at::empty_like(result);
+  counts.index_add_(dim, index, at::empty_like(source));
+  counts.eq(0);
+}
+
+// A running count of the mask tells each place which element of the source it gets.
+void masked_scatter(const Tensor& self, const Tensor& mask, const Tensor& source) {
+  require_dtype_of(self, source);
+  TORCH_CHECK(mask.scalar_type() == at::kBool, "masked_scatter only supports boolean masks");
+  if (self.numel() == 0) return;
+  const Tensor positions = empty_as(self, self.sizes(), at::kLong);
+  const Tensor contiguous_mask = mask.expand(self.sizes()).contiguous();
+  cub::scan(self.numel(), positions.element_size());
+  needs_first_contiguous(source);
 }
 
 }  // namespace
@@ -92,8 +115,14 @@ void add_indexing(RuleBook& book) {
   book.kernel({"index_select"}, index_select);
   book.kernel({"index.Tensor"}, index);
   book.host_code({"index.Tensor_out"});
-  stubs_allocate_nothing(at::native::index_stub, at::native::index_put_stub, at::native::index_fill_stub);
+  stubs_allocate_nothing(at::native::index_stub, at::native::index_put_stub, at::native::index_fill_stub,
+                         at::native::take_stub, at::native::put_stub);
   at::native::index_put_with_sort_stub.set_cuda_dispatch_ptr(index_put_accumulating);
+
+  book.host_code({"scatter_reduce.two_out"});
+  stubs_allocate_nothing(at::native::scatter_stub, at::native::scatter_fill_stub, at::native::scatter_reduce_two_stub);
+  book.scratch({"index_reduce.out"}, index_reduce);
+  book.kernel({"masked_scatter_"}, masked_scatter);
 }
 
 }  // namespace memcast::rules

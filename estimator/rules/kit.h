@@ -36,6 +36,9 @@ inline int64_t power_of_two_within(int64_t value, int64_t limit) {
 
 inline const Card& card() { return PhantomDevice::current().card(); }
 
+/// For a call that takes a path of the kernel which the rule only roughly describes.
+inline void doubt(std::string reason) { PhantomDevice::current().doubt(std::move(reason)); }
+
 /// The dtype in which CUDA kernels accumulate: float32 for the half-precision ones.
 inline at::ScalarType accumulator_of(const Tensor& tensor) { return at::toAccumulateType(tensor.scalar_type(), true); }
 
@@ -68,10 +71,14 @@ inline void require_floating(const Tensor& tensor) {
   TORCH_CHECK(tensor.is_floating_point() || tensor.is_complex(), "not implemented for ", tensor.scalar_type());
 }
 
+/// Takes the calling thread's cuBLAS workspace, if this is its first use of cuBLAS.
+void use_cublas();
+
 // Whole rules that several families share.
 
 inline void allocates_nothing() {}
 inline Tensor like_first(const Tensor& first) { return at::empty_like(first); }
+inline Tensor contiguous_like_first(const Tensor& first) { return empty_contiguous_like(first); }
 inline void needs_first_contiguous(const Tensor& first) { const Tensor copy = first.contiguous(); }
 
 template <class... Arguments>

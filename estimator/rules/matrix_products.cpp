@@ -6,11 +6,6 @@
 namespace memcast::rules {
 namespace {
 
-void use_cublas() {
-  const Bytes bytes = card().capability == 90 ? 32 * kMiB : (8 * kMiB) + (128 * kKiB);
-  PhantomDevice::current().ensure_workspace(PhantomDevice::Workspace::kCublas, bytes);
-}
-
 void use_cublas_lt() {
   use_cublas();
   PhantomDevice::current().ensure_workspace(PhantomDevice::Workspace::kCublasLt, 1 * kMiB);
@@ -56,6 +51,11 @@ void addmm(const Tensor& bias, const Tensor& left, const Tensor& right, const at
   multiply(left, right, result, fuses_bias ? use_cublas_lt : use_cublas);
 }
 
+void addmm_with_activation(const Tensor& bias, const Tensor& left, const Tensor& right, const at::Scalar& beta,
+                           Unused alpha, Unused /*uses_gelu*/, const Tensor& result) {
+  addmm(bias, left, right, beta, alpha, result);
+}
+
 void baddbmm(const Tensor& bias, const Tensor& left, const Tensor& right, Unused /*beta*/, Unused /*alpha*/,
              const Tensor& result) {
   require_dtype_of(left, bias);
@@ -83,12 +83,18 @@ Tensor dot(const Tensor& left, const Tensor& right) {
 
 }  // namespace
 
+void use_cublas() {
+  const Bytes bytes = card().capability == 90 ? 32 * kMiB : (8 * kMiB) + (128 * kKiB);
+  PhantomDevice::current().ensure_workspace(PhantomDevice::Workspace::kCublas, bytes);
+}
+
 void add_matrix_products(RuleBook& book) {
   book.scratch({"mm.out", "bmm.out"}, product);
   book.scratch({"addmm.out"}, addmm);
+  book.scratch({"_addmm_activation.out"}, addmm_with_activation);
   book.scratch({"baddbmm.out"}, baddbmm);
   book.scratch({"addmv.out"}, addmv);
-  book.kernel({"dot"}, dot);
+  book.kernel({"dot", "vdot"}, dot);
 }
 
 }  // namespace memcast::rules

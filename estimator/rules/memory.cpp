@@ -6,6 +6,7 @@
 #include <ATen/ops/arange.h>
 
 #include "estimator/rules/kit.h"
+#include "estimator/rules/reading_values.h"
 
 namespace memcast::rules {
 namespace {
@@ -56,10 +57,7 @@ void resize(const Tensor& self, IntArrayRef sizes, std::optional<MemoryFormat> f
 void copy(at::TensorIterator& operands, bool non_blocking) {
   const Tensor& to = operands.tensor(0);
   const Tensor& from = operands.tensor(1);
-  if (to.is_cpu()) {
-    PhantomDevice::current().doubt("values that are copied from the GPU are taken to be zeros");
-    to.zero_();
-  }
+  if (to.is_cpu()) download_values(to, from);
   if (to.device() == from.device() || (to.dtype() == from.dtype() && operands.is_contiguous())) return;
   if (to.is_cuda()) {
     const Tensor landing = contiguous_output(to);
@@ -79,13 +77,11 @@ void arange(const at::Scalar& start, const at::Scalar& end, const at::Scalar& st
 
 void linspace(Unused /*start*/, Unused /*end*/, int64_t steps, const Tensor& out) { size_range(out, steps); }
 
-void eye(int64_t rows, int64_t columns, const Tensor& out) { out.resize_({rows, columns}); }
-
-at::Scalar read_value() {
-  PhantomDevice::current().refuse(
-      CannotTell("the model reads a value from a GPU tensor, and memcast computes no values",
-                 "Export a version whose sizes and branches follow from shapes alone. Tracing makes one."));
+void logspace(Unused /*start*/, Unused /*end*/, int64_t steps, Unused /*base*/, const Tensor& out) {
+  size_range(out, steps);
 }
+
+void eye(int64_t rows, int64_t columns, const Tensor& out) { out.resize_({rows, columns}); }
 
 }  // namespace
 
@@ -96,8 +92,9 @@ void add_memory(RuleBook& book) {
   book.kernel({"resize_"}, resize);
   book.kernel({"arange.start_out"}, arange);
   book.kernel({"linspace.out"}, linspace);
+  book.kernel({"logspace.out"}, logspace);
   book.kernel({"eye.m_out"}, eye);
-  book.kernel({"_local_scalar_dense", "equal", "nonzero", "masked_select"}, read_value);
+  book.host_code({"copy_"});  // It has no CUDA kernel, and is listed so that known values are followed through it.
   at::native::copy_stub.set_cuda_dispatch_ptr(copy);
 }
 

@@ -3,7 +3,9 @@
 #include <ATen/native/Activation.h>
 #include <ATen/native/BinaryOps.h>
 #include <ATen/native/Fill.h>
+#include <ATen/native/LinearAlgebra.h>
 #include <ATen/native/TensorCompare.h>
+#include <ATen/native/TensorFactories.h>
 #include <ATen/native/UnaryOps.h>
 #include <ATen/ops/silu_backward.h>
 
@@ -27,17 +29,6 @@ Tensor silu_backward(const Tensor& gradient, const Tensor& input) {
 
 Tensor glu_backward(const Tensor& /*gradient*/, const Tensor& input) { return empty_contiguous_like(input); }
 
-void bernoulli(const at::TensorBase& self, const at::TensorBase& probabilities, std::optional<at::Generator> /*rng*/) {
-  const Tensor converted = Tensor(probabilities).to(self.scalar_type() == at::kDouble ? at::kDouble : at::kFloat);
-}
-
-std::vector<Tensor> like_each(const std::vector<Tensor>& tensors) {
-  std::vector<Tensor> results;
-  results.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) results.push_back(at::empty_like(tensor));
-  return results;
-}
-
 }  // namespace
 
 void add_pointwise(RuleBook& book) {
@@ -46,9 +37,7 @@ void add_pointwise(RuleBook& book) {
                          logical_and_stub, logical_or_stub, logical_xor_stub, div_floor_stub, lshift_stub, rshift_stub,
                          where_kernel, fill_stub, hardswish_stub, hardswish_backward_stub, hardtanh_backward_stub,
                          mish_backward_stub, prelu_stub, prelu_backward_stub);
-  stubs_allocate_nothing(bernoulli_scalar_stub, cauchy_stub, exponential_stub, geometric_stub, log_normal_stub,
-                         normal_stub, uniform_stub, random_stub, random_from_to_stub);
-  bernoulli_tensor_stub.set_cuda_dispatch_ptr(bernoulli);
+  stubs_allocate_nothing(complex_stub, polar_stub, frexp_stub, kaiser_window_stub, addr_stub);
 
   book.kernel({"masked_fill_.Scalar", "masked_fill_.Tensor"}, masked_fill);
   book.kernel({"log_sigmoid_forward"}, log_sigmoid);
@@ -57,11 +46,6 @@ void add_pointwise(RuleBook& book) {
   book.host_code({"pow.Scalar_out"});
   book.kernel({"glu_backward"}, glu_backward);
   book.kernel({"_assert_async", "_assert_async.msg"}, allocates_nothing);
-
-  book.kernel({"_foreach_add_.List", "_foreach_add_.Scalar", "_foreach_mul_.Scalar", "_foreach_div_.Scalar",
-               "_foreach_lerp_.Scalar", "_foreach_addcmul_.Scalar", "_foreach_addcdiv_.Scalar"},
-              allocates_nothing);
-  book.kernel({"_foreach_sqrt"}, like_each);
 }
 
 }  // namespace memcast::rules

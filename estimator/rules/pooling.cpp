@@ -93,6 +93,25 @@ Tensor max_3d_backward(const Tensor& gradient, const Tensor& input) {
   return result;
 }
 
+void adaptive_max_3d(const Tensor& input) {
+  if (input.dim() == 5) needs_first_contiguous(input);
+}
+
+void adaptive_max_3d_backward(const Tensor& gradient, Unused /*input*/, const Tensor& indices) {
+  const Tensor contiguous_gradient = gradient.contiguous();
+  const Tensor contiguous_indices = indices.contiguous();
+}
+
+Tensor fractional_3d_backward(Unused /*gradient*/, const Tensor& input) { return empty_contiguous_like(input); }
+
+Tensor unpool(const Tensor& any_input, const Tensor& any_indices, IntArrayRef output_size) {
+  TORCH_CHECK(any_input.sizes() == any_indices.sizes(), "the indices ", any_indices.sizes(), " do not match ",
+              any_input.sizes());
+  const Tensor input = any_input.contiguous();
+  const Tensor indices = any_indices.contiguous();
+  return empty_as(input, with_last(input, output_size));
+}
+
 }  // namespace
 
 void add_pooling(RuleBook& book) {
@@ -107,6 +126,11 @@ void add_pooling(RuleBook& book) {
   book.kernel({"_adaptive_avg_pool3d_backward"}, adaptive_average_3d_backward);
   book.scratch({"adaptive_max_pool2d.out"}, adaptive_max_2d);
   book.scratch({"adaptive_max_pool2d_backward.grad_input"}, adaptive_max_2d_backward);
+  book.scratch({"adaptive_max_pool3d.out"}, adaptive_max_3d);
+  book.scratch({"adaptive_max_pool3d_backward.grad_input"}, adaptive_max_3d_backward);
+  book.kernel({"fractional_max_pool2d_backward.grad_input"}, allocates_nothing);  // Its Meta kernel would copy again.
+  book.kernel({"fractional_max_pool3d_backward"}, fractional_3d_backward);
+  book.kernel({"max_unpool2d", "max_unpool3d"}, unpool);
 }
 
 }  // namespace memcast::rules

@@ -38,8 +38,10 @@ Tensor reflection_pad2d_backward(const Tensor& gradient, const Tensor& input) {
 }
 
 // Overlapping windows are gathered by position along the unfolded dimension.
-void unfold_backward(Tensor& result, const Tensor& /*gradient*/, int64_t dim, int64_t /*size*/, int64_t /*step*/) {
-  const Tensor positions = empty_as(result, {result.dim() > 0 ? result.size(dim) : 1}, at::kLong);
+void unfold_backward(Tensor& result, const Tensor& gradient, int64_t dim, int64_t size, int64_t step) {
+  const int64_t covered =
+      result.dim() > 0 ? ((gradient.size(at::maybe_wrap_dim(dim, result.dim())) - 1) * step) + size : 1;
+  const Tensor positions = empty_as(result, {covered}, at::kLong);
 }
 
 int64_t window_count(IntArrayRef image, IntArrayRef kernel, IntArrayRef dilation, IntArrayRef padding,
@@ -76,6 +78,24 @@ Tensor col2im(const Tensor& input, IntArrayRef image, IntArrayRef kernel, IntArr
   return input.dim() == 3 ? output : output.squeeze(0);
 }
 
+/// The entries on and below a diagonal. Row `i` has `i + offset + 1` of them, within the matrix.
+int64_t lower_count(int64_t rows, int64_t columns, int64_t offset) {
+  const auto up_to = [](int64_t last) { return last > 0 ? last * (last + 1) / 2 : 0; };
+  return up_to(rows + offset) - up_to(offset) - (up_to(rows + offset - columns) - up_to(offset - columns));
+}
+
+Tensor pairs_of(int64_t count, std::optional<at::ScalarType> dtype) {
+  return at::empty({2, count}, at::device(at::kCUDA).dtype(dtype.value_or(at::kLong)));
+}
+
+Tensor lower_indices(int64_t rows, int64_t columns, int64_t offset, std::optional<at::ScalarType> dtype) {
+  return pairs_of(lower_count(rows, columns, offset), dtype);
+}
+
+Tensor upper_indices(int64_t rows, int64_t columns, int64_t offset, std::optional<at::ScalarType> dtype) {
+  return pairs_of((rows * columns) - lower_count(rows, columns, offset - 1), dtype);
+}
+
 }  // namespace
 
 void add_rearranging(RuleBook& book) {
@@ -87,8 +107,11 @@ void add_rearranging(RuleBook& book) {
   book.kernel({"reflection_pad2d"}, reflection_pad2d);
   book.kernel({"reflection_pad2d_backward"}, reflection_pad2d_backward);
   book.kernel({"replication_pad2d_backward", "replication_pad3d_backward"}, replication_pad_backward);
+  book.kernel({"tril_indices"}, lower_indices);
+  book.kernel({"triu_indices"}, upper_indices);
   book.kernel({"im2col"}, im2col);
   book.kernel({"col2im"}, col2im);
+  book.mark_approximate({"_chunk_cat"});  // Its stand-in pads each input, which the kernel need not.
 }
 
 }  // namespace memcast::rules

@@ -1,6 +1,7 @@
 // Predicts a job's GPU memory. Link memcast::estimate.
 #pragma once
 
+#include "estimator/advice.h"
 #include "estimator/estimate.h"
 #include "estimator/fit.h"
 #include "report/chart.h"

@@ -3,8 +3,10 @@
 
 #include "ir/exported/calls.h"
 #include "ir/exported/helper_operators.h"
+#include "ir/exported/lifetimes.h"
 #include "ir/exported/module_stack.h"
 #include "ir/module_markers.h"
+#include "ir/python_names.h"
 #include "ir/source_line.h"
 
 namespace memcast::exported {
@@ -18,8 +20,8 @@ constexpr std::string_view kHigherOrder = "torch.ops.higher_order.";
 
 class GraphBuilder {
  public:
-  GraphBuilder(const ModuleTree& modules, bool mark_modules, Program& program)
-      : modules_(modules), mark_modules_(mark_modules), program_(program), graph_(*program.graph) {
+  GraphBuilder(const ModuleTree& modules, const LoadOptions& options, Program& program)
+      : modules_(modules), options_(options), program_(program), graph_(*program.graph), lifetimes_(graph_) {
     attributes_[""] = graph_.addInput("self")->setType(modules.root.type());
   }
 
@@ -34,6 +36,7 @@ class GraphBuilder {
     });
     const Values outputs = add_nodes(module.at("graph"), scope);
     move_to({});
+    lifetimes_.finish();
     return_outputs(list_at(module.at("signature"), "output_specs"), outputs, scope);
   }
 
@@ -47,7 +50,7 @@ class GraphBuilder {
 
   /// Leaves and enters module calls, until these are the open ones. The step opens the root's.
   void move_to(std::vector<ModuleFrame> calls) {
-    if (!mark_modules_) return;
+    if (!options_.mark_modules) return;
     std::erase_if(calls, [](const ModuleFrame& call) { return call.path.empty(); });
     const auto [left, entered] = std::ranges::mismatch(open_calls_, calls);
     for (auto call = left; call != open_calls_.end(); ++call) insert_leave_marker(graph_);
@@ -59,11 +62,13 @@ class GraphBuilder {
     for (const Document& node : list_at(graph, "nodes")) {
       const std::string target = node.at("target");
       const bool is_wrapper = target.starts_with(kHigherOrder) && target.find("wrap_with") != std::string::npos;
+      if (options_.keep_names && !is_wrapper) lifetimes_.before(node);
       if (const auto stack = module_stack_of(node); stack && !is_wrapper) move_to(*stack);
       const Values results = target.starts_with(kHigherOrder)
                                  ? add_higher_order(target.substr(kHigherOrder.size()), node, scope)
                                  : insert_call(graph_, scope, node);
       if (!results.empty() && !is_wrapper) results.front()->node()->setSourceRange(source_of(node));
+      if (options_.keep_names && !is_wrapper) lifetimes_.after(node, results);
       const auto& names = list_at(node, "outputs");
       name_values(graph_, scope, target.starts_with(kHigherOrder) ? flattened(names) : names, results);
     }
@@ -120,28 +125,24 @@ class GraphBuilder {
       results = add_subgraph(*graphs.at(0), operands);
       insert_helper(graph_, "swap_autocast", before->outputs());
     } else if (name == "cond") {
-      results =
-          add_cond(settings.at(0), {graphs.at(0), graphs.at(1)}, operands, SourceTrail::of(source_of(node)).describe());
+      results = add_cond(settings.at(0), {graphs.at(0), graphs.at(1)}, operands, source_of(node));
     } else {
       refuse_unsupported("the higher-order operator " + name);
     }
     operands.push_back(settings.at(0));
-    for (Value* operand : operands) insert_helper(graph_, "hold", {operand});  // Python's caller still names them.
+    for (Value* operand : operands) insert_hold(graph_, operand);  // Python's caller still names them.
     return results;
   }
 
   Values add_cond(Value* condition, const std::array<const Document*, 2>& sides, const Values& operands,
-                  const std::string& source) {
+                  const torch::jit::SourceRange& source) {
     if (condition->type()->kind() == c10::TypeKind::TensorType) {
-      condition =
-          insert_helper(graph_, "choose_branch", {condition, graph_.insertConstant(std::ssize(program_.open_branches))})
-              ->output();
-      program_.open_branches.push_back(source);
+      condition = graph_.insert(c10::aten::Bool, {condition}, {}, source);
     }
     TORCH_CHECK(condition->type()->kind() == c10::TypeKind::BoolType, "the condition of a cond is not a bool");
     program_.provenance.caveats.push_back(
         {"cond keeps what its branch saves for backward, where PyTorch runs the branch again",
-         Caveat::When::kInTraining, source});
+         Caveat::When::kInTraining, SourceTrail::of(source).describe()});
     Node* branch = graph_.insertNode(graph_.create(c10::prim::If, {condition}, 0));
     const std::vector<ModuleFrame> around = open_calls_;
     for (const Document* side : sides) {
@@ -178,18 +179,20 @@ class GraphBuilder {
   }
 
   const ModuleTree& modules_;
-  bool mark_modules_;
+  const LoadOptions& options_;
   Program& program_;
   torch::jit::Graph& graph_;
+  RecordedLifetimes lifetimes_;
   std::map<std::string, Value*> attributes_;  ///< Modules and weights, by path.
   std::vector<ModuleFrame> open_calls_;
 };
 
 }  // namespace
 
-void build_graph(const Document& exported, const ModuleTree& modules, bool mark_modules, Program& program) {
+void build_graph(const Document& exported, const ModuleTree& modules, const LoadOptions& options, Program& program) {
   program.graph = std::make_shared<torch::jit::Graph>();
-  GraphBuilder(modules, mark_modules, program).build(exported);
+  GraphBuilder(modules, options, program).build(exported);
+  if (options.keep_names) hold_arguments_of_marked_calls(*program.graph);
 }
 
 }  // namespace memcast::exported

@@ -6,6 +6,6 @@
 namespace memcast::exported {
 
 /// Gives the program its graph, and all that follows from it.
-void build_graph(const Document& exported, const ModuleTree& modules, bool mark_modules, Program& program);
+void build_graph(const Document& exported, const ModuleTree& modules, const LoadOptions& options, Program& program);
 
 }  // namespace memcast::exported

@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 #include <torch/csrc/jit/runtime/custom_operator.h>
 
-#include "ir/open_branches.h"
 #include "support/text.h"
 
 namespace memcast::exported {
@@ -30,11 +29,6 @@ void swap_autocast(Stack& stack) {
   torch::jit::push(stack, at::autocast::is_autocast_enabled(at::kCUDA), at::autocast::get_autocast_dtype(at::kCUDA));
   at::autocast::set_autocast_enabled(at::kCUDA, is_enabled);
   if (dtype) at::autocast::set_autocast_dtype(at::kCUDA, *dtype);
-}
-
-void choose_branch(Stack& stack) {
-  const std::int64_t branch = pop(stack).toInt();
-  stack.back() = BranchChoices::choose(stack.back().toTensor(), static_cast<std::size_t>(branch));
 }
 
 void require(Stack& stack) {
@@ -69,8 +63,6 @@ void register_helpers() {
       helper("memcast::wrap_number(Scalar number) -> Tensor", wrap_number),
       helper("memcast::swap_grad_mode(bool enabled) -> bool", swap_grad_mode),
       helper("memcast::swap_autocast(bool enabled, int? dtype) -> (bool, int)", swap_autocast),
-      helper("memcast::choose_branch(Tensor condition, int branch) -> bool", choose_branch),
-      helper("memcast::hold(Any value) -> ()", [](Stack& stack) { stack.pop_back(); }),
       helper("memcast::require(bool condition, str message) -> ()", require),
       helper("memcast::require_shape(Tensor input, int[] lowest, int[] highest, str name) -> ()", require_shape),
   });

@@ -82,10 +82,13 @@ Program read_program(const std::shared_ptr<Archive>& archive, const LoadOptions&
                      .made = "exported",
                      .remedy = "Exporting bakes in dtypes, and the sizes that are not dynamic: "
                                "torch.export.export(model, args, dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}])"}};
-  build_graph(exported, modules, options.mark_modules, program);
+  build_graph(exported, modules, options, program);
   examine_graph(program.provenance, *program.graph, true);
   for (const std::string& text : notes.value("assumptions", std::vector<std::string>())) {
     program.provenance.caveats.push_back({text});
+  }
+  if (options.keep_names && !notes.value("has_lifetimes", false)) {
+    program.provenance.caveats.push_back(lacks_names(program.provenance));
   }
   if (!notes.empty()) program.provenance.bakes_in_cpu.reset();  // The package chose the CPU, and not the model.
   if (modules.may_count_ties_twice) {

@@ -1,6 +1,7 @@
 #include "ir/exported/weights.h"
 
 #include <ATen/EmptyTensor.h>
+#include <ATen/ops/empty.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -53,8 +54,10 @@ at::Tensor Weights::make(const Document& meta, const std::string& record) {
   const std::size_t saved = record.empty() ? 0 : zip_.getRecordSize(record);
   const std::size_t needed = at::detail::computeStorageNbytes(sizes, strides, options.dtype().itemsize());
   lacks_values_ = lacks_values_ || (saved == 0 && needed > 0);
-  const at::Tensor bytes = reserve_bytes(saved > 0 ? saved : needed);
-  if (saved > 0 && (read_values_ || saved <= kLargestReadTensor)) zip_.getRecord(record, bytes.data_ptr(), saved);
+  const bool is_read = saved > 0 && (read_values_ || saved <= kLargestReadTensor);
+  const at::Tensor bytes =
+      is_read ? at::empty({static_cast<std::int64_t>(saved)}, at::kByte) : reserve_bytes(saved > 0 ? saved : needed);
+  if (is_read) zip_.getRecord(record, bytes.data_ptr(), saved);
   const at::Tensor tensor = bytes.view(options.dtype().toScalarType())
                                 .as_strided(sizes, strides, saved > 0 ? example_size(meta.at("storage_offset")) : 0);
   return tensor.detach().set_requires_grad(meta.at("requires_grad").get<bool>());

@@ -22,18 +22,35 @@ class Options(TypedDict, total=False):
     dtype: torch.dtype | str | None
     autocast: torch.dtype | str | None
     steps: int
+    accumulate: int
+    loss: Literal["mean", "cross-entropy", "mse"]
+    optimizer_in_backward: bool
+    clip_gradients: bool
+    keep_gradients: bool
+    checkpoint: str | list[str] | None
+    freeze: str | list[str] | None
+    train_only: str | list[str] | None
+    channels_last: bool
+    attention: Literal["flash", "efficient", "cudnn", "math"] | None
+    allocator: str | None
+    runtime: Literal["eager", "script"]
     usable_memory: int | str | None
     boundaries: Literal["all", "weighted"]
     limit: Mapping[str, int | str]
 
 
+def _texts_of(value: object) -> list[object]:
+    if isinstance(value, Mapping):
+        return [f"{key}={item}" for key, item in value.items()]
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
 def _option_words(options: Options) -> list[str]:
     words = []
-    for name, value in options.items():
+    for name, value in {"runtime": "eager", **options}.items():
         if name not in Options.__annotations__:
             raise TypeError(f"unknown option {name!r}: the options are {', '.join(Options.__annotations__)}")
-        texts = [f"{key}={item}" for key, item in value.items()] if isinstance(value, Mapping) else [value]
-        words += [f"--{name.replace('_', '-')}={text}" for text in texts if text is not None]
+        words += [f"--{name.replace('_', '-')}={text}" for text in _texts_of(value) if text is not None]
     return words
 
 
@@ -93,7 +110,7 @@ def assert_fits(
 ) -> None:
     """Raises AssertionError, with the gate's report, unless the job fits with `margin` of the card left free.
 
-    The margin is for other processes, and for tensors that Python's names keep alive longer than the exported graph.
+    The margin is for other processes, and for what the rest of a training script keeps on the card.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line.
     rules = [f"--headroom={100 * margin:f}%", *(["--allow-approximate"] if allow_approximate else [])]

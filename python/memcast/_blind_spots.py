@@ -13,7 +13,7 @@ import torch.utils.checkpoint
 from torch import nn
 from torch._subclasses.fake_tensor import FakeTensor
 
-CHECKPOINTING = "activation checkpointing is left out, so every activation is kept"
+CHECKPOINTING = "activation checkpointing is left out, so every activation is kept unless `checkpoint` names it"
 
 
 def _hooked(model: nn.Module) -> list[str]:

@@ -13,6 +13,7 @@ from torch.utils import _pytree as pytree
 
 from memcast._blind_spots import watching_for_blind_spots
 from memcast._executable import BadInputError
+from memcast._lifetimes import noting_lifetimes
 
 
 def _tensors_of(model: nn.Module) -> Iterator[tuple[Tensor, bool]]:
@@ -73,13 +74,22 @@ def export_without_weights(
         if twin.training != training:  # Otherwise parts that were put in eval mode on purpose stay so.
             twin.train(training)
         fake_args, fake_kwargs = pytree.tree_map_only(Tensor, fake, (args, dict(kwargs)))
-        with watching_for_blind_spots(twin, training=training) as assumptions, torch.enable_grad():
+        with (
+            watching_for_blind_spots(twin, training=training) as assumptions,
+            noting_lifetimes() as lifetimes,
+            torch.enable_grad(),
+        ):
             twin.register_forward_hook(lambda module, inputs, output: _tensors_in(output))
             program = torch.export.export(twin, fake_args, fake_kwargs, strict=False)
         if uncompiled is not model:
             assumptions.append("torch.compile changes nothing, where it fuses operators and chooses what to save")
         program.example_inputs = None
-        notes = {"schema_version": 1, "assumptions": assumptions, "ties": _ties_of(twin)}
+        notes = {
+            "schema_version": 1,
+            "assumptions": assumptions,
+            "ties": _ties_of(twin),
+            "has_lifetimes": bool(lifetimes),
+        }
         torch.export.save(program, path, extra_files={"memcast.json": json.dumps(notes)})
     except Exception as error:
         reason = next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -36,6 +36,23 @@ def test_the_curves_agree_and_watching_changes_nothing(model, mode, memcast, zoo
     assert measured["phases"] == record(*job)["phases"]
 
 
+SETUPS = {
+    "demo.pt": "--optimizer adamw-fused --clip-gradients --keep-gradients --accumulate 2 --freeze first.words "
+    "--allocator roundup_power2_divisions:[1:2,4:4,>:8],max_split_size_mb:21",
+    "resnet50.pt": "--loss cross-entropy --channels-last --checkpoint layer?.* --autocast float16",
+    "llama.pt2": "--checkpoint *.layers.* --optimizer adam-loop --optimizer-in-backward --attention math --loss mse "
+    "--allocator expandable_segments:True",
+}
+
+
+@pytest.mark.parametrize("model", SETUPS)
+def test_the_set_ups_are_measured_as_they_are_predicted(model, memcast, zoo, on_null_gpu):
+    job = [zoo(model), *JOBS[model], *SETUPS[model].split()]
+    measured, predicted = on_null_gpu(memcast).json("measure", *job), memcast.json("estimate", *job)
+    keys = ("micro_batch", "phase", "module", "edge", "model_bytes", "peak_allocated_bytes", "peak_reserved_bytes")
+    assert column(measured, *keys) == column(predicted, *keys)
+
+
 def test_validate_predicts_for_the_card_that_it_finds(memcast, zoo, on_null_gpu, tmp_path):
     job = [zoo("demo.pt"), *JOBS["demo.pt"], "--dtype", "bfloat16", "--predicted", tmp_path / "predicted.json"]
     report = on_null_gpu(memcast)("validate", *job, "--tolerance", "0%", env={"NULL_GPU_CARD": "h100-80gb"}).stdout

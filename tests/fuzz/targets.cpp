@@ -8,6 +8,7 @@
 #include <map>
 
 #include "cli/gate_config.h"
+#include "estimator/allocator/caching_allocator.h"
 #include "ir/file_signature.h"
 #include "ir/input_binding.h"
 #include "ir/input_spec.h"
@@ -38,6 +39,7 @@ void sizes(std::string_view text) {
   unless_refused([&] { format_bytes(parse_bytes(text)); });
   unless_refused(
       [&] { gate("job", {.setup = {.total_bytes = kGiB}}, {parse_budget(text), parse_percent(text)}, nullptr); });
+  unless_refused([&] { CachingAllocator(kGiB, parse_allocator_settings(text)).allocate(3 * kMiB); });
   Limits().set(text);
 }
 

@@ -63,14 +63,6 @@ def pointwise() -> Iterator[Case]:
     )
 
 
-def foreach() -> Iterator[Case]:
-    calls = ["add_(z, 0.5)", "add_(z, z)", "mul_(z, 0.5)", "div_(z, 0.5)", "lerp_(z, z, 0.5)"]
-    calls += ["addcmul_(z, z, z, 0.5)", "addcdiv_(z, z, z, 0.5)"]
-    tensors = "z = [x.detach(), y.detach().t()]"
-    yield from each("x=300x500 y=70x90", *(f"{tensors}; torch._foreach_{call}; z[0]" for call in calls))
-    yield Case("x=300x500 y=70x90", f"{tensors}; torch._foreach_sqrt(z)[0]")
-
-
 def making_and_copying() -> Iterator[Case]:
     yield from each(
         "x=300x500 y=300x70",
@@ -332,7 +324,6 @@ def attention() -> Iterator[Case]:
 
 FAMILIES = [
     pointwise,
-    foreach,
     making_and_copying,
     indexing,
     reductions,

@@ -49,6 +49,26 @@ def test_options_reach_the_command():
         estimate(nn.ReLU(), torch.zeros(1), gpu="abacus")
 
 
+@pytest.mark.parametrize("name", ["inference-unet", "inference-resnet50"])
+def test_tensors_live_as_long_as_python_keeps_them(name, root, monkeypatch):
+    monkeypatch.syspath_prepend(root / "models")
+    from zoo import SCRIPTED
+
+    recorded = json.loads((root / "tests/reference/setups.json").read_text())[name]["peak"]["allocated_bytes"]
+    with torch.device("meta"):
+        model = SCRIPTED[name.removeprefix("inference-") + ".pt"]()
+        example = torch.zeros((8, 3, 256, 256) if name.endswith("unet") else (32, 3, 224, 224))
+    profile = estimate(model, example, mode="inference")
+    assert (profile.peak_allocated_bytes, profile.confidence) == (recorded, "exact")
+    assert estimate(model, example, mode="inference", runtime="script").peak_allocated_bytes <= recorded
+
+
+def test_the_set_ups_are_keywords():
+    options = {"checkpoint": ["0", "3"], "freeze": "5", "clip_gradients": True, "keep_gradients": False}
+    setup = estimate(mlp(), torch.zeros(8, 128), **options)["setup"]
+    assert [setup.get(name) for name in options] == [["0", "3"], ["5"], True, None]
+
+
 class Adapted(nn.Module):
     def __init__(self):
         super().__init__()

@@ -1,0 +1,56 @@
+#include "estimator/allocator/block_map.h"
+
+#include <iterator>
+
+namespace memcast {
+
+void BlockMap::add(const Block& block) {
+  if (block.size == 0) return;
+  blocks_.emplace(block.address, block);
+  if (block.state == State::kFree) free_.at(block.is_small ? 1 : 0).emplace(block.size, block.address);
+  if (block.state == State::kUnmapped) unmapped_.insert(block.address);
+}
+
+void BlockMap::remove(const Block& block) {
+  if (block.state == State::kFree) free_.at(block.is_small ? 1 : 0).erase({block.size, block.address});
+  if (block.state == State::kUnmapped) unmapped_.erase(block.address);
+  blocks_.erase(Address(block.address));  // A copy, since `block` may be the one that is erased.
+}
+
+BlockMap::Block BlockMap::change(Block block, Address from, Bytes size, State state) {
+  const auto part = [&](Address start, Address end, State its_state) {
+    return Block{start, end - start, block.segment, block.is_small, its_state};
+  };
+  remove(block);
+  add(part(block.address, from, block.state));
+  add(part(from + size, block.end(), block.state));
+  Block changed = part(from, from + size, state);
+  if (state != State::kLive) {
+    for (const auto& neighbour : {before(changed, state), after(changed, state)}) {
+      if (!neighbour) continue;
+      remove(*neighbour);
+      changed = part(std::min(changed.address, neighbour->address), std::max(changed.end(), neighbour->end()), state);
+    }
+  }
+  add(changed);
+  return changed;
+}
+
+std::optional<BlockMap::Block> BlockMap::before(const Block& block, State state) const {
+  if (block.address == block.segment) return std::nullopt;
+  const Block& neighbour = std::prev(blocks_.lower_bound(block.address))->second;
+  return neighbour.state == state ? std::optional(neighbour) : std::nullopt;
+}
+
+std::optional<BlockMap::Block> BlockMap::after(const Block& block, State state) const {
+  const auto next = blocks_.find(block.end());
+  const bool is_wanted = next != blocks_.end() && next->second.segment == block.segment && next->second.state == state;
+  return is_wanted ? std::optional(next->second) : std::nullopt;
+}
+
+bool BlockMap::fills_segment(const Block& block) const {
+  const auto next = blocks_.find(block.end());
+  return block.address == block.segment && (next == blocks_.end() || next->second.segment != block.segment);
+}
+
+}  // namespace memcast

@@ -1,0 +1,33 @@
+// The settings of PYTORCH_CUDA_ALLOC_CONF that the allocator model follows.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/bytes.h"
+
+namespace memcast {
+
+struct AllocatorSettings {
+  bool expandable_segments = false;
+
+  /// Blocks of this size and more are oversize: they are never split, and serve only requests of about their size.
+  Bytes max_split_size = std::numeric_limits<Bytes>::max();
+
+  /// How many sizes there are from one power of two to the next: from 1 MiB (and all below), from 2 MiB, and so on.
+  std::array<Bytes, 16> divisions{};
+
+  std::vector<std::string> not_modelled;  ///< The other settings that were given.
+
+  /// The size of block that a request needs.
+  [[nodiscard]] Bytes round(Bytes requested) const;
+};
+
+/// Reads `expandable_segments:True,max_split_size_mb:128`. Throws BadInput.
+AllocatorSettings parse_allocator_settings(std::string_view text);
+
+}  // namespace memcast

@@ -1,0 +1,67 @@
+#include "estimator/values/guesses.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "estimator/phantom/device.h"
+#include "estimator/values/known_values.h"
+#include "ir/source_line.h"
+#include "step/timeline.h"
+
+namespace memcast {
+
+CannotTell too_many_paths(const std::string& where) {
+  return {fmt::format("{} has more than {} ways through its branches on values, and memcast tries no more", where,
+                      kMostPaths),
+          "Export it with the larger side of some, or state the inputs' values, as in 8x128:bool:ones."};
+}
+
+void Guesses::follow(Scenario& scenario, const Timeline& timeline) {
+  scenario_ = &scenario;
+  timeline_ = &timeline;
+}
+
+std::int64_t Guesses::count(const at::Tensor& decider, std::int64_t most) {
+  // One mask gives one count, on whichever line it is used, and in backward too.
+  const auto [entry, is_new] = counting_lines_.try_emplace(device_.storage_of(decider).value_or(0));
+  std::string& line = entry->second;
+  if (is_new) {
+    line = SourceTrail::here().describe();
+    scenario_->counting_lines.insert(line);
+    assume(Confidence::kUpperBound, "a size that depends on values is taken at its largest", line);
+  }
+  note_stand_in();
+  return line == scenario_->shrunk_line ? std::min(most, scenario_->shrunk_count) : most;
+}
+
+bool Guesses::decide(std::int64_t branch, std::optional<bool> passing) {
+  const int visit = visits_[branch]++;
+  if (visit == 0) {
+    assume(Confidence::kUpperBound,
+           passing ? "a check on values is assumed to pass" : "a branch on a value takes its worse side",
+           SourceTrail::here().describe());
+  }
+  if (passing) return *passing;
+  const auto [side, is_new] = scenario_->sides.try_emplace({branch, visit}, false);
+  if (is_new) scenario_->new_branches.push_back(side->first);
+  if (scenario_->sides.size() >= kMostPaths) device_.refuse(too_many_paths("the model"));  // It may loop without end.
+  return side->second;
+}
+
+void Guesses::spoil(const at::Tensor& tensor) {
+  device_.values().forget(tensor);
+  if (tensor.is_cpu()) {
+    assume(Confidence::kApproximate, "a tensor on the CPU is computed from a value that memcast does not have",
+           SourceTrail::here().describe());
+  }
+}
+
+void Guesses::assume(Confidence confidence, const std::string& text, const std::string& source) {
+  const auto is_same = [&](const Assumption& made) { return made.text == text && made.source == source; };
+  if (std::ranges::any_of(assumptions_, is_same)) return;
+  assumptions_.push_back(
+      {confidence, text, timeline_ != nullptr ? timeline_->place_of(timeline_->now).module : std::nullopt, source});
+}
+
+}  // namespace memcast

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "estimator/values/scenario.h"
+#include "ir/open_branches.h"
+#include "report/profile.h"
+
+namespace memcast {
+
+class PhantomDevice;
+struct Timeline;
+
+/// Answers for the values that memcast does not have, as a scenario says, and keeps account of what was assumed.
+class Guesses final : public OpenBranches {
+ public:
+  explicit Guesses(PhantomDevice& device) : device_(device) {}
+
+  /// Both must outlive the run.
+  void follow(Scenario& scenario, const Timeline& timeline);
+
+  /// Branches are numbered anew in each pass.
+  void end_phase() { visits_.clear(); }
+
+  /// The count to take where the values in `decider` pick some of `most` items.
+  std::int64_t count(const at::Tensor& decider, std::int64_t most);
+
+  /// From here on, an error in the model may be the fault of a size or value that it would never have had.
+  void note_stand_in() { has_stand_ins_ = true; }
+  [[nodiscard]] bool has_stand_ins() const { return has_stand_ins_; }
+
+  [[nodiscard]] const std::vector<Assumption>& assumptions() const { return assumptions_; }
+
+ private:
+  bool decide(std::int64_t branch, std::optional<bool> passing) override;
+  void spoil(const at::Tensor& tensor) override;
+  void assume(Confidence confidence, const std::string& text, const std::string& source);
+
+  PhantomDevice& device_;
+  Scenario default_scenario_;
+  Scenario* scenario_ = &default_scenario_;
+  const Timeline* timeline_ = nullptr;
+  std::map<std::int64_t, int> visits_;
+  std::map<std::size_t, std::string> counting_lines_;  ///< By the storage that decides.
+  std::vector<Assumption> assumptions_;
+  bool has_stand_ins_ = false;
+};
+
+}  // namespace memcast

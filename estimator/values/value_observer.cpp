@@ -1,0 +1,50 @@
+#include "estimator/values/value_observer.h"
+
+#include <ATen/ops/empty_like.h>
+
+#include "estimator/phantom/device.h"
+#include "estimator/values/guesses.h"
+#include "estimator/values/known_values.h"
+
+namespace memcast {
+
+ValueObserver::ValueObserver(PhantomDevice& device, Scenario& scenario, const BoundInputs& inputs,
+                             const Timeline& timeline)
+    : device_(device), scenario_(scenario), timeline_(timeline) {
+  device.guesses().follow(scenario, timeline);
+  for (const TensorArgument& input : inputs.tensors) {
+    if (input.fill) filled_inputs_.insert(input.name);
+  }
+}
+
+void ValueObserver::on_mark(const Mark& mark) {
+  if (mark.edge == Edge::kEnd) device_.guesses().end_phase();
+  if (mark.stretch.phase == Phase::kLoad) storages_at_load_ = device_.allocations().size();
+}
+
+void ValueObserver::on_role(const at::Tensor& tensor, const Role& role) {
+  if (is_data(tensor, role)) device_.values().forget(tensor);
+  if (role.category == Category::kParameters && timeline_.now.phase == Phase::kBackward && !scenario_.sides.empty()) {
+    share_gradient(tensor, role);
+  }
+}
+
+bool ValueObserver::is_data(const at::Tensor& tensor, const Role& role) const {
+  if (role.category == Category::kConstants) return false;
+  if (role.category == Category::kInputs) return !filled_inputs_.contains(role.name);
+  if (role.category != Category::kBuffers || tensor.is_floating_point()) return true;
+  // Integer buffers hold positions and sizes. One that changes, as a counter does, takes other values in later steps.
+  return timeline_.now.phase != Phase::kLoad &&
+         (tensor._version() > 0 || device_.storage_of(tensor).value_or(0) >= storages_at_load_);
+}
+
+// Steps that go different ways leave optimizer state for the parameters of each.
+void ValueObserver::share_gradient(const at::Tensor& parameter, const Role& role) {
+  if (parameter.grad().defined()) {
+    scenario_.trained.emplace(role.module, role.name);
+  } else if (scenario_.trained.contains({role.module, role.name})) {
+    parameter.mutable_grad() = at::empty_like(parameter);
+  }
+}
+
+}  // namespace memcast

@@ -1,0 +1,64 @@
+// Python with the phantom device built in, so that one script can run operators on it and on the null GPU.
+#include <Python.h>
+#include <nlohmann/json.hpp>
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "estimator/phantom/device.h"
+#include "estimator/rules/rules.h"
+#include "estimator/values/guesses.h"
+
+namespace memcast {
+namespace {
+
+std::optional<PhantomDevice> device;
+
+PyObject* as_python(const nlohmann::json& value) { return PyUnicode_FromString(value.dump().c_str()); }
+
+PyObject* plug_in(PyObject* /*module*/, PyObject* card) {
+  const char* name = PyUnicode_AsUTF8(card);
+  if (name == nullptr) return nullptr;
+  device.reset();
+  device.emplace(find_card(name), cuda_rules());
+  Py_RETURN_NONE;
+}
+
+PyObject* state(PyObject* /*module*/, PyObject* /*no_arguments*/) {
+  PhantomDevice& phantom = PhantomDevice::current();
+  std::vector<std::pair<std::size_t, Bytes>> events;
+  for (const Trace::Event& event : phantom.trace().events) {
+    if (event.action == Trace::Action::kAllocate) events.emplace_back(event.storage, event.bytes);
+    if (event.action == Trace::Action::kRelease) events.emplace_back(event.storage, -event.bytes);
+  }
+  std::vector<std::string> doubts = phantom.doubts();
+  for (const Assumption& assumption : phantom.guesses().assumptions()) doubts.push_back(assumption.text);
+  std::set<std::string_view> kernels = phantom.kernels_run();
+  const bool read_values =
+      std::erase_if(kernels, [](std::string_view kernel) { return cuda_rules().is_self_reporting(kernel); }) > 0;
+  return as_python({{"events", events}, {"kernels", kernels}, {"doubts", doubts}, {"read_values", read_values}});
+}
+
+PyObject* approximate(PyObject* /*module*/, PyObject* /*no_arguments*/) {
+  return as_python(cuda_rules().approximate());
+}
+
+PyObject* make_module() {
+  static auto methods = std::to_array<PyMethodDef>({
+      {"plug_in", plug_in, METH_O, "Puts a new phantom of this card behind 'cuda'."},
+      {"state", state, METH_NOARGS, "What has happened on it, as JSON."},
+      {"approximate", approximate, METH_NOARGS, "The kernels whose rules are known to be approximate, as JSON."},
+      {},
+  });
+  static PyModuleDef definition{PyModuleDef_HEAD_INIT, "phantom", nullptr, -1, methods.data()};
+  return PyModule_Create(&definition);
+}
+
+}  // namespace
+}  // namespace memcast
+
+int main(int count, char** arguments) {
+  PyImport_AppendInittab("phantom", memcast::make_module);
+  return Py_BytesMain(count, arguments);
+}

@@ -1,0 +1,19 @@
+#include "estimator/rules/rules.h"
+
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <catch2/catch_test_macros.hpp>
+#include <fmt/format.h>
+#include <torch/csrc/jit/frontend/function_schema_parser.h>
+
+namespace memcast {
+namespace {
+
+TEST_CASE("every rule names an operator that LibTorch has") {
+  for (const auto& [name, entry] : cuda_rules().entries()) {
+    INFO(name);
+    CHECK(c10::Dispatcher::singleton().findOp(torch::jit::parseName(fmt::format("aten::{}", name))).has_value());
+  }
+}
+
+}  // namespace
+}  // namespace memcast
