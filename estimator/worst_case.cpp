@@ -1,6 +1,7 @@
 #include "estimator/worst_case.h"
 
 #include <algorithm>
+#include <exception>
 #include <map>
 #include <tuple>
 
@@ -54,17 +55,18 @@ class Search {
 
   Profile run() {
     std::vector<Scenario> paths(1);
-    std::optional<BadInput> first_error;
+    std::exception_ptr first_error;
     for (std::size_t index = 0; index < paths.size(); ++index) {
       Scenario path = paths[index];
       try {
         try_path(path);
-      } catch (const BadInput& error) {
-        if (!first_error) first_error = error;  // On a GPU, too, no job that goes this way gets to its end.
+      } catch (const BadInput&) {
+        // On a GPU, too, no job that goes this way gets to its end.
+        if (!first_error) first_error = std::current_exception();
       }
       add_other_sides(path, paths);
     }
-    if (!worst_) throw first_error.value_or(BadInput("the model has no way that runs", ""));
+    if (!worst_) std::rethrow_exception(first_error);
     train_all_sides();
     worst_->assumptions = std::move(assumptions_);
     return std::move(*worst_);

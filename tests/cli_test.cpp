@@ -111,12 +111,9 @@ TEST_CASE("what CUDA would raise is an error, with its module") {
 
 TEST_CASE("what memcast cannot follow ends in exit 3, with the operator and its module") {
   const auto [expression, cause] = GENERATE(table<std::string, std::string>({
-      {"torch.histc(x)", "odd: histc(8x8:float32): memcast has no rule for the operator histc"},
-      {"torch.cdist(x, x, 3.0)", "no rule for the operator cdist"},
-      {"torch.rnn_tanh(x[None], x[None], [x, x], False, 1, 0.0, False, False, False)[0]",
-       "no rule for the operator rnn_tanh"},
-      {"x if bool(x.sum() > 0) else x * 2", "reads a value from a GPU tensor"},
-      {"x[x > 0]", "reads a value from a GPU tensor"},
+      {"torch.fft_rfft(x)", "odd: fft_rfft(8x8:float32): memcast has no rule for the operator _fft_r2c"},
+      {"torch.cholesky_inverse(x)", "no rule for the operator cholesky_inverse"},
+      {"x[: int(x.sum())]", "reads a value from a GPU tensor"},
   }));
   check_refusal(
       run_on("estimate", wrapped(function("odd", expression)), {"--input-shape", "8x8", "--mode", "inference"}), 3,
@@ -124,12 +121,12 @@ TEST_CASE("what memcast cannot follow ends in exit 3, with the operator and its 
 }
 
 TEST_CASE("an unchecked operator makes the estimate approximate, and is named") {
-  const auto model = wrapped(function("special", "torch.special_bessel_j0(x)"));
+  const auto model = wrapped(function("special", "torch.linalg_qr(x)[0]"));
   const Profile profile = estimate(model, inference({"8x8"}));
   CHECK(profile.confidence() == Confidence::kApproximate);
   REQUIRE(profile.assumptions.size() == 1);
   CHECK(profile.assumptions[0].module == "special");
-  CHECK_THAT(profile.assumptions[0].text, StartsWith("special_bessel_j0.out has not been checked"));
+  CHECK_THAT(profile.assumptions[0].text, StartsWith("linalg_qr.out has not been checked"));
   CHECK_THAT(run_on("estimate", model, {"--input-shape", "8x8", "--mode", "inference"}).out,
              StartsWith("Probably fits"));
 }

@@ -131,13 +131,13 @@ TEST_CASE("a missing or foreign baseline never passes, and is not overwritten") 
 TEST_CASE("an approximate estimate exits 3 and leaves the baseline, unless it is allowed") {
   const std::string baseline = fresh_baseline();
   const std::string before = read_file(baseline);
-  const auto unchecked = save(function("", "torch.special_bessel_j0(x)"));
+  const auto unchecked = save(function("", "torch.linalg_qr(x)[0]"));
   CHECK(run_gate(unchecked, {"--max-peak", "1GiB"}).status == 3);
   CHECK(run_gate(unchecked, {"--baseline", baseline, "--update-baseline"}).status == 3);
   CHECK(read_file(baseline) == before);
   CHECK(run_gate(unchecked, {"--max-peak", "1GiB", "--allow-approximate"}).status == 0);
   CHECK(run_gate(unchecked, {"--max-peak", "1MiB", "--allow-approximate"}).status == 1);
-  CHECK(run_gate(save(function("", "torch.histc(x)")), {"--allow-approximate"}).status == 3);
+  CHECK(run_gate(save(function("", "torch.fft_rfft(x)")), {"--allow-approximate"}).status == 3);
 }
 
 TEST_CASE("an upper bound may pass") {

@@ -17,16 +17,16 @@ Scripted two_blocks() {
     return Scripted{.name = name,
                     .type = "Block",
                     .children = {function("grow", "x.exp().exp()"), function("fold", "x.exp() + 1")},
-                    .forward = "(self, x): return self.fold(self.grow(x))"};
+                    .forward = "(self, x): return self.fold.forward(self.grow.forward(x))"};
   };
   return {.parameters = {{"shift", {1}}},
           .children = {block("first"), block("second")},
-          .forward = "(self, x): return self.second(self.first(x + self.shift))"};
+          .forward = "(self, x): return self.second.forward(self.first.forward(x + self.shift))"};
 }
 
 Scripted two_layers() {
   return {.children = {linear("body", 256, 256), linear("head", 256, 128)},
-          .forward = "(self, x): return self.head(self.body(x))"};
+          .forward = "(self, x): return self.head.forward(self.body.forward(x))"};
 }
 
 Profile profile_of(const Scripted& model, Words options) {
@@ -68,7 +68,7 @@ TEST_CASE("the curve shows each recomputation inside the backward that needs it"
 
 TEST_CASE("a module that changes its input in place cannot be checkpointed") {
   const Scripted model{.children = {linear("layer", 8, 8), function("act", "x.relu_()")},
-                       .forward = "(self, x): return self.act(self.layer(x))"};
+                       .forward = "(self, x): return self.act.forward(self.layer.forward(x))"};
   check_refusal(run_on("estimate", save(model), {"--input-shape", "8x8", "--checkpoint", "act"}), 2,
                 "changed in place");
 }
@@ -102,7 +102,7 @@ TEST_CASE("each micro-batch has its own phases and points, and the modules are t
 
 TEST_CASE("the eager runtime keeps a call's argument until it returns") {
   const Scripted model{.children = {function("outer", "x.exp().exp()")},
-                       .forward = "(self, x): return self.outer(x.exp())"};
+                       .forward = "(self, x): return self.outer.forward(x.exp())"};
   const auto peak = [&](const char* runtime) {
     return profile_of(model, {"--input-shape", "1024x1024", "--mode", "inference", "--runtime", runtime})
         .peak.allocated;
@@ -140,7 +140,7 @@ TEST_CASE("a set-up that cannot be is refused with its cause") {
 }
 
 TEST_CASE("a model that returns its loss takes no other") {
-  const Scripted model{.children = {linear("layer", 8, 8)}, .forward = "(self, x): return self.layer(x).sum()"};
+  const Scripted model{.children = {linear("layer", 8, 8)}, .forward = "(self, x): return self.layer.forward(x).sum()"};
   check_refusal(run_on("estimate", save(model), {"--input-shape", "8x8", "--loss", "mse"}), 2, "a loss already");
 }
 

@@ -108,8 +108,9 @@ BlockMap::Block CachingAllocator::find_room(Bytes size) {
       if (last->end() - first.address >= size) return first;
     }
   }
-  // PyTorch takes addresses for a little more than the card, and would run out of memory before them.
-  const Bytes length = round_up(std::max(size, kMostBytes), page_size(is_small(size)));
+  // An eighth more than the card, as room for holes. When that is used up, another range follows.
+  const Bytes card = std::min(capacity_, kMostBytes);
+  const Bytes length = round_up(std::max(size, card + (card / 8)), page_size(is_small(size)));
   const Address address = place_segment_(length);
   blocks_.add({address, length, address, is_small(size), kUnmapped});
   return blocks_.at(address);
@@ -161,7 +162,8 @@ void CachingAllocator::give_back(const Block& block) {
     const Bytes bytes = (block.end() - from) / page * page;
     if (bytes <= 0) return;
     reserved_ -= bytes;
-    blocks_.change(block, from, bytes, kUnmapped);
+    const Block unmapped = blocks_.change(block, from, bytes, kUnmapped);
+    if (blocks_.fills_segment(unmapped)) blocks_.remove(unmapped);
   } else if (blocks_.fills_segment(block)) {
     reserved_ -= block.size;
     blocks_.remove(block);

@@ -21,6 +21,7 @@ struct Tile {
 /// Items per thread block of a sort, by the bytes of its keys and values.
 struct SortTiles {
   int64_t narrow_pairs = 0;  ///< 4 and 4.
+  int64_t narrow_keys = 0;   ///< 4 and none. Where floats and integers differ, the smaller.
   int64_t wide_keys = 0;     ///< 8 and none.
   /// 1, 2, 4 and 8, with values of 8. Zero where the sort counts digits in a pass of its own, and has no tiles.
   std::array<int64_t, 4> wide_values{};
@@ -36,11 +37,11 @@ struct Tuning {
 
 // CUB tunes its tiles for each architecture. These were read from the null GPU with CUDA 12.9.
 constexpr auto kTunings = std::to_array<Tuning>({
-    {100, {6528, 5760, {3456, 5632, 5376, 4608}}, {3584, 1920}, {5760, 4224}, {4480, 5888}},
-    {90, {6528, 5760, {3456, 5632, 5376, 4608}}, {3584, 2240}, {6528, 4224}, {4032, 2464}},
-    {86, {6528, 3840, {0, 0, 3072, 3840}}, {352, 160}, {1280, 640}, {2304, 2304}},
-    {80, {6528, 3840, {0, 0, 3072, 3840}}, {1408, 896}, {4608, 1920}, {3840, 2240}},
-    {0, {11776, 2816, {0, 0, 2816, 2816}}, {352, 160}, {1280, 640}, {2304, 2304}},
+    {100, {6528, 6912, 5760, {3456, 5632, 5376, 4608}}, {3584, 1920}, {5760, 4224}, {4480, 5888}},
+    {90, {6528, 6912, 5760, {3456, 5632, 5376, 4608}}, {3584, 2240}, {6528, 4224}, {4032, 2464}},
+    {86, {6528, 8064, 3840, {0, 0, 3072, 3840}}, {352, 160}, {1280, 640}, {2304, 2304}},
+    {80, {6528, 8064, 3840, {0, 0, 3072, 3840}}, {1408, 896}, {4608, 1920}, {3840, 2240}},
+    {0, {11776, 5888, 2816, {0, 0, 2816, 2816}}, {352, 160}, {1280, 640}, {2304, 2304}},
 });
 constexpr int64_t kHalfScanTile = 3840;
 constexpr Tile kScanTile{1920, 896};
@@ -67,7 +68,7 @@ void take_parts(std::initializer_list<Bytes> parts) { raw_bytes(bytes_of_parts(p
 int64_t sort_tile(Bytes key_bytes, Bytes value_bytes) {
   const SortTiles& tiles = tuning().sort;
   if (value_bytes == 8) return tiles.wide_values.at(std::countr_zero(static_cast<std::uint64_t>(key_bytes)));
-  if (value_bytes == 0 && key_bytes == 8) return tiles.wide_keys;
+  if (value_bytes == 0 && key_bytes >= 4) return key_bytes == 4 ? tiles.narrow_keys : tiles.wide_keys;
   if (value_bytes != 4 || key_bytes != 4) doubt("a sort of these dtypes has not been compared with CUDA");
   return tiles.narrow_pairs;
 }

@@ -59,7 +59,7 @@ def assumed(profile):
         "int(torch.full([4], x.size(0), device=x.device).cpu()[2]) // 65536 - 1",
         "torch.jit.annotate(list[int], self.sizes.cumsum(0)[1].tolist())[0]",
         "torch.nonzero(self.sizes > 1).size(0)",
-        "torch.unique(self.sizes.clamp(max=4) % 3 + self.sizes // 7).size(0)",
+        "torch.unique(self.sizes.clamp(max=5)).size(0)",
         "3 if torch.equal(self.sizes, self.sizes * 1) else 9",
     ],
 )

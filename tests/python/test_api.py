@@ -175,9 +175,9 @@ class Deciding(nn.Module):
         return x if x.sum() > 0 else -x
 
 
-class Histogram(nn.Module):
+class Spectrum(nn.Module):
     def forward(self, x):
-        return torch.histc(x)
+        return torch.fft.rfft(x)
 
 
 def test_errors_say_what_kind_they_are():
@@ -185,8 +185,8 @@ def test_errors_say_what_kind_they_are():
         estimate(Deciding(), torch.zeros(8))
     with pytest.raises(BadInputError, match="not a plain nn"):
         estimate(torch.jit.script(nn.ReLU()), torch.zeros(8))
-    with pytest.raises(CannotTellError, match="no rule for the operator histc"):
-        estimate(Histogram(), torch.zeros(8), mode="inference")
+    with pytest.raises(CannotTellError, match="no rule for the operator _fft_r2c"):
+        estimate(Spectrum(), torch.zeros(8), mode="inference")
 
 
 def test_a_profile_prints_saves_and_draws_itself(memcast, tmp_path):
@@ -200,9 +200,9 @@ def test_a_profile_prints_saves_and_draws_itself(memcast, tmp_path):
     assert html.unescape(frame.partition('srcdoc="')[2].partition('"')[0]) == (tmp_path / "a.html").read_text()
 
 
-class Bessel(nn.Module):
+class Orthogonal(nn.Module):
     def forward(self, x):
-        return torch.special.bessel_j0(x)
+        return torch.linalg.qr(x.view(-1, 1)).Q
 
 
 def test_assert_fits_keeps_its_margin_and_doubts_an_approximate_figure():
@@ -212,8 +212,8 @@ def test_assert_fits_keeps_its_margin_and_doubts_an_approximate_figure():
     with pytest.raises(AssertionError, match=r"(?s)margin of 10%.*192.0 MiB is 12.0 MiB over the 180.0 MiB"):
         assert_fits(nn.ReLU(), **job)
     with pytest.raises(AssertionError, match="approximate"):
-        assert_fits(Bessel(), **job, margin=0)
-    assert_fits(Bessel(), **job, margin=0, allow_approximate=True)
+        assert_fits(Orthogonal(), **job, margin=0)
+    assert_fits(Orthogonal(), **job, margin=0, allow_approximate=True)
 
 
 def test_a_llama_of_8_billion_parameters_is_sized_in_under_2_gb(root, program):
