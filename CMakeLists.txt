@@ -55,4 +55,6 @@ if(MEMCAST_BUILD_TESTS)
   enable_testing()
   add_subdirectory(examples EXCLUDE_FROM_ALL)  # For the linter. The tests build them against an install.
   add_subdirectory(tests)
+elseif(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
+  add_subdirectory(tests/operators EXCLUDE_FROM_ALL)  # For `make newest`. It needs no Catch2.
 endif()

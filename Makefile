@@ -34,7 +34,8 @@ define create
 endef
 export NO_CONDA
 
-.PHONY: demo build test cuda test-cuda lint format env cuda-env zoo gate fuzz operators survey survey-models record record-setups record-survey
+.PHONY: demo build test cuda test-cuda lint format env cuda-env zoo gate fuzz bench operators survey survey-models record record-setups record-survey
+.PHONY: newest newest-env record-newest
 .NOTPARALLEL:
 
 demo: build
@@ -107,11 +108,15 @@ operators: build
 	$(IN_ENV) cmake --build $(BUILD) --parallel $(JOBS) --target phantom-python
 	$(IN_ENV) $(BUILD)/bin/phantom-python tests/operators/check_operators.py $(OPTIONS)
 
+bench: build zoo
+	[ -d $(BUILD)/bench/torchinfo ] || $(IN_ENV) python -m pip install --quiet --no-deps --target $(BUILD)/bench torchinfo==1.8.0
+	PYTHONPATH=$(BUILD)/bench PATH="$(ENV)/bin:$$PATH" python bench/bench.py $(BUILD)/bin/memcast $(ZOO) $(OPTIONS)
+
 # Too slow for CI: it exports 66 models.
 SURVEY := $(BUILD)/survey
 survey: build survey-models
 	$(IN_ENV) python tests/reference/score.py $(BUILD)/bin/memcast $(SURVEY) \
-	  --cases tests/survey/cases.tsv --expected tests/survey/expected.json
+	  --cases tests/survey/cases.tsv --expected tests/survey/expected.json --allocated 0 --reserved 0
 
 survey-models: env
 	[ -d $(SURVEY)/timm ] || $(IN_ENV) python -m pip install --quiet --no-deps --target $(SURVEY) timm==1.0.32
@@ -125,7 +130,7 @@ record-survey: cuda-env survey-models
 record: cuda-env
 	$(WITH_CUDA) "$(CUDA_ENV)/bin/python" tests/operators/record_operators.py --cases . --op-db .
 	"$(CUDA_ENV)/bin/python" estimator/phantom/list_cuda_kernels.py > $(BUILD)/cuda_kernels.inc
-	mv $(BUILD)/cuda_kernels.inc estimator/phantom/cuda_kernels.inc
+	mv $(BUILD)/cuda_kernels.inc estimator/phantom/cuda_kernels/2.10.inc
 
 # The eager models need torchvision, which only the other environment has.
 record-setups: cuda-env
@@ -135,3 +140,31 @@ record-setups: cuda-env
 	  --cases tests/reference/setups.tsv
 	$(WITH_CUDA) "$(CUDA_ENV)/bin/python" tests/reference/record_allocator.py > $(BUILD)/allocator.tsv
 	mv $(BUILD)/allocator.tsv tests/reference/allocator.tsv
+
+# The newest recorded PyTorch, from PyPI. It is built against as pip would: with the system's compiler and libraries.
+NEWEST       := 2.16
+NEWEST_ENV   ?= $(CURDIR)/.env/$(NEWEST)
+NEWEST_BUILD ?= $(BUILD)/$(NEWEST)
+NEWEST_PYTHON   := $(NEWEST_ENV)/bin/python
+NEWEST_PACKAGES := $(NEWEST_ENV)/lib/python3.13/site-packages
+newest-env: env
+	[ -x "$(NEWEST_PYTHON)" ] || $(IN_ENV) python -m venv "$(NEWEST_ENV)"
+	"$(NEWEST_PYTHON)" -m pip install --quiet 'torch==$(NEWEST).0' 'nvidia-cuda-crt==13.2.*' numpy pyyaml
+
+newest: newest-env zoo
+	cmake -S . -B $(NEWEST_BUILD) -DCMAKE_PREFIX_PATH="$(NEWEST_PACKAGES)/torch;$(NEWEST_PACKAGES)/nvidia/cu13" \
+	  -DPython3_EXECUTABLE="$(NEWEST_PYTHON)" -DMEMCAST_BUILD_TESTS=OFF -DMEMCAST_WARNINGS_AS_ERRORS=ON
+	cmake --build $(NEWEST_BUILD) --parallel $(JOBS) --target memcast phantom-python
+	"$(NEWEST_PYTHON)" tests/reference/score.py $(NEWEST_BUILD)/bin/memcast $(ZOO) \
+	  --expected tests/reference/expected-$(NEWEST).json --allocated 0 --reserved 0
+	PYTHONDONTWRITEBYTECODE=1 "$(NEWEST_PYTHON)" tests/operators/without_cuda.py $(NEWEST_BUILD)/bin/phantom-python \
+	  tests/operators/check_operators.py $(OPTIONS)
+
+record-newest: export NULL_GPU_CUDA_INCLUDE = $(NEWEST_PACKAGES)/nvidia/cu13/include
+record-newest: newest-env zoo
+	"$(NEWEST_PYTHON)" tests/reference/record_all.py $(ZOO) tests/reference/expected-$(NEWEST).json
+	"$(NEWEST_PYTHON)" tests/reference/record_allocator.py > $(BUILD)/allocator.tsv
+	mv $(BUILD)/allocator.tsv tests/reference/allocator-$(NEWEST).tsv
+	"$(NEWEST_PYTHON)" tests/operators/record_operators.py --cases . --op-db .
+	"$(NEWEST_PYTHON)" estimator/phantom/list_cuda_kernels.py > $(BUILD)/cuda_kernels.inc
+	mv $(BUILD)/cuda_kernels.inc estimator/phantom/cuda_kernels/$(NEWEST).inc

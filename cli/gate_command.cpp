@@ -7,6 +7,7 @@
 #include "cli/outputs.h"
 #include "estimator/estimate.h"
 #include "report/gate.h"
+#include "support/activity.h"
 #include "support/files.h"
 #include "support/shares.h"
 #include "support/text.h"
@@ -158,6 +159,7 @@ class GateRun {
   }
 
   [[nodiscard]] GatedJob judge(const Entry& entry) const {
+    const Activity activity(entry.name);
     const auto troubled = [&](GateStatus status, const Error& error) {
       return GatedJob{.name = entry.name, .status = status, .trouble = {error.what(), error.next_step()}};
     };

@@ -2,14 +2,14 @@
 
 #include "cli/commands.h"
 #include "cli/outputs.h"
-#include "estimator/estimate.h"
+#include "estimator/inspect.h"
 
 namespace memcast::cli {
 namespace {
 
 struct Options {
   std::string model;
-  Job job{{.step = {.steps = 1}}};
+  Job job;
   bool graph = false;
   bool operators = false;
   Outputs outputs;
@@ -26,7 +26,9 @@ void run_inspect(const Options& options, const CLI::App& command, const Console&
     console.out << summarize(options.model, options.job, job_words(command));
     return;
   }
-  const GraphListing listing = list_graph(options.model, options.job);
+  Job job = options.job;
+  if (command.count("--steps") == 0) job.step.steps = 1;
+  const GraphListing listing = list_graph(options.model, job);
   if (options.graph) options.outputs.show([&] { return listing.table; }, console);
   options.outputs.deliver("--dot", [&] { return listing.dot; }, console);
 }

@@ -5,10 +5,12 @@
 #include <span>
 
 #include "cli/run.h"
+#include "support/activity.h"
 #include "support/watchdog.h"
 
 int main(int argc, char** argv) {
   memcast::Watchdog::allow();
+  memcast::Activity::show_on_terminal();
   const std::span words(argv, static_cast<std::size_t>(argc));
   const int status = memcast::cli::run(
       {words.begin() + 1, words.end()},

@@ -27,8 +27,8 @@ fs::path resolved(const std::string& path) {
 
 }  // namespace
 
-CLI::Option* Outputs::offer(CLI::App& command, const std::string& flag, const std::string& help) {
-  return command.add_option(flag, destinations_[flag], help)->type_name("FILE")->group(kOutputGroup);
+void Outputs::offer(CLI::App& command, const std::string& flag, const std::string& help) {
+  command.add_option(flag, destinations_[flag], help)->type_name("FILE")->group(kOutputGroup);
 }
 
 void Outputs::check(const std::vector<std::string>& inputs) const {

@@ -16,7 +16,7 @@ class Outputs {
   using Render = std::function<std::string()>;
 
   /// Adds an option that takes a file, or `-` for standard output.
-  CLI::Option* offer(CLI::App& command, const std::string& flag, const std::string& help);
+  void offer(CLI::App& command, const std::string& flag, const std::string& help);
 
   /// Refuses destinations that would overwrite one of `inputs`, or each other, or that have no folder.
   void check(const std::vector<std::string>& inputs) const;

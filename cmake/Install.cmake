@@ -25,7 +25,8 @@ memcast_install(common TARGETS memcast_support memcast_report memcast_ir memcast
           report/summary.h report/table.h step/options.h step/workload.h
           support/bytes.h support/errors.h support/limits.h support/named.h)
 memcast_install(estimate TARGETS memcast_allocator memcast_estimator EXECUTABLE memcast
-  HEADERS estimator/cards.h estimator/estimate.h estimator/fit.h estimator/job.h report/fit_report.h)
+  HEADERS estimator/advice.h estimator/cards.h estimator/estimate.h estimator/fit.h estimator/inspect.h estimator/job.h
+          report/advice_report.h report/fit_report.h)
 if(TARGET memcast_validate)
   memcast_install(measure TARGETS memcast_validate EXECUTABLE memcast-measure
     HEADERS validate/cuda_device.h validate/measure.h validate/monitors.h)

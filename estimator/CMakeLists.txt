@@ -3,9 +3,9 @@ add_subdirectory(allocator)
 # An OBJECT library: the phantom device registers itself statically, and an archive's linker would drop that.
 memcast_library(estimator OBJECT
   advice.cpp cards.cpp checkpoint_choice.cpp dataflow_recorder.cpp estimate.cpp fit.cpp graph_listing.cpp
-  module_figures.cpp operator_coverage.cpp peak_contents.cpp propagation.cpp readings.cpp remedies.cpp shape_guesses.cpp
-  size_search.cpp summary.cpp trial_run.cpp worst_case.cpp
-  phantom/cuda_hooks.cpp phantom/device.cpp phantom/dispatch.cpp phantom/rule_book.cpp
+  model_summary.cpp module_figures.cpp operator_coverage.cpp peak_contents.cpp propagation.cpp readings.cpp remedies.cpp
+  shape_guesses.cpp size_search.cpp trial_run.cpp worst_case.cpp
+  phantom/cuda_hooks.cpp phantom/device.cpp phantom/dispatch.cpp phantom/rule_book.cpp phantom/torch_release.cpp
   rules/attention.cpp rules/batch_norm.cpp rules/convolution.cpp rules/cub.cpp rules/cudnn_attention.cpp
   rules/dropout.cpp rules/efficient_attention.cpp rules/embedding.cpp rules/flash_attention.cpp rules/foreach.cpp
   rules/fused_layers.cpp rules/group_norm.cpp rules/indexing.cpp rules/layer_norm.cpp rules/linear_algebra.cpp

@@ -1,11 +1,15 @@
 #include "estimator/advice.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <ranges>
 
 #include "estimator/estimate.h"
 #include "estimator/remedies.h"
+#include "estimator/worst_case.h"
+#include "support/activity.h"
 
 namespace memcast {
 namespace {
@@ -16,10 +20,18 @@ constexpr int kMicroBatchesInSearch = 3;
 /// For each remedy, the number of its dose from 1 on, or 0 for none.
 using Treatment = std::vector<std::size_t>;
 
+/// A model must be loaded for checkpoints.
+Job with_any_checkpoint(Job job) {
+  if (job.step.mode == Mode::kTrain) job.step.checkpoint = {"*"};
+  return job;
+}
+
 class Advisor {
  public:
   Advisor(const std::filesystem::path& model, const Job& job, const AdviceOptions& options)
-      : estimator_(model, job), job_(job), remedies_(list_remedies(job, propagate(estimator_.program(), job))) {
+      : estimator_(model, with_any_checkpoint(job)),
+        job_(job),
+        remedies_(list_remedies(job, worst_run(estimator_.program(), job))) {
     std::erase_if(remedies_, [&](const Remedy& remedy) { return options.ruled_out.contains(remedy.kind); });
   }
 
@@ -108,6 +120,7 @@ class Advisor {
   const Outcome& sample(const Treatment& treatment) {
     if (const auto known = samples_.find(treatment); known != samples_.end()) return known->second;
     Job job = job_with(treatment);
+    const Activity activity(fmt::format("Trying plan {}", samples_.size() + 1));
     job.step.accumulate = std::min(job.step.accumulate, kMicroBatchesInSearch);
     try {
       return samples_[treatment] = outcome_of(treatment, job);
@@ -126,10 +139,9 @@ class Advisor {
 }  // namespace
 
 AdviceReport advise(const std::filesystem::path& model, const Job& job, const AdviceOptions& options) {
-  const Bytes memory = job.usable_memory.value_or(job.card.total);
-  const Bytes room = memory - static_cast<Bytes>(job.headroom * static_cast<double>(memory));
-  AdviceReport report{.budget = options.max_peak ? std::min(*options.max_peak, memory) : room,
-                      .budget_is_usable_memory = job.usable_memory.has_value()};
+  AdviceReport report{
+      .budget = options.max_peak ? std::min(*options.max_peak, job.memory()) : job.memory() - job.headroom_bytes(),
+      .budget_is_usable_memory = job.usable_memory.has_value()};
   Advisor advisor(model, job, options);
   report.as_given = advisor.confirm(advisor.none()).first;
   report.alternatives = advisor.alternatives();

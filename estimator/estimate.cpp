@@ -7,9 +7,9 @@
 #include "estimator/allocator/replay.h"
 #include "estimator/module_figures.h"
 #include "estimator/peak_contents.h"
+#include "estimator/phantom/torch_release.h"
 #include "estimator/propagation.h"
 #include "estimator/readings.h"
-#include "estimator/rules/rules.h"
 #include "estimator/worst_case.h"
 #include "ir/program.h"
 #include "step/curve.h"
@@ -42,14 +42,25 @@ OutOfMemory describe_failure(const Propagation& run, const Replay::Failure& fail
           .short_by = failure.short_by};
 }
 
+void name_release(Profile& profile) {
+  const std::string& linked = profile.setup.torch = linked_release_name();
+  const std::string modelled = modelled_release().name();
+  if (linked == modelled) return;
+  profile.warnings.push_back(fmt::format("nobody has recorded PyTorch {}, so these figures are unchecked", linked));
+  profile.assumptions.push_back(
+      {.text = fmt::format("PyTorch {}'s kernels and allocator are taken to be those of {}", linked, modelled)});
+}
+
 Profile profile_of(const Propagation& run, const Job& job) {
   const Card& card = job.card;
   Profile profile = run.profile;
   profile.setup.gpu = card.key;
-  profile.setup.torch = kModelledTorch;
   profile.setup.total_bytes = card.total;
+  profile.setup.headroom_bytes = job.headroom_bytes();
+  name_release(profile);
 
-  const AllocatorSettings settings = parse_allocator_settings(job.allocator);
+  AllocatorSettings settings = parse_allocator_settings(job.allocator);
+  settings.prefers_oldest_segment = modelled_release().prefers_oldest_segment;
   for (const std::string& name : settings.not_modelled) {
     profile.assumptions.push_back(
         {.text = fmt::format("the allocator setting {} changes nothing: it is not modelled", name)});
@@ -57,9 +68,8 @@ Profile profile_of(const Propagation& run, const Job& job) {
 
   // A job that runs out of memory keeps the figures of this replay, which has no limit.
   Replay figures = replay(run.trace, settings);
-  const auto headroom = static_cast<Bytes>(job.headroom * static_cast<double>(job.usable_memory.value_or(card.total)));
-  profile.setup.usable_bytes =
-      std::max<Bytes>(job.usable_memory.value_or(card.total - card.context - figures.cudnn_allowance) - headroom, 0);
+  profile.setup.usable_bytes = std::max<Bytes>(
+      job.usable_memory.value_or(card.total - card.context - figures.cudnn_allowance) - job.headroom_bytes(), 0);
   if (figures.peak.reserved > profile.setup.usable_bytes) {
     Replay limited = replay(run.trace, settings, profile.setup.usable_bytes);
     profile.malloc_retries = limited.failure ? limited.failure->retries : limited.retries;
@@ -83,10 +93,10 @@ Profile profile_of(const Propagation& run, const Job& job) {
 }  // namespace
 
 Estimator::Estimator(const std::filesystem::path& model, const Workload& workload)
-    : program_(
-          std::make_shared<Program>(load_program(model, {.method = workload.method,
-                                                         .limits = workload.limits,
-                                                         .keep_names = workload.step.runtime == Runtime::kEager}))) {}
+    : program_(std::make_shared<Program>(load_program(model, {.method = workload.method,
+                                                              .limits = workload.limits,
+                                                              .keep_names = workload.step.runtime == Runtime::kEager,
+                                                              .keep_arguments = !workload.step.checkpoint.empty()}))) {}
 
 Profile estimate(const std::filesystem::path& model, const Job& job) { return Estimator(model, job).estimate(job); }
 

@@ -5,7 +5,6 @@
 
 #include <filesystem>
 #include <memory>
-#include <string>
 
 #include "estimator/job.h"
 #include "report/profile.h"
@@ -17,7 +16,8 @@ struct Program;
 /// A model that is loaded once, for many estimates.
 class Estimator {
  public:
-  /// The workload gives the method and the runtime of every estimate, and the limits on loading.
+  /// The workload gives the method and the runtime of every estimate, whether any has checkpoints, and the limits on
+  /// loading.
   Estimator(const std::filesystem::path& model, const Workload& workload);
 
   [[nodiscard]] Profile estimate(const Job& job) const;
@@ -28,20 +28,5 @@ class Estimator {
 };
 
 Profile estimate(const std::filesystem::path& model, const Job& job);
-
-/// What a file is, takes and holds, as text. It ends with a command that estimates it, to which `words` are added.
-std::string summarize(const std::filesystem::path& model, const Job& job, const std::vector<std::string>& words = {});
-
-/// The CUDA kernels by how well memcast knows them, as text: all of them, or those that the job runs.
-std::string list_operators();
-std::string list_operators(const std::filesystem::path& model, const Job& job);
-
-struct GraphListing {
-  std::string table;
-  std::string dot;  ///< For Graphviz.
-};
-
-/// The dataflow graph of the job.
-GraphListing list_graph(const std::filesystem::path& model, const Job& job);
 
 }  // namespace memcast

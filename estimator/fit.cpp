@@ -7,6 +7,7 @@
 
 #include "estimator/estimate.h"
 #include "estimator/size_search.h"
+#include "support/activity.h"
 
 namespace memcast {
 namespace {
@@ -26,12 +27,13 @@ class Sizer {
   }
 
   Trial try_size(const std::string& dimension, std::int64_t size) {
+    const Activity activity(fmt::format("Trying {} = {}", dimension, size));
     job_.inputs.dimensions[dimension] = size;
     try {
       Profile profile = estimator_.estimate(job_);
       Trial trial{
           size, profile.fits(), profile.peak, profile.setup.usable_bytes, profile.malloc_retries, profile.confidence()};
-      weights_ = std::ranges::max(profile.curve, {}, &CurvePoint::model).model;
+      model_data_ = std::ranges::max(profile.curve, {}, &CurvePoint::model).model;
       if (!shown_ || (trial.fits && (!shown_->fits() || size > shown_size_))) {
         shown_ = std::move(profile);
         shown_size_ = size;
@@ -52,9 +54,10 @@ class Sizer {
     Job job = job_;
     job.usable_memory.reset();
     for (const Card& card : known_cards()) {
+      const Activity activity("Trying " + card.key);
       job.card = card;
       try {
-        if (weights_ < card.total && estimator_.estimate(job).fits()) keys.push_back(card.key);
+        if (model_data_ < card.total && estimator_.estimate(job).fits()) keys.push_back(card.key);
       } catch (const BadInput&) {
         continue;  // That card has no kernel for it.
       }
@@ -71,7 +74,7 @@ class Sizer {
  private:
   Estimator estimator_;
   Job job_;
-  Bytes weights_ = 0;
+  Bytes model_data_ = 0;
   std::optional<Profile> shown_;
   std::int64_t shown_size_ = 0;
   std::optional<BadInput> first_rejection_;

@@ -9,7 +9,8 @@
 #include <sstream>
 
 #include "estimator/estimate.h"
-#include "estimator/propagation.h"
+#include "estimator/inspect.h"
+#include "estimator/worst_case.h"
 #include "report/table.h"
 #include "support/text.h"
 
@@ -118,7 +119,7 @@ std::string render_dot(const DataflowGraph& graph, const std::vector<Row>& rows)
 }  // namespace
 
 GraphListing list_graph(const std::filesystem::path& model, const Job& job) {
-  const Propagation run = propagate(Estimator(model, job).program(), job);
+  const Propagation run = worst_run(Estimator(model, job).program(), job);
   const std::vector<Row> rows = make_rows(run);
   return {render_table(run.dataflow.graph(), rows), render_dot(run.dataflow.graph(), rows)};
 }

@@ -9,6 +9,9 @@ namespace memcast {
 struct Job : Workload {
   Card card = find_card(kDefaultCard);
   double headroom = 0;  ///< The share of the card, or of the usable memory that was given, to leave free.
+
+  [[nodiscard]] Bytes memory() const { return usable_memory.value_or(card.total); }
+  [[nodiscard]] Bytes headroom_bytes() const { return static_cast<Bytes>(headroom * static_cast<double>(memory())); }
 };
 
 }  // namespace memcast

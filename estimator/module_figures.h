@@ -6,7 +6,7 @@
 
 namespace memcast {
 
-/// A row for each leaf call of the last step, and for each other call that ran operators of its own.
+/// A row for each leaf call of the last micro-batch, and for each other call that ran operators of its own.
 std::vector<ModuleFigures> module_figures(const Propagation& run, Boundaries boundaries);
 
 }  // namespace memcast

@@ -5,8 +5,10 @@
 #include <set>
 
 #include "estimator/estimate.h"
-#include "estimator/propagation.h"
+#include "estimator/inspect.h"
+#include "estimator/phantom/dispatch.h"
 #include "estimator/rules/rules.h"
+#include "estimator/worst_case.h"
 #include "support/text.h"
 
 namespace memcast {
@@ -60,7 +62,7 @@ std::string list_operators() {
 }
 
 std::string list_operators(const std::filesystem::path& model, const Job& job) {
-  return describe_kernels(propagate(Estimator(model, job).program(), job).kernels) +
+  return describe_kernels(worst_run(Estimator(model, job).program(), job).kernels) +
          "These are the CUDA kernels that the job runs.\n";
 }
 

@@ -76,7 +76,7 @@ std::string describe_call(const DataflowRecorder& recorder, const DataflowRecord
 }
 
 [[noreturn]] void explain(const std::exception& error, PhantomDevice& device, const DataflowRecorder& recorder,
-                          const Timeline& timeline, const std::string& advice) {
+                          const Timeline& timeline, const std::string& next_step) {
   const Failure failure = read_failure(error);
   const auto& call = recorder.unfinished();
   const std::string where = locate_failure(timeline, call ? recorder.source_of(call->vertex) : failure.source);
@@ -96,11 +96,12 @@ std::string describe_call(const DataflowRecorder& recorder, const DataflowRecord
                      "memcast follows dense tensors, and not sparse, nested or quantized ones.");
   }
   if (device.guesses().has_stand_ins()) {
-    throw CannotTell(fmt::format("{}: {}{}", where, what, failure.message),
-                     "memcast took a size or value in place of the real one, with which the model may work. State the "
-                     "inputs' values, as in 8x128:bool:ones.");
+    throw FailsOnStandIn(
+        fmt::format("{}: {}{}", where, what, failure.message),
+        "memcast took a size or value in place of the real one, with which the model may work. State the "
+        "inputs' values, as in 8x128:bool:ones.");
   }
-  throw BadInput(fmt::format("{}: {}{}", where, what, failure.message), advice);
+  throw BadInput(fmt::format("{}: {}{}", where, what, failure.message), next_step);
 }
 
 void add_doubts(std::vector<Assumption>& assumptions, const PhantomDevice& device, const DataflowRecorder& recorder,
@@ -111,6 +112,11 @@ void add_doubts(std::vector<Assumption>& assumptions, const PhantomDevice& devic
     assumptions.push_back(
         {.text = device.doubts()[index], .module = place.module, .source = recorder.source_of(vertex)});
   }
+  if (timeline.changing_attributes.empty()) return;
+  assumptions.push_back(
+      {.text = fmt::format("the last step still changed the attribute {}, so later ones may take more. "
+                           "Try more --steps",
+                           timeline.changing_attributes.front())});
 }
 
 }  // namespace
@@ -120,9 +126,10 @@ Propagation propagate(const Program& program, const Job& job, Scenario& scenario
     throw CannotTell("memcast does not predict the fusing executor",
                      "`memcast measure --runtime optimized` measures it.");
   }
-  if (program.keeps_names != (job.step.runtime == Runtime::kEager)) {
-    throw BadInput("the model was loaded for another runtime",
-                   "Give the Estimator a workload with this job's runtime.");
+  if (program.keeps_names != (job.step.runtime == Runtime::kEager) ||
+      (!job.step.checkpoint.empty() && !program.keeps_arguments)) {
+    throw BadInput("the model was loaded for another runtime, or without checkpoints",
+                   "Give the Estimator a workload with this job's runtime and checkpoints.");
   }
   Plan plan = make_plan(program, job);
   const Confinement confinement(job.limits, &Limits::seconds, job.step.steps * job.step.accumulate);
@@ -137,7 +144,7 @@ Propagation propagate(const Program& program, const Job& job, Scenario& scenario
   } catch (const std::exception& error) {
     confinement.rethrow_refusal(locate_failure(timeline, read_failure(error).source));
     if (dynamic_cast<const Error*>(&error) != nullptr && !device.refusal()) throw;
-    explain(error, device, recorder, timeline, plan.advice);
+    explain(error, device, recorder, timeline, plan.next_step);
   }
 
   // What follows the last mark is the run being taken down.
@@ -155,11 +162,6 @@ Propagation propagate(const Program& program, const Job& job, Scenario& scenario
           .events_at_mark = observer.events_at_mark(),
           .vertices_by_event = std::move(vertices),
           .kernels = {device.kernels_run().begin(), device.kernels_run().end()}};
-}
-
-Propagation propagate(const Program& program, const Job& job) {
-  Scenario first;
-  return propagate(program, job, first);
 }
 
 }  // namespace memcast

@@ -39,10 +39,13 @@ struct Propagation {
   [[nodiscard]] Place place_of(Vertex vertex) const { return timeline.place_of(position_of(vertex)); }
 };
 
+/// The model failed after memcast took a size or value for it.
+class FailsOnStandIn : public CannotTell {
+ public:
+  using CannotTell::CannotTell;
+};
+
 /// Throws BadInput where CUDA would raise an error, and CannotTell where the phantom device cannot follow.
 Propagation propagate(const Program& program, const Job& job, Scenario& scenario);
-
-/// Along the first way that the model's values could take.
-Propagation propagate(const Program& program, const Job& job);
 
 }  // namespace memcast

@@ -64,9 +64,8 @@ std::vector<Job> jobs_to_try(const Job& job, const std::vector<Words>& shapes) {
 
 }  // namespace
 
-TrialRun try_to_run(const Estimator& estimator, Job job) {
+TrialRun try_to_run(const Estimator& estimator, const Job& job) {
   const Program& program = estimator.program();
-  job.step.steps = 2;  // As the command that is printed will run it.
   const bool has_inputs = !job.inputs.shapes.empty() || !job.inputs.file.empty();
   const bool is_guessing = !has_inputs && program.example_inputs.empty();
   std::string failure;

@@ -15,6 +15,6 @@ struct TrialRun {
 
 /// Tries the job's inputs or, if it has none, the file's examples or some guesses: in its mode, and then in inference.
 /// Throws BadInput if the job's own inputs fail in both.
-TrialRun try_to_run(const Estimator& estimator, Job job);
+TrialRun try_to_run(const Estimator& estimator, const Job& job);
 
 }  // namespace memcast

@@ -1,11 +1,14 @@
 #include "estimator/worst_case.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <exception>
 #include <map>
 #include <tuple>
 
 #include "ir/program.h"
+#include "support/activity.h"
 
 namespace memcast {
 namespace {
@@ -18,7 +21,10 @@ using Allocations = std::map<std::pair<std::string, std::string>, std::multiset<
 
 Allocations list_allocations(const Propagation& run) {
   Allocations allocations;
-  for (const Storage& storage : run.dataflow.storages()) {
+  for (std::size_t index = 0; index < run.dataflow.storages().size(); ++index) {
+    const Storage& storage = run.dataflow.storages()[index];
+    const std::optional<Role>& role = run.labels[index].role;
+    if (role && role->category == Category::kWorkspaces) continue;  // Whichever product comes first makes it.
     const Place place = run.place_of(storage.made_by);
     // Kernels pick their scratch by size, in no fixed order. The peaks, which are compared too, include it.
     if (place.step != 1 || storage.is_scratch || storage.bytes <= kSmallestBlock) continue;
@@ -35,11 +41,11 @@ bool covers(const Allocations& larger, const Allocations& smaller) {
   });
 }
 
-Bytes first_step_peak(const Propagation& run) {
+Bytes peak_until(const Propagation& run, int last_step) {
   Bytes live = 0;
   Bytes peak = 0;
   for (std::size_t index = 0; index < run.trace.events.size(); ++index) {
-    if (run.position_of(run.vertices_by_event[index]).step > 1) break;
+    if (run.position_of(run.vertices_by_event[index]).step > last_step) break;
     const Trace::Event& event = run.trace.events[index];
     if (event.action == Trace::Action::kAllocate) live += event.bytes;
     if (event.action == Trace::Action::kRelease) live -= event.bytes;
@@ -57,12 +63,17 @@ class Search {
     std::vector<Scenario> paths(1);
     std::exception_ptr first_error;
     for (std::size_t index = 0; index < paths.size(); ++index) {
+      std::optional<Activity> activity;
+      if (index > 0) activity.emplace(fmt::format("Way {} of {} through the branches", index + 1, paths.size()));
       Scenario path = paths[index];
       try {
         try_path(path);
       } catch (const BadInput&) {
         // On a GPU, too, no job that goes this way gets to its end.
         if (!first_error) first_error = std::current_exception();
+      } catch (const FailsOnStandIn& error) {
+        if (!first_error) first_error = std::current_exception();
+        assume({.text = fmt::format("a way through the branches is left out, as it failed in {}", error.what())});
       }
       add_other_sides(path, paths);
     }
@@ -72,12 +83,19 @@ class Search {
     return std::move(*worst_);
   }
 
+  [[nodiscard]] Scenario worst_way() const { return worst_way_; }
+
  private:
   void try_path(Scenario& path) {
     const Propagation run = propagate(program_, job_, path);
-    consider(run);
+    consider(run, path);
     finished_.push_back(path);
-    for (const std::string& line : path.counting_lines) check_bound(run, path, line);
+    for (const auto& [line, has_several] : path.counting_lines) {
+      check_bound(run, path, {.line = line});
+      if (!has_several) continue;
+      for (const int parity : {0, 1}) check_bound(run, path, {.line = line, .parity = parity});
+    }
+    if (path.counting_lines.size() > 1) check_bound(run, path, {});
   }
 
   void add_other_sides(Scenario path, std::vector<Scenario>& paths) const {
@@ -90,21 +108,22 @@ class Search {
   }
 
   /// The largest count is the worst only if nothing grows as it shrinks, as `zeros(total - count)` does.
-  void check_bound(const Propagation& full, const Scenario& path, const std::string& line) {
+  void check_bound(const Propagation& full, const Scenario& path, Shrinking shrinking) {
     Job one_step = job_;
     one_step.step.steps = 1;
     for (const std::int64_t count : {0, 1}) {
-      Scenario shrunk{.sides = path.sides, .shrunk_line = line, .shrunk_count = count};
+      shrinking.count = count;
+      Scenario shrunk{.sides = path.sides, .shrinking = shrinking};
       try {
         const Propagation run = propagate(program_, one_step, shrunk);
-        if (first_step_peak(run) <= first_step_peak(full) + kSmallestBlock &&
+        if (peak_until(run, 1) <= peak_until(full, 1) + kSmallestBlock &&
             covers(list_allocations(full), list_allocations(run))) {
           return;
         }
         assume({.text = "some tensors grow as this size shrinks, so the worse of its extremes may not be the worst",
                 .module = "",
-                .source = line});
-        consider(propagate(program_, job_, shrunk));
+                .source = shrinking.line.value_or(path.counting_lines.begin()->first)});
+        consider(propagate(program_, job_, shrunk), shrunk);
         return;
       } catch (const Error&) {
         continue;  // Many operators refuse an empty tensor.
@@ -116,18 +135,21 @@ class Search {
     std::set<Scenario::Parameter> trained;
     for (const Scenario& path : finished_) trained.insert(path.trained.begin(), path.trained.end());
     for (const Scenario& path : finished_) {
-      if (path.trained == trained) continue;
-      Scenario after_others{.sides = path.sides, .trained = trained};
-      consider(propagate(program_, job_, after_others));
+      Scenario after_others{.sides = path.sides};
+      std::ranges::set_difference(trained, path.trained,
+                                  std::inserter(after_others.trained_elsewhere, after_others.trained_elsewhere.end()));
+      if (!after_others.trained_elsewhere.empty()) consider(propagate(program_, job_, after_others), after_others);
     }
   }
 
-  void consider(const Propagation& run) {
+  void consider(const Propagation& run, const Scenario& way) {
     Profile profile = judge_(run);
     // A side that is not the worst may be higher than it looks, so its doubts count too.
     for (const Assumption& assumption : profile.assumptions) assume(assumption);
     const auto badness = [](const Profile& each) { return std::pair(!each.fits(), each.peak.allocated); };
-    if (!worst_ || badness(profile) > badness(*worst_)) worst_ = std::move(profile);
+    if (worst_ && badness(profile) <= badness(*worst_)) return;
+    worst_ = std::move(profile);
+    worst_way_ = way;
   }
 
   void assume(const Assumption& assumption) {
@@ -142,6 +164,7 @@ class Search {
   const std::function<Profile(const Propagation&)>& judge_;
   std::vector<Scenario> finished_;
   std::optional<Profile> worst_;
+  Scenario worst_way_;
   std::vector<Assumption> assumptions_;
 };
 
@@ -149,6 +172,16 @@ class Search {
 
 Profile worst_case(const Program& program, const Job& job, const std::function<Profile(const Propagation&)>& judge) {
   return Search(program, job, judge).run();
+}
+
+Propagation worst_run(const Program& program, const Job& job) {
+  const std::function<Profile(const Propagation&)> by_live_bytes = [&](const Propagation& run) {
+    return Profile{.peak = {.allocated = peak_until(run, job.step.steps)}};
+  };
+  Search search(program, job, by_live_bytes);
+  search.run();
+  Scenario way = search.worst_way();
+  return propagate(program, job, way);
 }
 
 }  // namespace memcast

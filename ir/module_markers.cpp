@@ -57,6 +57,9 @@ void insert_enter_marker(torch::jit::Graph& graph, torch::jit::Value* module) {
 
 void insert_leave_marker(torch::jit::Graph& graph) { graph.insertNode(marker(graph, "memcast::leave")); }
 
+bool is_enter_marker(const Node& node) { return std::string_view(node.kind().toQualString()) == "memcast::enter"; }
+bool is_leave_marker(const Node& node) { return std::string_view(node.kind().toQualString()) == "memcast::leave"; }
+
 void mark_module_calls(torch::jit::Graph& graph) {
   for_each_node(*graph.block(), [&](Node& node) {
     if (node.kind() == c10::prim::Loop) node.blocks().front()->prependNode(marker(graph, "memcast::iterate"));
@@ -70,9 +73,8 @@ std::set<const c10::Type*> callers_of_submodules(torch::jit::Graph& graph) {
   std::set<const c10::Type*> callers;
   std::vector<const c10::Type*> open{graph.inputs().front()->type().get()};
   for_each_node(*graph.block(), [&](const Node& node) {
-    const std::string_view name = node.kind().toQualString();
-    if (name == "memcast::leave") open.pop_back();
-    if (name != "memcast::enter") return;
+    if (is_leave_marker(node)) open.pop_back();
+    if (!is_enter_marker(node)) return;
     callers.insert(open.back());
     open.push_back(node.input(0)->type().get());
   });

@@ -15,6 +15,9 @@ void mark_module_calls(torch::jit::Graph& graph);
 void insert_enter_marker(torch::jit::Graph& graph, torch::jit::Value* module);
 void insert_leave_marker(torch::jit::Graph& graph);
 
+bool is_enter_marker(const torch::jit::Node& node);
+bool is_leave_marker(const torch::jit::Node& node);
+
 /// The types of the modules whose calls, in this inlined graph, hold markers of their own. They may be no leaves.
 std::set<const c10::Type*> callers_of_submodules(torch::jit::Graph& graph);
 

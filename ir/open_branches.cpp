@@ -108,6 +108,12 @@ void mark_open_branches(Graph& graph) {
   }
 }
 
+OpenBranches::Visits OpenBranches::visits_so_far() { return active != nullptr ? active->visits_ : Visits(); }
+
+void OpenBranches::rewind(Visits visits) {
+  if (active != nullptr) active->visits_ = std::move(visits);
+}
+
 OpenBranches::OpenBranches() { active = this; }
 OpenBranches::~OpenBranches() { active = nullptr; }
 

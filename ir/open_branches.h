@@ -4,6 +4,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 
@@ -19,6 +20,13 @@ void mark_open_branches(torch::jit::Graph& graph);
 /// While one exists, it decides the marked branches. Without one, the markers do nothing.
 class OpenBranches {
  public:
+  /// How often the running pass has been at each branch.
+  using Visits = std::map<std::int64_t, int>;
+
+  // A call that runs again starts from the visits that it first found, and so goes the same way.
+  static Visits visits_so_far();
+  static void rewind(Visits visits);
+
   OpenBranches();
   virtual ~OpenBranches();
   OpenBranches(const OpenBranches&) = delete;
@@ -26,6 +34,10 @@ class OpenBranches {
 
   /// Whether the read that is running is a marked one. What follows from it is then open.
   bool may_make_up_number();
+
+ protected:
+  /// The number of earlier visits.
+  int visit(std::int64_t branch) { return visits_[branch]++; }
 
  private:
   friend struct OpenBranchMarkers;
@@ -36,6 +48,7 @@ class OpenBranches {
   /// The tensor was computed from a number that was made up.
   virtual void spoil(const at::Tensor& tensor) = 0;
 
+  Visits visits_;
   std::optional<std::int64_t> running_read_;
   std::set<std::int64_t> made_up_reads_;
 };

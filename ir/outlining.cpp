@@ -3,6 +3,7 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "ir/module_markers.h"
 #include "ir/nodes.h"
 
 namespace memcast {
@@ -29,11 +30,10 @@ std::vector<MarkedCall> find_marked_calls(torch::jit::Graph& graph, const std::v
   std::vector<MarkedCall> calls;
   std::vector<std::size_t> open;
   for_each_node(*graph.block(), [&](Node& node) {
-    const std::string_view name = node.kind().toQualString();
-    if (name == "memcast::enter") {
+    if (is_enter_marker(node)) {
       open.push_back(calls.size());
       calls.push_back({paths[module_in(*node.input(), modules.front().object).get()], &node});
-    } else if (name == "memcast::leave") {
+    } else if (is_leave_marker(node)) {
       calls[open.back()].leave = &node;
       open.pop_back();
     }

@@ -20,6 +20,7 @@
 #include "ir/open_branches.h"
 #include "ir/python_names.h"
 #include "ir/weightless_load.h"
+#include "support/activity.h"
 #include "support/text.h"
 
 namespace memcast {
@@ -84,6 +85,7 @@ Program read_torchscript(const std::shared_ptr<Archive>& archive, const LoadOpti
     }
     if (options.keep_names) keep_python_names(*graph);
     if (options.mark_modules) mark_module_calls(*graph);
+    if (options.keep_arguments) use_all_arguments(*graph);
   }
 
   // Inlining folds each callee's constant branches, which shortens the lives of the tensors that they name.
@@ -107,6 +109,7 @@ Program make_program(const std::shared_ptr<Archive>& archive, const LoadOptions&
   program.name = archive->file().filename().string();
   program.has_weights = options.read_weights;
   program.keeps_names = options.keep_names;
+  program.keeps_arguments = options.keep_arguments;
   program.provenance.is_stripped = archive->is_stripped();
   point_devices_at_gpu(*program.graph);
   if (!options.read_weights) mark_open_branches(*program.graph);
@@ -125,6 +128,7 @@ Program load_program(const std::filesystem::path& file, const LoadOptions& optio
 }
 
 void load_confined(const std::filesystem::path& file, const Limits& limits, const std::function<void()>& load) {
+  const Activity activity("Loading " + file.filename().string());
   const Confinement confinement(limits, &Limits::load_seconds);  // A model's `__setstate__` runs as it loads.
   try {
     load();

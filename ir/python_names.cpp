@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "ir/module_markers.h"
 #include "ir/nodes.h"
 #include "ir/source_line.h"
 
@@ -140,32 +141,37 @@ class NameKeeper {
   std::int64_t places_ = 0;
 };
 
-}  // namespace
-
-void keep_python_names(Graph& graph) {
-  NameKeeper(graph).run();
+void hold_arguments(Graph& graph, bool until_return) {
   for_each_node(*graph.block(), [&](Node& node) {
     if (node.kind() != c10::prim::CallMethod || !node.input(0)->type()->is_module()) return;
-    const torch::jit::WithInsertPoint after(node.next());
+    const torch::jit::WithInsertPoint here(until_return ? node.next() : &node);
     for (Value* argument : node.inputs()) {
       if (may_hold_tensors(argument->type())) insert_hold(graph, argument);
     }
   });
 }
 
+}  // namespace
+
+void keep_python_names(Graph& graph) {
+  NameKeeper(graph).run();
+  hold_arguments(graph, true);
+}
+
+void use_all_arguments(Graph& graph) { hold_arguments(graph, false); }
+
 void hold_arguments_of_marked_calls(Graph& graph) {
   std::vector<std::pair<const Node*, std::vector<Value*>>> open_calls;
   for_each_node(*graph.block(), [&](Node& node) {
-    const std::string_view name = node.kind().toQualString();
-    if (name == "memcast::enter") {
+    if (is_enter_marker(node)) {
       open_calls.emplace_back(&node, std::vector<Value*>());
-    } else if (name == "memcast::leave") {
+    } else if (is_leave_marker(node)) {
       const torch::jit::WithInsertPoint before(&node);
       for (Value* argument : open_calls.back().second) {
         if (node.isDominatedBy(argument->node())) insert_hold(graph, argument);
       }
       open_calls.pop_back();
-    } else if (name != "memcast::hold") {
+    } else if (std::string_view(node.kind().toQualString()) != "memcast::hold") {
       for (auto& [enter, arguments] : open_calls) {
         std::ranges::copy_if(node.inputs(), std::back_inserter(arguments), [&](const Value* input) {
           const Node* maker = input->node();

@@ -11,6 +11,9 @@ namespace memcast {
 /// For one function, before its calls are marked and inlined. A traced one has only its calls to go by.
 void keep_python_names(torch::jit::Graph& graph);
 
+/// For one function, after its calls are marked: each call reads all its arguments, so that a checkpoint keeps them.
+void use_all_arguments(torch::jit::Graph& graph);
+
 /// For a graph that has only markers: what a call reads from outside it is taken for its arguments.
 void hold_arguments_of_marked_calls(torch::jit::Graph& graph);
 

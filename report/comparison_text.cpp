@@ -45,7 +45,7 @@ Table modules_table(const Comparison& comparison) {
   for (std::size_t index = 0; index < comparison.modules.size(); ++index) {
     const ModuleDifference& row = comparison.modules[index];
     if (index < kTopRows) {
-      add(row.module ? module_label(*row.module) : "(no module)", row.rise.bytes(), row.at_peak.bytes(),
+      add(owner_label(row.module), row.rise.bytes(), row.at_peak.bytes(),
           row.presence == ModuleDifference::Presence::kBoth ? "" : presence_of(row));
     } else {
       other_rises += row.rise.bytes();

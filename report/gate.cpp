@@ -32,11 +32,12 @@ GateCheck check_fit(const Profile& profile) {
           profile.out_of_memory ? usable + profile.out_of_memory->short_by : profile.peak.reserved, usable};
 }
 
-GateCheck check_budget(const BaselineEntry& now, const Budget& budget, Metric metric) {
+GateCheck check_budget(const BaselineEntry& now, const Budget& budget, std::optional<Metric> chosen) {
   const auto* share = std::get_if<double>(&budget);
-  const Bytes limit = share != nullptr
-                          ? share_of(now.setup.usable_given ? now.setup.usable_bytes : now.setup.total_bytes, *share)
-                          : std::get<Bytes>(budget);
+  const Bytes limit = share != nullptr ? share_of(now.setup.memory(), *share) : std::get<Bytes>(budget);
+  // Usable memory is the allocator's alone, so the CUDA context has no part in a share of it.
+  const Metric metric =
+      chosen.value_or(share != nullptr && now.setup.usable_given ? Metric::kReserved : Metric::kDevice);
   return {kBudget, figure(now, metric) <= limit, metric, figure(now, metric), limit};
 }
 
@@ -83,7 +84,7 @@ const GateCheck* GatedJob::failed(GateCheck::Kind kind) const {
 GatedJob gate(std::string name, Profile profile, const GateRules& rules, const Baseline* baseline) {
   GatedJob job{.name = std::move(name), .checks = {check_fit(profile)}};
   const BaselineEntry now = baseline_entry(profile);
-  if (rules.max_peak) job.checks.push_back(check_budget(now, *rules.max_peak, rules.metric.value_or(Metric::kDevice)));
+  if (rules.max_peak) job.checks.push_back(check_budget(now, *rules.max_peak, rules.metric));
   if (baseline != nullptr) job.checks.push_back(check_baseline(job, now, rules, *baseline));
 
   if (profile.confidence() == Confidence::kApproximate && !rules.allow_approximate) {

@@ -76,7 +76,7 @@ Table module_changes_table(std::span<const ModuleShare> changes) {
   Table table("<>", {"module", "change"});
   const std::size_t shown = std::min(changes.size(), kTopRows);
   for (const auto& [module, bytes] : changes.first(shown)) {
-    table.add({module ? module_label(*module) : "(no module)", format_signed_bytes(bytes)});
+    table.add({owner_label(module), format_signed_bytes(bytes)});
   }
   if (const auto others = changes.subspan(shown); !others.empty()) {
     constexpr auto kMost = static_cast<double>(kMostBytes);  // A baseline can hold any figures.

@@ -71,13 +71,13 @@ class ModuleTree {
   void add_column(const std::string& name) { columns_.push_back(name); }
 
   void add(const std::optional<std::string>& module, Bytes bytes) {
-    std::vector<Bytes>& values = rows_[module.value_or("(no module)")].values;
+    std::vector<Bytes>& values = rows_[module.value_or(owner_label({}))].values;
     values.resize(columns_.size());
     values.back() += bytes;
   }
 
   void label(const std::optional<std::string>& module, std::string note) {
-    rows_[module.value_or("(no module)")].note = std::move(note);
+    rows_[module.value_or(owner_label({}))].note = std::move(note);
   }
 
   [[nodiscard]] Json document(const std::string& title, bool is_signed) const {

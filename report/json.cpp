@@ -157,10 +157,7 @@ void require_countable(const Profile& profile, std::string_view origin) {
   }
 }
 
-}  // namespace
-
-Json to_document(const Profile& profile) { return JsonWriter::write(profile); }
-
+/// Also takes the plain `{"time_stamps": [...], "mem_stats": [...]}`.
 Profile from_document(const Json& document, std::string_view origin) {
   if (document.is_object() && document.contains("mem_stats")) return read_samples(document, origin);
   require_schema(document, kSchemaVersion, origin, "a memcast profile");
@@ -173,6 +170,10 @@ Profile from_document(const Json& document, std::string_view origin) {
   require_countable(profile, origin);
   return profile;
 }
+
+}  // namespace
+
+Json to_document(const Profile& profile) { return JsonWriter::write(profile); }
 
 Profile read_profile(const std::filesystem::path& file) { return from_document(read_json_file(file), file.string()); }
 

@@ -8,9 +8,6 @@ namespace memcast {
 
 Json to_document(const Profile& profile);
 
-/// Also takes the plain `{"time_stamps": [...], "mem_stats": [...]}`. Throws BadInput.
-Profile from_document(const Json& document, std::string_view origin);
-
 // What other files share with a profile.
 
 void fields(auto& io, Is<Input> auto& input) {
@@ -42,6 +39,7 @@ void fields(auto& io, Is<Setup> auto& setup) {
   io.optional("total_bytes", setup.total_bytes);
   io.optional("usable_bytes", setup.usable_bytes);
   io.optional("usable_given", setup.usable_given);
+  io.sparse("headroom_bytes", setup.headroom_bytes);
   io.required("inputs", setup.inputs);
   io.optional("arguments", setup.arguments);
   io.optional("accumulate", setup.accumulate);

@@ -108,13 +108,14 @@ std::vector<SetupChange> changes_between(const Setup& before, const Setup& after
   check("train only", listed(&Setup::train_only));
   check("attention", [](const Setup& setup) { return setup.attention.value_or("CUDA's choice"); });
   check("allocator", [](const Setup& setup) { return setup.allocator.value_or("defaults"); });
-  check("usable memory", [](const Setup& setup) {
-    return setup.usable_given ? fmt::format("{} bytes", setup.usable_bytes) : "the card's";
-  });
+  check("usable memory",
+        [](const Setup& setup) { return setup.usable_given ? fmt::format("{} bytes", setup.memory()) : "the card's"; });
   return changes;
 }
 
 std::string module_label(std::string_view path) { return std::string(path.empty() ? "(model)" : path); }
+
+std::string owner_label(const std::optional<std::string>& path) { return path ? module_label(*path) : "(no module)"; }
 
 std::string describe(const Place& place) { return place.phase == Phase::kLoad ? "loading" : describe_place(place, ""); }
 

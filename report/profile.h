@@ -94,6 +94,10 @@ struct Setup {
   std::vector<std::string> train_only;
   std::optional<std::string> attention;
   std::optional<std::string> allocator;
+  Bytes headroom_bytes = 0;  ///< It has been taken off `usable_bytes`.
+
+  /// What a percentage is a share of: the card's total, or the usable memory that was given.
+  [[nodiscard]] Bytes memory() const { return usable_given ? usable_bytes + headroom_bytes : total_bytes; }
 };
 
 /// `mask = 8x128:int64 filled with 1`.
@@ -123,6 +127,9 @@ std::string describe(const Place& place);
 
 /// A module's path, or a word for the root, which has none.
 std::string module_label(std::string_view path);
+
+/// The same for the owner of some bytes, which may be none.
+std::string owner_label(const std::optional<std::string>& path);
 
 struct Assumption {
   Confidence confidence = Confidence::kApproximate;
@@ -241,7 +248,7 @@ struct Measurement {
 struct Profile {
   Kind kind = Kind::kPredicted;
   std::vector<Assumption> assumptions;
-  std::vector<std::string> warnings;  ///< Faults of the file that do not bear on the figures.
+  std::vector<std::string> warnings;  ///< What does not bear on the confidence.
   Setup setup;
   std::optional<Measurement> measurement;
   Peak peak;

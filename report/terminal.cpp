@@ -30,8 +30,7 @@ std::string modules_at_peak(const Profile& profile) {
   Table table("<>>");
   Bytes rest = profile.peak.allocated;
   for (const auto& [module, bytes] : std::span(shares).first(std::min(shares.size(), kTopRows))) {
-    table.add({module ? module_label(*module) : "(no module)", format_bytes(bytes),
-               format_share(bytes, profile.peak.allocated)});
+    table.add({owner_label(module), format_bytes(bytes), format_share(bytes, profile.peak.allocated)});
     rest -= bytes;
   }
   if (shares.size() > kTopRows) {

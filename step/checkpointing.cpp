@@ -1,5 +1,6 @@
 #include "step/checkpointing.h"
 
+#include <ATen/CPUGeneratorImpl.h>
 #include <torch/csrc/autograd/engine.h>
 #include <torch/csrc/jit/runtime/custom_operator.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>
@@ -9,6 +10,7 @@
 #include <utility>
 
 #include "ir/module_markers.h"
+#include "ir/open_branches.h"
 #include "ir/outlining.h"
 #include "ir/values.h"
 #include "step/scopes.h"
@@ -64,6 +66,17 @@ class HooksScope {
   Hooks::Pack outer_;
 };
 
+/// What decides the way through a call, besides its inputs.
+struct Chance {
+  at::Generator dice = at::detail::getDefaultCPUGenerator().clone();
+  OpenBranches::Visits visits = OpenBranches::visits_so_far();
+
+  void restore() const {
+    at::Generator(at::detail::getDefaultCPUGenerator()).set_state(dice.get_state());
+    OpenBranches::rewind(visits);
+  }
+};
+
 /// One checkpointed call. It lives, with its inputs, as long as autograd holds one of its saved tensors.
 class Checkpoint : public std::enable_shared_from_this<Checkpoint> {
  public:
@@ -110,17 +123,21 @@ class Checkpoint : public std::enable_shared_from_this<Checkpoint> {
       return [detached] { return at::Tensor(detached); };
     });
     const int depth = marker_depth();
+    const Chance now;
+    at_first_.restore();
     try {
       Stack stack = inputs_;
       torch::jit::InterpreterState(code_).run(stack);
     } catch (const std::exception&) {
       if (saved < slots_.size()) throw;
     }
+    now.restore();
     leave_markers_until(depth);
   }
 
   torch::jit::Code code_;
   Stack inputs_;
+  Chance at_first_;
   std::vector<std::int64_t> versions_;
   std::optional<c10::ScalarType> autocast_ = AutocastScope::current();
   std::vector<std::weak_ptr<at::Tensor>> slots_;  ///< One for each saved tensor, in order.

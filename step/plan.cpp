@@ -162,7 +162,7 @@ std::string list_inputs(const std::vector<TensorArgument>& tensors) {
   return given.empty() ? "no tensors" : fmt::to_string(fmt::join(given, ", "));
 }
 
-std::string advice_on_failure(const Program& program, const Setup& setup, const BoundInputs& inputs) {
+std::string next_step_on_failure(const Program& program, const Setup& setup, const BoundInputs& inputs) {
   const Provenance& file = program.provenance;
   if (file.remedy.empty()) {
     return fmt::format("It ran with {}. `memcast inspect {}` shows what the model takes.", list_inputs(inputs.tensors),
@@ -190,7 +190,7 @@ Plan make_plan(const Program& program, const Workload& workload) {
   plan.profile.setup = describe_setup(program, workload, plan.inputs);
   plan.profile.assumptions = list_assumptions(program, workload.step, plan.inputs);
   plan.profile.warnings = list_warnings(program, workload.step, plan.inputs);
-  plan.advice = advice_on_failure(program, plan.profile.setup, plan.inputs);
+  plan.next_step = next_step_on_failure(program, plan.profile.setup, plan.inputs);
   return plan;
 }
 

@@ -17,7 +17,7 @@ struct Plan {
   Profile profile;
 
   /// What to tell the user when the run fails.
-  std::string advice;
+  std::string next_step;
 };
 
 /// In inference, those of training are back at their defaults.

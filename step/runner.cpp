@@ -3,6 +3,7 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_permuted.h>
 #include <ATen/ops/full.h>
+#include <fmt/format.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/runtime/interpreter.h>
 
@@ -10,6 +11,7 @@
 
 #include "ir/dtypes.h"
 #include "ir/values.h"
+#include "step/attribute_watch.h"
 #include "step/call_tracker.h"
 #include "step/checkpointing.h"
 #include "step/device_model.h"
@@ -18,6 +20,7 @@
 #include "step/plan.h"
 #include "step/scopes.h"
 #include "step/updater.h"
+#include "support/activity.h"
 
 namespace memcast {
 namespace {
@@ -76,6 +79,7 @@ class Runner {
   }
 
   void step(int number) {
+    const Activity activity(fmt::format("Step {} of {}", number, options_.steps));
     Position start{.step = number};
     for (int micro_batch = 0; micro_batch < options_.accumulate; ++micro_batch) {
       start.micro_batch = micro_batch;
@@ -87,8 +91,13 @@ class Runner {
     end_phase();
   }
 
+  [[nodiscard]] const std::vector<TreeModule>& modules() const { return model_.modules; }
+
  private:
   void run_micro_batch(const Position& start) {
+    std::optional<Activity> activity;
+    if (options_.accumulate > 1)
+      activity.emplace(fmt::format("Batch {} of {}", start.micro_batch + 1, options_.accumulate));
     begin_phase(start, Phase::kForward);
     at::Tensor loss;
     c10::IValue output = forward(loss);
@@ -191,7 +200,10 @@ void run_steps(const Program& program, const BoundInputs& inputs, const StepOpti
   const AttentionScope attention(options.attention);
   Runner runner(program, in_force, observer, timeline);
   runner.load(inputs);
-  for (int step = 1; step <= options.steps; ++step) runner.step(step);
+  for (int step = 1; step < options.steps; ++step) runner.step(step);
+  const AttributeWatch watch(runner.modules());
+  runner.step(options.steps);
+  timeline.changing_attributes = watch.changed();
 }
 
 }  // namespace memcast

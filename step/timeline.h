@@ -19,7 +19,7 @@ struct ModuleInfo {
 struct ModuleCall {
   std::size_t module = 0;
   int step = 0;
-  int number = 0;  ///< Among the calls of this module in this step.
+  int number = 0;  ///< Among the calls of this module in this micro-batch.
   bool is_leaf = true;
   std::size_t leave_mark = 0;  ///< The mark at the end of its forward.
   Bytes gradients_passed_back = 0;
@@ -51,6 +51,7 @@ struct Timeline {
   std::vector<ModuleCall> calls;
   std::vector<Mark> marks;
   Position now;
+  std::vector<std::string> changing_attributes;  ///< Those that the last step left otherwise than it found them.
 
   [[nodiscard]] const Position& stretch(std::size_t index) const {
     return index < marks.size() ? marks[index].stretch : now;

@@ -59,7 +59,8 @@ Updater::~Updater() {
 void Updater::finish_step() {
   const at::NoGradGuard no_grad;
   if (options_.clip_gradients) clip_gradients();
-  if (!options_.optimizer_in_backward) optimizers_.front().step();
+  // Inside backward they have stepped and dropped their gradients, so then there is usually nothing left to do.
+  for (Optimizer& optimizer : optimizers_) optimizer.step();
   for (const RoleTensor& parameter : parameters_) {
     at::Tensor& gradient = parameter.tensor.mutable_grad();
     gradient = options_.keep_gradients && gradient.defined() ? gradient.zero_() : at::Tensor();

@@ -87,12 +87,15 @@ TEST_CASE("a replay names the first request that fails, and the shortfall of the
 }
 
 TEST_CASE("under each setting the counters follow PyTorch's on the null GPU, through retries and failures") {
-  std::ifstream file(MEMCAST_SOURCE_DIR "/tests/reference/allocator.tsv");
+  const auto [name, prefers_oldest_segment] = GENERATE(table<const char*, bool>({{"allocator.tsv", false}, {"allocator-2.16.tsv", true}}));
+  std::ifstream file(std::filesystem::path(MEMCAST_SOURCE_DIR) / "tests/reference" / name);
   int runs = 0;
   Bytes mebibytes = 0;
   std::size_t events = 0;
   for (std::string settings; file >> settings >> mebibytes >> events; ++runs) {
-    CachingAllocator allocator(mebibytes * kMiB, parse_allocator_settings(settings));
+    AllocatorSettings parsed = parse_allocator_settings(settings);
+    parsed.prefers_oldest_segment = prefers_oldest_segment;
+    CachingAllocator allocator(mebibytes * kMiB, parsed);
     std::vector<Address> addresses(events + 1);
     for (std::size_t number = 1; number <= events; ++number) {
       Bytes event = 0;
@@ -100,7 +103,7 @@ TEST_CASE("under each setting the counters follow PyTorch's on the null GPU, thr
       file >> event >> recorded[0] >> recorded[1] >> recorded[2];
       if (event > 0) addresses[number] = allocator.allocate(event).value_or(0);
       if (event < 0) allocator.release(addresses.at(static_cast<std::size_t>(-event)));
-      CAPTURE(settings, number);
+      CAPTURE(name, settings, number);
       REQUIRE(std::array<Bytes, 3>{allocator.allocated(), allocator.reserved(), allocator.retries()} == recorded);
     }
     CHECK(allocator.retries() > 0);
@@ -114,8 +117,10 @@ TEST_CASE("the allocator model reproduces traces from real cards, address for ad
       {"opt125m_inference.tsv", 1'790'894'592, 1'897'922'560},
       {"attention_fwd_bwd.tsv", 3'249'144'832, 3'781'165'056},
   }));
-  std::ifstream file(std::filesystem::path(MEMCAST_SOURCE_DIR) / "../shared/real-gpu" / name);
-  if (!file) SKIP("the traces are not part of the repository, and ../shared/real-gpu is absent");
+  const char* folder = std::getenv("MEMCAST_REAL_TRACES");  // NOLINT(concurrency-mt-unsafe)
+  if (folder == nullptr) SKIP("the traces are not part of the repository, and MEMCAST_REAL_TRACES names no folder");
+  std::ifstream file(std::filesystem::path(folder) / name);
+  REQUIRE(file);
 
   // The driver chose each segment's address. The line before an allocation that needed one gives it.
   std::optional<std::pair<Address, Bytes>> offered;

@@ -128,6 +128,18 @@ TEST_CASE("a missing or foreign baseline never passes, and is not overwritten") 
   CHECK(read_file(foreign) == before);
 }
 
+TEST_CASE("a share of usable memory holds reserved bytes, and headroom is no part of it or of the set-up") {
+  // Reserved is 20 + 96 MiB, which is 29% of 400 MiB.
+  const Words job{"--usable-memory", "400MiB", "--baseline", scratch_path("shares.json").string()};
+  const auto status = [&](Words options) {
+    options.insert(options.end(), job.begin(), job.end());
+    return run_gate(repeater(24), options).status;
+  };
+  REQUIRE(status({"--update-baseline"}) == 0);
+  CHECK(status({"--max-peak", "29%", "--headroom", "10%"}) == 0);
+  CHECK(status({"--max-peak", "28%"}) == 1);
+}
+
 TEST_CASE("an approximate estimate exits 3 and leaves the baseline, unless it is allowed") {
   const std::string baseline = fresh_baseline();
   const std::string before = read_file(baseline);

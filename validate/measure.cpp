@@ -48,13 +48,13 @@ std::unique_ptr<MemoryMonitor> make_monitor(const MeasureOptions& options) {
 }
 
 /// Returns the refusal if running out of memory is what ended the run.
-OutOfMemory explain(const std::exception& error, const Timeline& timeline, const std::string& advice) {
+OutOfMemory explain(const std::exception& error, const Timeline& timeline, const std::string& next_step) {
   const Failure failure = read_failure(error);
   // cuBLAS and the loader of kernels allocate outside PyTorch's allocator, which then has seen no refusal.
   const bool is_out_of_memory = failure.message.find("out of memory") != std::string::npos ||
                                 failure.message.find("ALLOC_FAILED") != std::string::npos;
   if (!is_out_of_memory) {
-    throw BadInput(fmt::format("{}: {}", locate_failure(timeline, failure.source), failure.message), advice);
+    throw BadInput(fmt::format("{}: {}", locate_failure(timeline, failure.source), failure.message), next_step);
   }
   OutOfMemory refusal = cuda::last_refusal().value_or(OutOfMemory());
   refusal.place = timeline.place_of(timeline.now);
@@ -121,7 +121,8 @@ Profile measure(const std::filesystem::path& model, const Workload& workload, co
   const Program program = load_program(model, {.method = workload.method,
                                                .limits = workload.limits,
                                                .read_weights = true,
-                                               .mark_modules = workload.step.runtime == Runtime::kScript});
+                                               .mark_modules = workload.step.runtime == Runtime::kScript,
+                                               .keep_arguments = !workload.step.checkpoint.empty()});
   Plan plan = make_plan(program, workload);
   Profile profile = std::move(plan.profile);
   Measurement measurement{.device = cuda::describe_device(),
@@ -143,7 +144,7 @@ Profile measure(const std::filesystem::path& model, const Workload& workload, co
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {
-    profile.out_of_memory = explain(error, timeline, plan.advice);
+    profile.out_of_memory = explain(error, timeline, plan.next_step);
     // Unless an observer ran out, between two stretches.
     if (monitor->is_started()) monitor->finish();
   }

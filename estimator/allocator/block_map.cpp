@@ -7,19 +7,21 @@ namespace memcast {
 void BlockMap::add(const Block& block) {
   if (block.size == 0) return;
   blocks_.emplace(block.address, block);
-  if (block.state == State::kFree) free_.at(block.is_small ? 1 : 0).emplace(block.size, block.address);
   if (block.state == State::kUnmapped) unmapped_.insert(block.address);
+  if (block.state != State::kFree) return;
+  free_.at(block.is_small ? 1 : 0).insert({block.size, block.rank, block.address});
+  newly_free_.push_back(block.address);
 }
 
 void BlockMap::remove(const Block& block) {
-  if (block.state == State::kFree) free_.at(block.is_small ? 1 : 0).erase({block.size, block.address});
+  if (block.state == State::kFree) free_.at(block.is_small ? 1 : 0).erase({block.size, block.rank, block.address});
   if (block.state == State::kUnmapped) unmapped_.erase(block.address);
   blocks_.erase(Address(block.address));  // A copy, since `block` may be the one that is erased.
 }
 
 BlockMap::Block BlockMap::change(Block block, Address from, Bytes size, State state) {
   const auto part = [&](Address start, Address end, State its_state) {
-    return Block{start, end - start, block.segment, block.is_small, its_state};
+    return Block{start, end - start, block.segment, block.is_small, its_state, block.rank};
   };
   remove(block);
   add(part(block.address, from, block.state));
@@ -46,6 +48,11 @@ std::optional<BlockMap::Block> BlockMap::after(const Block& block, State state) 
   const auto next = blocks_.find(block.end());
   const bool is_wanted = next != blocks_.end() && next->second.segment == block.segment && next->second.state == state;
   return is_wanted ? std::optional(next->second) : std::nullopt;
+}
+
+std::optional<BlockMap::Block> BlockMap::free_block_at(Address address) const {
+  const auto found = blocks_.find(address);
+  return found != blocks_.end() && found->second.state == State::kFree ? std::optional(found->second) : std::nullopt;
 }
 
 bool BlockMap::fills_segment(const Block& block) const {

@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 #include <utility>
+#include <vector>
 
 #include "support/bytes.h"
 
@@ -27,12 +28,20 @@ class BlockMap {
     Address segment = 0;
     bool is_small = false;  ///< Its pool.
     State state = State::kFree;
+    std::int64_t rank = 0;  ///< Its segment's. It comes before the address in breaking a tie.
 
     [[nodiscard]] Address end() const { return address + size; }
   };
 
-  /// The size and address of each free block, in that order.
-  using Pool = std::set<std::pair<Bytes, Address>>;
+  /// A free block, in the order in which they are tried.
+  struct Candidate {
+    Bytes size = 0;
+    std::int64_t rank = 0;  ///< Its segment's.
+    Address address = kLowestAddress;
+
+    auto operator<=>(const Candidate&) const = default;
+  };
+  using Pool = std::set<Candidate>;
 
   void add(const Block& block);
   void remove(const Block& block);
@@ -50,10 +59,15 @@ class BlockMap {
   [[nodiscard]] const Pool& free_blocks(bool is_small) const { return free_.at(is_small ? 1 : 0); }
   [[nodiscard]] const std::set<Address>& unmapped_blocks() const { return unmapped_; }
 
+  /// The addresses at which a free block has come to be since the last call. It may be gone again.
+  std::vector<Address> take_newly_free() { return std::exchange(newly_free_, {}); }
+  [[nodiscard]] std::optional<Block> free_block_at(Address address) const;
+
  private:
   std::map<Address, Block> blocks_;
   std::array<Pool, 2> free_;
   std::set<Address> unmapped_;
+  std::vector<Address> newly_free_;
 };
 
 }  // namespace memcast

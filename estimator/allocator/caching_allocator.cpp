@@ -63,17 +63,17 @@ void CachingAllocator::release(Address address) {
 
 std::optional<BlockMap::Block> CachingAllocator::find_cached_block(Bytes size) const {
   const BlockMap::Pool& pool = blocks_.free_blocks(is_small(size));
-  auto best = pool.lower_bound({size, BlockMap::kLowestAddress});
+  auto best = pool.lower_bound({size});
   if (best == pool.end()) return std::nullopt;
 
   // A block that could grow counts as that large, which keeps it for a request that needs it.
   const auto reach = [&](auto entry) {
-    return entry->first + blocks_.after(blocks_.at(entry->second), kUnmapped).value_or(Block()).size;
+    return entry->size + blocks_.after(blocks_.at(entry->address), kUnmapped).value_or(Block()).size;
   };
   while (settings_.expandable_segments && std::next(best) != pool.end() && reach(std::next(best)) < reach(best)) ++best;
 
   const Bytes too_large = size < settings_.max_split_size ? settings_.max_split_size : size + kSharedSegment;
-  return best->first < too_large ? std::optional(blocks_.at(best->second)) : std::nullopt;
+  return best->size < too_large ? std::optional(blocks_.at(best->address)) : std::nullopt;
 }
 
 bool CachingAllocator::should_split(const Block& block, Bytes size) const {
@@ -94,7 +94,7 @@ std::optional<BlockMap::Block> CachingAllocator::add_segment(Bytes size) {
   const Bytes bytes = segment_size(size);
   if (!reserve(bytes)) return std::nullopt;
   const Address address = place_segment_(bytes);
-  blocks_.add({address, bytes, address, is_small(size), kFree});
+  blocks_.add({address, bytes, address, is_small(size), kFree, next_rank()});
   return blocks_.at(address);
 }
 
@@ -112,7 +112,7 @@ BlockMap::Block CachingAllocator::find_room(Bytes size) {
   const Bytes card = std::min(capacity_, kMostBytes);
   const Bytes length = round_up(std::max(size, card + (card / 8)), page_size(is_small(size)));
   const Address address = place_segment_(length);
-  blocks_.add({address, length, address, is_small(size), kUnmapped});
+  blocks_.add({address, length, address, is_small(size), kUnmapped, next_rank()});
   return blocks_.at(address);
 }
 
@@ -132,13 +132,13 @@ bool CachingAllocator::release_oversize_segments(Bytes size) {
   if (settings_.expandable_segments) return false;
   const BlockMap::Pool& pool = blocks_.free_blocks(is_small(size));
   Bytes missing = std::max(size, settings_.max_split_size);
-  const auto enough = pool.lower_bound({missing, BlockMap::kLowestAddress});
+  const auto enough = pool.lower_bound({missing});
   if (enough != pool.end()) {
-    give_back(blocks_.at(enough->second));
+    give_back(blocks_.at(enough->address));
     return true;
   }
-  while (missing > 0 && !pool.empty() && pool.rbegin()->first >= settings_.max_split_size) {
-    const Block largest = blocks_.at(pool.rbegin()->second);
+  while (missing > 0 && !pool.empty() && pool.rbegin()->size >= settings_.max_split_size) {
+    const Block largest = blocks_.at(pool.rbegin()->address);
     if (!blocks_.fills_segment(largest)) break;
     missing -= largest.size;
     give_back(largest);
@@ -146,11 +146,10 @@ bool CachingAllocator::release_oversize_segments(Bytes size) {
   return missing <= 0;
 }
 
+// A block that stayed at the last retry, and has not changed, would stay again.
 void CachingAllocator::release_cached_memory() {
-  for (const bool is_small_pool : {false, true}) {
-    for (const auto& [size, address] : BlockMap::Pool(blocks_.free_blocks(is_small_pool))) {
-      give_back(blocks_.at(address));
-    }
+  for (const Address address : blocks_.take_newly_free()) {
+    if (const auto block = blocks_.free_block_at(address)) give_back(*block);
   }
 }
 

@@ -2,8 +2,8 @@
 //
 // The allocator takes segments from cudaMalloc and cuts them into blocks. A request is rounded up to 512 bytes and
 // goes to one of two pools: up to 1 MiB to the small one, anything larger to the large one. It gets the pool's
-// smallest free block that holds it, the lowest address among equals, or else a new segment. The rest of the block
-// is split off if it could serve a request of that pool; otherwise it stays attached and counts as allocated.
+// smallest free block that holds it, the lowest or the oldest among equals, or else a new segment. The rest of the
+// block is split off if it could serve a request of that pool; otherwise it stays attached and counts as allocated.
 //
 // A released block merges with its free neighbours in the segment, and stays cached. Segments go back to the driver
 // only when cudaMalloc fails: the allocator then frees every segment that has no live block, and tries once more.
@@ -55,6 +55,7 @@ class CachingAllocator {
 
   [[nodiscard]] std::optional<Block> find_cached_block(Bytes size) const;
   [[nodiscard]] bool should_split(const Block& block, Bytes size) const;
+  std::int64_t next_rank() { return settings_.prefers_oldest_segment ? segments_made_++ : 0; }
   bool reserve(Bytes bytes);
   std::optional<Block> add_segment(Bytes size);
   Block find_room(Bytes size);
@@ -70,6 +71,7 @@ class CachingAllocator {
   Bytes allocated_ = 0;
   Bytes reserved_ = 0;
   Bytes capacity_wanted_ = 0;
+  std::int64_t segments_made_ = 0;
   int retries_ = 0;
 };
 

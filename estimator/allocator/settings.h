@@ -21,6 +21,9 @@ struct AllocatorSettings {
   /// How many sizes there are from one power of two to the next: from 1 MiB (and all below), from 2 MiB, and so on.
   std::array<Bytes, 16> divisions{};
 
+  /// Among free blocks of one size, in place of the lowest address. PyTorch's release decides it, and not the user.
+  bool prefers_oldest_segment = false;
+
   std::vector<std::string> not_modelled;  ///< The other settings that were given.
 
   /// The size of block that a request needs.

@@ -4,12 +4,10 @@
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
 #include "estimator/phantom/device.h"
+#include "estimator/phantom/torch_release.h"
 
 namespace memcast {
 namespace {
-
-// The version that the reference figures were recorded with. Some choices of kernel depend on it.
-constexpr long kCudnnVersion = 91002;
 
 struct PhantomHooks final : at::CUDAHooksInterface {
   explicit PhantomHooks(at::CUDAHooksArgs /*unused*/) {}
@@ -25,8 +23,8 @@ struct PhantomHooks final : at::CUDAHooksInterface {
 
   [[nodiscard]] bool hasCuDNN() const override { return true; }
   [[nodiscard]] bool compiledWithCuDNN() const override { return true; }
-  [[nodiscard]] long versionCuDNN() const override { return kCudnnVersion; }
-  [[nodiscard]] long versionRuntimeCuDNN() const override { return kCudnnVersion; }
+  [[nodiscard]] long versionCuDNN() const override { return modelled_release().cudnn_version; }
+  [[nodiscard]] long versionRuntimeCuDNN() const override { return modelled_release().cudnn_version; }
   [[nodiscard]] double batchnormMinEpsilonCuDNN() const override { return 0; }
   [[nodiscard]] bool supportsDilatedConvolutionWithCuDNN() const override { return true; }
   [[nodiscard]] bool supportsDepthwiseConvolutionWithCuDNN() const override { return true; }

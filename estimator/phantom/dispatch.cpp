@@ -1,4 +1,5 @@
-// The one kernel behind the CUDA dispatch key. It runs each operator as the rule book says.
+#include "estimator/phantom/dispatch.h"
+
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <fmt/format.h>
 #include <torch/csrc/jit/frontend/function_schema_parser.h>

@@ -1,4 +1,4 @@
-"""Prints cuda_kernels.inc from the operator table that ships with PyTorch. `make record` runs it.
+"""Prints cuda_kernels/RELEASE.inc from the operator table that ships with PyTorch. `make record` runs it.
 
 A CPU-only LibTorch cannot tell which operators have a CUDA kernel, nor which of those it shares with the CPU.
 """

@@ -10,11 +10,6 @@
 #include "estimator/phantom/boxing.h"
 #include "support/errors.h"
 
-namespace c10 {
-class OperatorHandle;
-struct OperatorName;
-}  // namespace c10
-
 namespace memcast {
 
 /// How the phantom device runs each operator that has a CUDA kernel. docs/rules.md is the guide.
@@ -36,7 +31,7 @@ class RuleBook {
     std::function<boxing::Values(std::span<const c10::IValue>)> rule;  ///< Runs after the base.
   };
 
-  /// Starts from what LibTorch has for each operator.
+  /// Starts from what the modelled release has for each operator.
   RuleBook();
 
   /// The rule allocates the outputs too. One that returns nothing returns the arguments that the operator writes.
@@ -63,9 +58,9 @@ class RuleBook {
   void mark_self_reporting(std::initializer_list<std::string_view> names) { self_reporting_.insert(names); }
   [[nodiscard]] bool is_self_reporting(std::string_view name) const { return self_reporting_.contains(name); }
 
-  void mark_checked(std::span<const std::string_view> names) { checked_.insert(names.begin(), names.end()); }
-  [[nodiscard]] bool is_checked(std::string_view name) const { return checked_.contains(name); }
-  [[nodiscard]] const std::unordered_set<std::string_view>& checked() const { return checked_; }
+  [[nodiscard]] bool is_checked(std::string_view name) const {
+    return checked_.contains(name) && !approximate_.contains(name);
+  }
 
   [[nodiscard]] const std::unordered_map<std::string_view, Entry>& entries() const { return entries_; }
 
@@ -83,15 +78,6 @@ class RuleBook {
   std::unordered_set<std::string_view> self_reporting_;
 };
 
-/// As the rule book names it.
-std::string short_name(const c10::OperatorName& name);
-
-/// Whether LibTorch can run the operator through other operators.
-bool is_composite(const c10::OperatorHandle& operation);
-
 CannotTell no_rule_for(std::string_view operation);
-
-/// Makes the dispatcher send every operator with a CUDA kernel to the current phantom device. Call it once.
-void route_cuda_to_phantom(const RuleBook& rules);
 
 }  // namespace memcast

@@ -1,9 +1,10 @@
 // CUDA's choice of attention kernel: flash where it can, then the memory-efficient one, then written-out math.
-// With the modelled cuDNN, its own attention comes after math, so it runs only where the others are turned off.
+// cuDNN's own comes first on some cards. Elsewhere it comes after math, and runs only where the others are turned off.
 #include <ATen/Context.h>
 #include <ATen/native/transformers/attention.h>
 #include <ATen/native/transformers/sdp_utils_cpp.h>
 
+#include "estimator/phantom/torch_release.h"
 #include "estimator/rules/kit.h"
 
 namespace memcast::rules {
@@ -74,6 +75,11 @@ bool can_use(sdp::SDPBackend kernel, const sdp::sdp_params& call) {
 int64_t choose_kernel(const Tensor& query, const Tensor& key, const Tensor& value, const std::optional<Tensor>& mask,
                       double dropout, bool is_causal, std::optional<double> /*scale*/, bool groups_queries) {
   const sdp::sdp_params call{query, key, value, mask, dropout, is_causal, groups_queries};
+  constexpr auto kCudnn = sdp::SDPBackend::cudnn_attention;
+  const bool is_data_centre_card = card().capability == 90 || card().capability == 100 || card().capability == 103;
+  if (modelled_release().prefers_cudnn_attention && is_data_centre_card && can_use(kCudnn, call)) {
+    return static_cast<int64_t>(kCudnn);
+  }
   for (const sdp::SDPBackend kernel : at::globalContext().sDPPriorityOrder()) {
     if (can_use(kernel, call)) return static_cast<int64_t>(kernel);
   }

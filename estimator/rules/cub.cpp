@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "estimator/phantom/torch_release.h"
 #include "estimator/rules/kit.h"
 
 namespace memcast::rules::cub {
@@ -65,6 +66,12 @@ Bytes bytes_of_parts(std::initializer_list<Bytes> parts) {
 
 void take_parts(std::initializer_list<Bytes> parts) { raw_bytes(bytes_of_parts(parts)); }
 
+/// The states that tiles publish for those behind them. CUB 3 aligns them once more.
+Bytes tile_states(int64_t tiles, Bytes bytes_each) {
+  const Bytes bytes = (tiles + kPaddingTiles) * bytes_each;
+  return modelled_release().cub_version >= 3 ? bytes_of_parts({bytes}) : bytes;
+}
+
 int64_t sort_tile(Bytes key_bytes, Bytes value_bytes) {
   const SortTiles& tiles = tuning().sort;
   if (value_bytes == 8) return tiles.wide_values.at(std::countr_zero(static_cast<std::uint64_t>(key_bytes)));
@@ -107,15 +114,15 @@ void segmented_radix_sort(int64_t count, Bytes key_bytes, Bytes value_bytes) {
 
 void sum_by_key(int64_t count, Bytes element_bytes) {
   const int64_t tiles = tuning().sum_by_key.count_for(count, element_bytes);
-  take_parts({(tiles + kPaddingTiles) * 16, tiles * element_bytes});
+  take_parts({tile_states(tiles, 16), tiles * element_bytes});
 }
 
 void unique(int64_t count, Bytes element_bytes) {
-  take_parts({(tuning().unique.count_for(count, element_bytes) + kPaddingTiles) * 8});
+  take_parts({tile_states(tuning().unique.count_for(count, element_bytes), 8)});
 }
 
 void unique_by_key(int64_t count, Bytes key_bytes) {
-  take_parts({(tuning().unique_by_key.count_for(count, key_bytes) + kPaddingTiles) * 8, kAlignment});
+  take_parts({tile_states(tuning().unique_by_key.count_for(count, key_bytes), 8), kAlignment});
 }
 
 // Each tile publishes a value and a status of the same width. Half-precision types are no numbers to CUB, so it keeps
@@ -126,7 +133,7 @@ void scan(int64_t count, Bytes element_bytes) {
     take_parts({bytes_of_parts({tiles * 4, tiles * 2, tiles * 2})});
     return;
   }
-  take_parts({(kScanTile.count_for(count, element_bytes) + kPaddingTiles) * 2 * element_bytes});
+  take_parts({tile_states(kScanTile.count_for(count, element_bytes), 2 * element_bytes)});
 }
 
 }  // namespace memcast::rules::cub

@@ -2,6 +2,7 @@
 #include <ATen/ExpandUtils.h>
 #include <ATen/ops/empty_strided.h>
 
+#include "estimator/phantom/torch_release.h"
 #include "estimator/rules/kit.h"
 
 namespace memcast::rules {
@@ -25,7 +26,8 @@ std::tuple<Tensor, Tensor, Tensor> backward(const Tensor& gradient, const Tensor
   const int64_t rows = query.size(0) * query.size(1) * query.size(2);
   const Bytes query_accumulator = rows * query.size(3) * 4;
   const Bytes row_sums = rows * 4;
-  const Bytes lengths = key.size(2) % kTile != 0 ? 2 * query.size(0) * 4 : 0;
+  const bool needs_lengths = key.size(2) % kTile != 0 && !modelled_release().masks_cudnn_attention_tail;
+  const Bytes lengths = needs_lengths ? 2 * query.size(0) * 4 : 0;
   raw_bytes(query_accumulator + row_sums + lengths);
   return gradients;
 }

@@ -2,6 +2,7 @@
 // and length swapped.
 #include <algorithm>
 
+#include "estimator/phantom/torch_release.h"
 #include "estimator/rules/kit.h"
 
 namespace memcast::rules {
@@ -16,12 +17,16 @@ bool is_half(const Tensor& tensor) { return tensor.element_size() == 2; }
 std::tuple<Tensor, Tensor, Tensor, Tensor> efficient(const Tensor& query, const Tensor& key, const Tensor& value,
                                                      Unused /*bias*/, bool keeps_log_sums) {
   TORCH_CHECK(key.size(2) == value.size(2), "keys ", key.sizes(), " and values ", value.sizes(), " must be as long");
+  const auto seed_options =
+      at::device(modelled_release().has_attention_seed_on_gpu ? at::kCUDA : at::kCPU).dtype(at::kLong);
+  const Tensor seed = at::empty({}, seed_options);
+  const Tensor offset = at::empty({}, seed_options);
   const Tensor output = with_heads_inside(query, value.size(3));
   const Tensor log_sums =
       empty_as(query, {query.size(0), query.size(1), keeps_log_sums ? round_up(query.size(2), 32) : 0}, at::kFloat);
   const bool fits_in_registers = std::max(query.size(3), value.size(3)) <= 128;
   if (is_half(query) && !fits_in_registers) empty_as(output, output.sizes(), at::kFloat);
-  return {output, log_sums, at::empty({}, at::kLong), at::empty({}, at::kLong)};  // The random state is on the CPU.
+  return {output, log_sums, seed, offset};
 }
 
 struct BackwardKernel {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "estimator/phantom/torch_release.h"
 #include "estimator/rules/cub.h"
 #include "estimator/rules/kit.h"
 
@@ -8,6 +9,15 @@ namespace {
 
 constexpr int64_t kMostIndicesWithoutSorting = 3072;
 constexpr int64_t kRowsPerPartialSum = 10;
+
+/// Too few blocks would finish the sums, and each has many parts.
+bool adds_atomically(int64_t segments, int64_t parts, int64_t width) {
+  constexpr int64_t kMostThreads = 1024;
+  const int64_t threads = round_up(std::max<int64_t>(width, 1), kWarp);
+  const int64_t blocks = ceil_div(segments * threads, std::min(threads, kMostThreads));
+  return modelled_release().adds_few_embedding_rows_atomically && blocks < int64_t{4} * card().multiprocessors &&
+         parts > 4 * segments;
+}
 
 // Equal indices form a segment, which is summed in parts. The buffers are sized for the most segments that there
 // can be, so no size depends on a value.
@@ -27,6 +37,11 @@ Tensor sum_by_segment(const Tensor& gradient, const Tensor& sorted, int64_t rows
   const Tensor part_count = empty_as(sorted, {}, at::kLong);
   const int64_t most_parts = (count / kRowsPerPartialSum) + most_segments;
   const Tensor part_offsets = empty_as(sorted, {most_parts});
+  if (adds_atomically(most_segments, most_parts, gradient.size(-1))) {
+    const Tensor segment_of_part = empty_as(sorted, {most_parts});
+    const Tensor wide_result = result.to(accumulator_of(gradient));
+    return result;
+  }
   const Tensor part_sums = empty_as(gradient, {most_parts, gradient.size(-1)}, accumulator_of(gradient));
   return result;
 }
@@ -36,7 +51,10 @@ Tensor sum_sorted(const Tensor& gradient, const Tensor& indices, int64_t rows, b
   const Tensor origins = at::empty_like(indices);
   {
     const Tensor positions = at::empty_like(indices);
-    cub::radix_sort(indices.numel(), indices.element_size(), indices.element_size(), indices.element_size() * 8);
+    const int64_t bits = modelled_release().sorts_embedding_by_used_bits
+                             ? std::bit_width(static_cast<std::uint64_t>(rows))
+                             : indices.element_size() * 8;
+    cub::radix_sort(indices.numel(), indices.element_size(), indices.element_size(), bits);
   }
   const Tensor frequencies = scale_by_frequency ? at::empty_like(indices) : Tensor();
   if (scale_by_frequency) {  // One scan counts each run of equal indices, and one spreads the count over the run.

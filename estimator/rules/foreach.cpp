@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "estimator/phantom/torch_release.h"
 #include "estimator/rules/kit.h"
 
 namespace memcast::rules {
@@ -21,20 +22,31 @@ Tensors like_each(const Tensors& tensors) {
   return results;
 }
 
-// Each chunk leaves a partial norm, in a table with a row for each tensor that is as long as the largest needs.
+/// A table with a row for each tensor that is as long as the largest needs, unless the rows are packed.
+int64_t count_chunks(const Tensors& tensors) {
+  const int64_t largest = std::ranges::max(tensors, {}, &Tensor::numel).numel();
+  int64_t chunks = 0;
+  for (const Tensor& tensor : tensors)
+    chunks += ceil_div(modelled_release().packs_partial_norms ? tensor.numel() : largest, kChunk);
+  return chunks;
+}
+
+// Each chunk leaves a partial norm.
 Tensors norms(const Tensors& tensors, const at::Scalar& order, std::optional<at::ScalarType> given_dtype) {
   TORCH_CHECK(!tensors.empty(), "Tensor list must have at least one tensor.");
   const double power = order.toDouble();
   Tensors results;
   if (!at::native::can_use_fast_route({tensors}) || !tensors[0].is_floating_point() ||
       (power != 1 && power != 2 && power != INFINITY)) {
-    for (const Tensor& tensor : tensors)
+    for (const Tensor& tensor : tensors) {
       results.push_back(at::linalg_vector_norm(tensor, order, {}, false, given_dtype));
+    }
     return results;
   }
   const at::ScalarType dtype = given_dtype.value_or(tensors[0].scalar_type());
-  const int64_t largest = std::ranges::max(tensors, {}, &Tensor::numel).numel();
-  const Tensor parts = empty_as(tensors[0], {std::ssize(tensors), ceil_div(largest, kChunk)}, at::toOpMathType(dtype));
+  const int64_t rows = std::ranges::count_if(tensors, &Tensor::numel);
+  const Tensor row_starts = empty_as(tensors[0], {modelled_release().packs_partial_norms ? rows + 1 : 0}, at::kLong);
+  const Tensor parts = empty_as(tensors[0], {count_chunks(tensors)}, at::toOpMathType(dtype));
   Tensors written;
   for (const Tensor& tensor : tensors) written.push_back(empty_as(tensor, {}, dtype));
   // The kernel skips empty tensors, and their zeros are made afterwards.

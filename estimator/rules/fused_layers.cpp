@@ -48,8 +48,18 @@ std::tuple<Tensor, Tensor> multi_head(const Tensor& query, const Tensor& key, co
   return {output, scores};
 }
 
+// TransformerEncoder asks this before it packs a padded batch into a nested tensor.
+bool is_left_aligned() {
+  doubt("a padded batch is taken to stay dense, where TransformerEncoder may pack it");
+  return false;
+}
+
 }  // namespace
 
-void add_fused_layers(RuleBook& book) { book.kernel({"_native_multi_head_attention"}, multi_head); }
+void add_fused_layers(RuleBook& book) {
+  book.kernel({"_native_multi_head_attention"}, multi_head);
+  book.kernel({"_nested_tensor_from_mask_left_aligned"}, is_left_aligned);
+  book.mark_self_reporting({"_nested_tensor_from_mask_left_aligned"});
+}
 
 }  // namespace memcast::rules

@@ -1,5 +1,6 @@
 #include <ATen/native/group_norm.h>
 
+#include "estimator/phantom/torch_release.h"
 #include "estimator/rules/kit.h"
 
 namespace memcast::rules {
@@ -7,11 +8,14 @@ namespace {
 
 // Weight, bias and statistics are folded into a scale and a shift for each channel of each sample.
 void group_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, int64_t samples, int64_t channels,
-                int64_t pixels, int64_t /*groups*/, double /*epsilon*/, Tensor& /*output*/, Tensor& /*mean*/,
+                int64_t pixels, int64_t groups, double /*epsilon*/, Tensor& /*output*/, Tensor& /*mean*/,
                 Tensor& /*deviation*/) {
   require_floating(input);
   require_dtype_of(input, weight);
   require_dtype_of(input, bias);
+  const bool widens = modelled_release().has_float_group_statistics && input.scalar_type() != accumulator_of(input);
+  const Tensor wide_mean = empty_as(input, {widens ? samples : 0, groups}, accumulator_of(input));
+  const Tensor wide_deviation = at::empty_like(wide_mean);
   if (pixels == 1 || (!weight.defined() && !bias.defined())) return;
   const Tensor scale = empty_as(input, {samples, channels}, accumulator_of(input));
   const Tensor shift = at::empty_like(scale);

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "estimator/phantom/torch_release.h"
 #include "estimator/rules/cub.h"
 #include "estimator/rules/kit.h"
 
@@ -38,6 +39,17 @@ struct LinearIndex {
   int64_t elements_after = 1;
 };
 
+void require_within(const Tensor& index, int64_t size) {
+  if (modelled_release().checks_index_range_in_one_pass) {
+    const auto [least, most] = index.aminmax();
+    most.lt(size);
+    least.ge(-size);
+  } else {
+    index.max().lt(size);
+    index.min().ge(-size);
+  }
+}
+
 LinearIndex combine(const Tensor& source, const std::vector<Tensor>& indices, bool check_range) {
   LinearIndex linear;
   for (int64_t dim = 0; dim < source.dim(); ++dim) {
@@ -46,10 +58,7 @@ LinearIndex combine(const Tensor& source, const std::vector<Tensor>& indices, bo
       (linear.offsets.defined() ? linear.elements_after : linear.elements_before) *= source.size(dim);
       continue;
     }
-    if (check_range && index.numel() > 0) {
-      index.max().lt(source.size(dim));
-      index.min().ge(-source.size(dim));
-    }
+    if (check_range && index.numel() > 0) require_within(index, source.size(dim));
     const Tensor offsets = index.remainder(source.size(dim)).mul(source.stride(dim));
     if (!linear.offsets.defined()) linear.offsets = offsets;
   }

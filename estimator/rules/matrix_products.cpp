@@ -1,14 +1,23 @@
-// cuBLAS. It allocates through PyTorch: a workspace for each thread, and a copy of any matrix that it cannot stride.
+// cuBLAS. It allocates through PyTorch: a workspace, and a copy of any matrix that it cannot stride.
 #include <algorithm>
 
+#include "estimator/phantom/torch_release.h"
 #include "estimator/rules/kit.h"
 
 namespace memcast::rules {
 namespace {
 
+void use_workspace(PhantomDevice::Workspace workspace, Bytes bytes) {
+  if (modelled_release().frees_blas_workspaces) {
+    raw_bytes(bytes);
+  } else {
+    PhantomDevice::current().ensure_workspace(workspace, bytes);
+  }
+}
+
 void use_cublas_lt() {
-  use_cublas();
-  PhantomDevice::current().ensure_workspace(PhantomDevice::Workspace::kCublasLt, 1 * kMiB);
+  if (!modelled_release().frees_blas_workspaces) use_cublas();  // It borrows cuBLAS's handle, which brings a workspace.
+  use_workspace(PhantomDevice::Workspace::kCublasLt, 1 * kMiB);
 }
 
 /// cuBLAS takes rows or columns that are contiguous and do not overlap.
@@ -84,8 +93,9 @@ Tensor dot(const Tensor& left, const Tensor& right) {
 }  // namespace
 
 void use_cublas() {
-  const Bytes bytes = card().capability == 90 ? 32 * kMiB : (8 * kMiB) + (128 * kKiB);
-  PhantomDevice::current().ensure_workspace(PhantomDevice::Workspace::kCublas, bytes);
+  const bool is_large =
+      std::ranges::count(modelled_release().majors_with_large_blas_workspace, card().capability / 10) > 0;
+  use_workspace(PhantomDevice::Workspace::kCublas, is_large ? 32 * kMiB : (8 * kMiB) + (128 * kKiB));
 }
 
 void add_matrix_products(RuleBook& book) {

@@ -90,6 +90,7 @@ void add_memory(RuleBook& book) {
   book.kernel({"empty_strided"}, empty_strided);
   book.kernel({"_efficientzerotensor"}, zero_tensor);
   book.kernel({"resize_"}, resize);
+  book.kernel({"zero_"}, allocates_nothing);
   book.kernel({"arange.start_out"}, arange);
   book.kernel({"linspace.out"}, linspace);
   book.kernel({"logspace.out"}, logspace);

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "estimator/phantom/torch_release.h"
 #include "estimator/rules/cub.h"
 #include "estimator/rules/kit.h"
 
@@ -15,7 +16,7 @@ void bernoulli(const at::TensorBase& self, const at::TensorBase& probabilities, 
 
 void draw_with_replacement(Tensor& result, const Tensor& weights, int64_t /*draws*/,
                            std::optional<at::Generator> /*rng*/) {
-  const Tensor copy = empty_contiguous_like(weights);
+  const Tensor copy = modelled_release().normalizes_weights_in_place ? Tensor() : empty_contiguous_like(weights);
   const Tensor normalized = empty_contiguous_like(weights);
   const Tensor cumulative = empty_contiguous_like(weights);
   if (result.size(0) == 1 || weights.dim() == 1) cub::scan(weights.numel(), weights.element_size());

@@ -48,6 +48,7 @@ at::Scalar read_number(const Tensor& tensor) {
     value = at::ones({}, tensor.scalar_type());  // It can be divided by.
   }
   if (!value.defined()) value = largest_counts(first);
+  if (!value.defined() && tensor.scalar_type() == at::kBool) return guesses().flag();
   if (!value.defined()) refuse_unbounded();
   return value.item();
 }

@@ -6,6 +6,7 @@
 #include <ATen/native/ReduceOpsUtils.h>
 #include <ATen/native/TensorCompare.h>
 
+#include "estimator/phantom/torch_release.h"
 #include "estimator/rules/cub.h"
 #include "estimator/rules/kit.h"
 #include "estimator/rules/reduction_buffers.h"
@@ -22,6 +23,10 @@ void in_full_precision(at::TensorIterator& operands) {
 }
 
 void in_own_dtype(at::TensorIterator& operands) { run_reduction(operands, size_of(operands.input_dtype())); }
+void of_flags(at::TensorIterator& operands) {
+  run_reduction(operands, modelled_release().reduces_flags_as_bytes ? 1 : size_of(operands.input_dtype()));
+}
+
 void with_index(at::TensorIterator& operands) { run_reduction(operands, kValueAndIndex); }
 void norm(at::TensorIterator& operands, const at::Scalar& /*order*/) { in_full_precision(operands); }
 void variance(at::TensorIterator& operands, double /*correction*/, bool /*take_root*/) { run_variance(operands); }
@@ -89,7 +94,8 @@ void add_reductions(RuleBook& book) {
   const auto set = [](auto* rule, auto&... stubs) { (stubs.set_cuda_dispatch_ptr(rule), ...); };
   using namespace at::native;  // NOLINT(google-build-using-namespace)
   set(in_full_precision, sum_stub, nansum_stub, mean_stub, prod_stub);
-  set(in_own_dtype, max_values_stub, min_values_stub, and_stub, or_stub);
+  set(in_own_dtype, max_values_stub, min_values_stub);
+  set(of_flags, and_stub, or_stub);
   set(with_index, argmax_stub, argmin_stub);
   set(rules::norm, norm_stub);
   set(variance, std_var_stub);

@@ -4,13 +4,10 @@
 
 #include <array>
 
+#include "estimator/phantom/dispatch.h"
+
 namespace memcast {
 namespace {
-
-// The kernels that run in the recorded operator cases. A test keeps the list true.
-constexpr auto kChecked = std::to_array<std::string_view>({
-#include "estimator/rules/checked.inc"
-});
 
 constexpr std::array kFamilies{
     rules::add_attention,       rules::add_batch_norm,      rules::add_convolution,
@@ -27,7 +24,6 @@ constexpr std::array kFamilies{
 RuleBook install_rules() {
   RuleBook book;
   for (const auto add : kFamilies) add(book);
-  book.mark_checked(kChecked);
   route_cuda_to_phantom(book);
   return book;
 }

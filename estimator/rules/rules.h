@@ -2,12 +2,14 @@
 
 #include "estimator/phantom/rule_book.h"
 
+namespace c10 {
+class OperatorHandle;
+}
+
 namespace memcast {
 
-/// The rules for PyTorch 2.10's CUDA kernels. The first call puts the phantom device behind "cuda".
+/// The rules for PyTorch's CUDA kernels. The first call puts the phantom device behind "cuda".
 const RuleBook& cuda_rules();
-
-inline constexpr std::string_view kModelledTorch = "2.10";
 
 /// A composite operator runs LibTorch's own code, so only a run shows what it reaches.
 bool lacks_rule(const c10::OperatorHandle& operation);

@@ -1,6 +1,7 @@
 #include "estimator/values/guesses.h"
 
 #include <fmt/format.h>
+#include <torch/csrc/autograd/graph_task.h>
 
 #include <algorithm>
 
@@ -24,26 +25,35 @@ void Guesses::follow(Scenario& scenario, const Timeline& timeline) {
 
 std::int64_t Guesses::count(const at::Tensor& decider, std::int64_t most) {
   // One mask gives one count, on whichever line it is used, and in backward too.
-  const auto [entry, is_new] = counting_lines_.try_emplace(device_.storage_of(decider).value_or(0));
-  std::string& line = entry->second;
+  const auto [entry, is_new] = is_shrunk_.try_emplace(device_.storage_of(decider).value_or(0));
   if (is_new) {
-    line = SourceTrail::here().describe();
-    scenario_->counting_lines.insert(line);
+    const std::string line = SourceTrail::here().describe();
+    const int earlier = counts_on_line_[line]++;
+    scenario_->counting_lines[line] |= earlier > 0;
+    entry->second = scenario_->shrinking && scenario_->shrinking->takes(line, earlier);
     assume(Confidence::kUpperBound, "a size that depends on values is taken at its largest", line);
   }
   note_stand_in();
-  return line == scenario_->shrunk_line ? std::min(most, scenario_->shrunk_count) : most;
+  return entry->second && scenario_->shrinking ? std::min(most, scenario_->shrinking->count) : most;
 }
 
+void Guesses::end_phase() {
+  rewind({});
+  counts_on_line_.clear();
+}
+
+// The graph's own branches have numbers from zero on.
+bool Guesses::flag() { return decide(torch::autograd::get_current_graph_task_id() == -1 ? -1 : -2, std::nullopt); }
+
 bool Guesses::decide(std::int64_t branch, std::optional<bool> passing) {
-  const int visit = visits_[branch]++;
-  if (visit == 0) {
+  const int earlier = visit(branch);
+  if (earlier == 0 || branch < 0) {
     assume(Confidence::kUpperBound,
            passing ? "a check on values is assumed to pass" : "a branch on a value takes its worse side",
            SourceTrail::here().describe());
   }
   if (passing) return *passing;
-  const auto [side, is_new] = scenario_->sides.try_emplace({branch, visit}, false);
+  const auto [side, is_new] = scenario_->sides.try_emplace({branch, earlier}, false);
   if (is_new) scenario_->new_branches.push_back(side->first);
   if (scenario_->sides.size() >= kMostPaths) device_.refuse(too_many_paths("the model"));  // It may loop without end.
   return side->second;

@@ -21,8 +21,11 @@ class Guesses final : public OpenBranches {
   /// Both must outlive the run.
   void follow(Scenario& scenario, const Timeline& timeline);
 
-  /// Branches are numbered anew in each pass.
-  void end_phase() { visits_.clear(); }
+  /// Branches and counts are numbered anew in each pass.
+  void end_phase();
+
+  /// For a flag that is read where the graph does not show what follows, as inside an operator.
+  bool flag();
 
   /// The count to take where the values in `decider` pick some of `most` items.
   std::int64_t count(const at::Tensor& decider, std::int64_t most);
@@ -42,8 +45,8 @@ class Guesses final : public OpenBranches {
   Scenario default_scenario_;
   Scenario* scenario_ = &default_scenario_;
   const Timeline* timeline_ = nullptr;
-  std::map<std::int64_t, int> visits_;
-  std::map<std::size_t, std::string> counting_lines_;  ///< By the storage that decides.
+  std::map<std::string, int> counts_on_line_;
+  std::map<std::size_t, bool> is_shrunk_;  ///< By the storage that decides.
   std::vector<Assumption> assumptions_;
   bool has_stand_ins_ = false;
 };

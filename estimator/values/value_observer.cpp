@@ -24,9 +24,7 @@ void ValueObserver::on_mark(const Mark& mark) {
 
 void ValueObserver::on_role(const at::Tensor& tensor, const Role& role) {
   if (is_data(tensor, role)) device_.values().forget(tensor);
-  if (role.category == Category::kParameters && timeline_.now.phase == Phase::kBackward && !scenario_.sides.empty()) {
-    share_gradient(tensor, role);
-  }
+  if (timeline_.now.phase == Phase::kBackward && !scenario_.sides.empty()) share_gradients(tensor, role);
 }
 
 bool ValueObserver::is_data(const at::Tensor& tensor, const Role& role) const {
@@ -39,11 +37,12 @@ bool ValueObserver::is_data(const at::Tensor& tensor, const Role& role) const {
 }
 
 // Steps that go different ways leave optimizer state for the parameters of each.
-void ValueObserver::share_gradient(const at::Tensor& parameter, const Role& role) {
-  if (parameter.grad().defined()) {
-    scenario_.trained.emplace(role.module, role.name);
-  } else if (scenario_.trained.contains({role.module, role.name})) {
-    parameter.mutable_grad() = at::empty_like(parameter);
+void ValueObserver::share_gradients(const at::Tensor& tensor, const Role& role) {
+  if (role.category == Category::kGradients) {
+    scenario_.trained.emplace(role.module, role.name.substr(0, role.name.rfind(".grad")));
+  } else if (role.category == Category::kParameters && !tensor.grad().defined() &&
+             scenario_.trained_elsewhere.contains({role.module, role.name})) {
+    tensor.mutable_grad() = at::empty_like(tensor);
   }
 }
 

@@ -21,7 +21,7 @@ class ValueObserver {
 
  private:
   [[nodiscard]] bool is_data(const at::Tensor& tensor, const Role& role) const;
-  void share_gradient(const at::Tensor& parameter, const Role& role);
+  void share_gradients(const at::Tensor& tensor, const Role& role);
 
   PhantomDevice& device_;
   Scenario& scenario_;

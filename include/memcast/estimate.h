@@ -4,6 +4,7 @@
 #include "estimator/advice.h"
 #include "estimator/estimate.h"
 #include "estimator/fit.h"
+#include "estimator/inspect.h"
 #include "report/chart.h"
 #include "report/comparison.h"
 #include "report/render.h"

@@ -1,6 +1,7 @@
 #include "ir/exported/document.h"
 
 #include <c10/util/Exception.h>
+#include <fmt/format.h>
 
 #include <map>
 
@@ -12,7 +13,7 @@ namespace {
 template <class Value>
 Value look_up(const std::map<int, Value>& table, const Document& number, const char* kind) {
   const auto found = table.find(number.get<int>());
-  if (found == table.end()) refuse_unsupported(std::string(kind) + " number " + number.dump());
+  if (found == table.end()) refuse_unsupported(fmt::format("{} number {}", kind, number.dump()));
   return found->second;
 }
 

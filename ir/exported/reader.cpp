@@ -23,7 +23,7 @@ std::string read_text(PyTorchStreamReader& zip, const std::string& record) {
 [[noreturn]] void refuse_version(const std::string& file, const char* kind, std::string_view version, int known) {
   throw BadInput(fmt::format("{} is a torch.export archive of {} version {}, and memcast reads version {}", file, kind,
                              version.substr(0, 20), known),
-                 "Export it with PyTorch 2.9 or 2.10, or use a newer memcast.");
+                 "Export it with a PyTorch from 2.9 to 2.16, or use a newer memcast.");
 }
 
 /// An archive may hold several programs. `--method` picks one, and `forward` is the one that torch.export.save writes.

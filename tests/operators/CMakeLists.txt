@@ -1,5 +1,5 @@
 # The differential test needs a Python whose PyTorch is the LibTorch of this build, as in environment.yml.
-find_package(Python3 COMPONENTS Interpreter Development.Embed)
+find_package(Python3 QUIET COMPONENTS Interpreter Development.Embed)
 if(NOT Python3_FOUND)
   return()
 endif()

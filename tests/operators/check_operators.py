@@ -1,7 +1,7 @@
 """Runs the recorded calls on the phantom device, compares, and derives the list of checked kernels.
 
 Run it with build/bin/phantom-python: `make operators`. It fails if a call differs from the null GPU without being
-refused or marked, or if estimator/rules/checked.inc is not the list that follows from the results.
+refused or marked, or if estimator/rules/checked/RELEASE.inc is not the list that follows from the results.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from running import (
     NOT_STOOD_IN,
     RECORDED,
     REJECTED,
+    RELEASE,
     Run,
     collect_garbage_now,
     describe,
@@ -32,7 +33,7 @@ from running import (
 )
 from samples import given_samples, varied_samples
 
-CHECKED = Path(__file__).resolve().parents[2] / "estimator/rules/checked.inc"
+CHECKED = Path(__file__).resolve().parents[2] / f"estimator/rules/checked/{RELEASE}.inc"
 CRASHED = "crashed"
 UNCHECKED_DOUBT = "has not been checked"  # It follows from the list, so it cannot count in making the list.
 
@@ -144,7 +145,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", metavar="PATTERN", help="show how these entries and families differ, and no more")
     parser.add_argument("--show", type=int, default=2, metavar="N", help="differences to show for each")
-    parser.add_argument("--update", action="store_true", help="rewrite checked.inc")
+    parser.add_argument("--update", action="store_true", help="rewrite the list of checked kernels")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     leave_the_phantom_to_libtorch()
@@ -181,7 +182,7 @@ def main() -> int:
         CHECKED.write_text(listing)
     elif listing != CHECKED.read_text():
         changes = " ".join(sorted(set(listing.split()) ^ set(CHECKED.read_text().split())))
-        print(f"checked.inc is out of date in {changes}\n`make operators OPTIONS=--update` rewrites it.")
+        print(f"{CHECKED.name} is out of date in {changes}\n`make operators OPTIONS=--update` rewrites it.")
         failed = True
     return int(failed)
 

@@ -47,8 +47,8 @@ def sorting() -> Iterator[Case]:
     for card in CARDS:
         yield Case("x=3000000x400:float16", "x.detach().topk(3)[0]", card)
         for dtype in ["int32", "int64"]:
-            yield Case(f"w=5000x8 i=300000000:{dtype}", "torch.embedding(w, i, -1, True)", card)
-            yield Case(f"w=5000x8 i=300000000:{dtype}", "torch.embedding_renorm_(w.detach(), i, 1.0, 2.0)", card)
+            yield Case(f"w=5000x8 i=30000000:{dtype}", "torch.embedding(w, i, -1, True)", card)
+            yield Case(f"w=5000x8 i=30000000:{dtype}", "torch.embedding_renorm_(w.detach(), i, 1.0, 2.0)", card)
     for card, count in product(CARDS, [300, 4000, 20000, 3000000]):
         yield Case("x=1", f"torch.randperm({count}, device=x.device)", card)
     for dtype in ["bool", "int32", "float64"]:

@@ -1,4 +1,4 @@
-"""Records what operators allocate on the null GPU: cases.py into recorded/FAMILY.tsv, and op_db into op_db.json.xz.
+"""Records what operators allocate on the null GPU: cases.py and op_db, into recorded/RELEASE/.
 
 Run it with the Python of the CUDA environment: `make record`.
 """
@@ -77,9 +77,13 @@ def record_op_db(only: str) -> None:
     OP_DB_RECORDING.write_bytes(lzma.compress(json.dumps(recording).encode(), preset=9 | lzma.PRESET_EXTREME))
 
 
+def is_built_for(card: str) -> bool:
+    return card != "v100-16gb" or torch.version.cuda.startswith("12.")  # CUDA 13 has no Volta.
+
+
 def cases_of(only: str) -> dict[str, list[Case]]:
     return {
-        family.__name__: list(dict.fromkeys(family()))
+        family.__name__: [case for case in dict.fromkeys(family()) if is_built_for(case.card)]
         for family in FAMILIES + GAP_FAMILIES
         if re.search(only, family.__name__)
     }
@@ -114,6 +118,7 @@ def main() -> None:
     elif options.on:
         record_op_db(options.op_db)
     else:
+        RECORDED.mkdir(exist_ok=True)
         if options.cases:
             record_cases(options.cases)
         if options.op_db:

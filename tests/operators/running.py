@@ -14,8 +14,9 @@ import torch
 import torch.fx.experimental.symbolic_shapes  # Backward imports it, which each child would do anew.
 from cases import Case
 
-RECORDED = Path(__file__).resolve().parent / "recorded"
-OP_DB_RECORDING = RECORDED.parent / "op_db.json.xz"
+RELEASE = ".".join(torch.__version__.split(".")[:2])
+RECORDED = Path(__file__).resolve().parent / "recorded" / RELEASE
+OP_DB_RECORDING = RECORDED / "op_db.json.xz"
 REJECTED = "rejected"
 NOT_STOOD_IN = "not stood in"  # The call needs a library that the null GPU lacks.
 SECONDS_FOR_AN_ENTRY = 300

@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 import textwrap
+from functools import partial
 
 import pytest
 import torch
@@ -35,7 +36,7 @@ def script(tmp_path, save):
         spec.loader.exec_module(module)
         model = module.Model()
         for name, value in attributes.items():
-            (model.register_buffer if isinstance(value, torch.Tensor) else model.add_module)(name, value)
+            (model.register_buffer if isinstance(value, torch.Tensor) else partial(setattr, model))(name, value)
         return save(model)
 
     return script_body
@@ -154,6 +155,24 @@ def test_a_count_that_is_no_bound_gives_its_worse_extreme_and_says_so(expression
     assert any(source == f"model.py:{FIRST_LINE}" and "grow" in text for source, text in assumed(profile))
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return x.new_zeros(4, x[x > 0].size(0) - x[x > 1].size(0))",
+        "above = x[x > 0].size(0)\nbelow = x[x < 0].size(0)\nreturn x.repeat(4) if above + below == 0 else x",
+    ],
+)
+def test_counts_shrink_against_each_other_and_together(body, memcast, script):
+    profile = memcast.json("estimate", script(body), *X, *INFERENCE)
+    assert (profile["confidence"], kept(profile)) == ("approximate", 4 * MIB)
+
+
+def test_a_workspace_that_moves_to_another_product_is_no_growth(memcast, script):
+    layers = {name: nn.Linear(64, 64) for name in ("one", "other")}
+    path = script("y, mask = self.one(x), x[:, 0] > 0\ny[mask] = self.other(x[mask])\nreturn y", **layers)
+    assert memcast.json("estimate", path, "--input-shape", "512x64")["confidence"] == "upper_bound"
+
+
 def test_an_error_that_a_bound_may_have_caused_is_not_blamed_on_the_model(memcast, script):
     assert "in place of the real one" in memcast.refusal(
         "estimate", script("return x[x > 0].view(7)"), *X, *INFERENCE, status=3
@@ -183,6 +202,52 @@ def test_optimizer_state_counts_for_both_sides_of_a_branch(memcast, script):
     profile = memcast.json("estimate", path, "--input-shape", "1x512")
     assert profile["confidence"] == "upper_bound"
     assert profile["curve"][-1]["model_bytes"] == 2 * 4 * MIB  # Each weight, its gradient and Adam's two moments.
+
+    profile = memcast.json("estimate", path, "--input-shape", "1x512", "--optimizer-in-backward")
+    assert profile["curve"][-1]["model_bytes"] >= 2 * 3 * MIB
+
+
+def test_a_way_that_fails_after_a_bound_is_left_out_and_named(memcast, script):
+    body = "x = x[x > 0]\nreturn x.view(7) if x.sum() > 0 else x.repeat(2)"
+    profile = memcast.json("estimate", script(body), *X, *INFERENCE)
+    assert (profile["confidence"], kept(profile)) == ("approximate", 2 * MIB)
+    assert any("is left out" in text for _, text in assumed(profile))
+
+
+@pytest.mark.parametrize("expression", ["y.cumprod(-1)", "y + torch.normal(y, y.exp())"])
+def test_a_flag_that_an_operator_reads_is_a_branch(expression, memcast, script):
+    path = script(f"y = self.layer(x)\nreturn {expression}", layer=nn.Linear(64, 64))
+    profile = memcast.json("estimate", path, "--input-shape", "512x64")
+    assert profile["confidence"] != "exact"
+    assert (f"model.py:{FIRST_LINE + 1}", "a branch on a value takes its worse side") in assumed(profile)
+
+
+def test_a_padded_batch_stays_dense_in_a_transformer_encoder(memcast, script):
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(64, 4, batch_first=True), 1)
+    path = script("return self.encoder(x, src_key_padding_mask=x[:, :, 0] > 0)", encoder=encoder)
+    profile = memcast.json("estimate", path, "--input-shape", "32x128x64", *INFERENCE)
+    assert profile["confidence"] == "approximate"
+    assert any("stay dense" in text for _, text in assumed(profile))
+
+
+@pytest.mark.parametrize(
+    ("body", "state"),
+    [
+        ("self.state += 1\nreturn x.repeat(4) if self.state > 10 else x", 0),
+        ("self.state.append(x + 1)\nreturn x", [torch.zeros(1)]),
+        ("self.state = torch.cat([self.state, x])\nreturn x", torch.zeros(1)),
+    ],
+)
+def test_an_attribute_that_every_step_changes_makes_the_estimate_approximate(body, state, memcast, script):
+    profile = memcast.json("estimate", script(body, state=state), *X, *INFERENCE)
+    assert profile["confidence"] == "approximate"
+    assert "still changed the attribute state" in assumed(profile)[0][1]
+
+
+def test_an_attribute_that_has_settled_does_not(memcast, script):
+    path = script("self.state = min(self.state + 1, 3)\nreturn x.repeat(self.state)", state=0)
+    profile = memcast.json("estimate", path, *X, *INFERENCE, "--steps", "4")
+    assert (profile["confidence"], kept(profile)) == ("exact", 3 * MIB)
 
 
 def test_checks_are_assumed_to_pass_however_many_there_are(memcast, script):

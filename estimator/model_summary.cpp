@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "estimator/estimate.h"
+#include "estimator/inspect.h"
 #include "estimator/rules/rules.h"
 #include "estimator/trial_run.h"
 #include "ir/dtypes.h"

@@ -1,0 +1,49 @@
+// What differs between releases of PyTorch, beyond the code that the linked LibTorch brings itself.
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "estimator/phantom/rule_book.h"
+
+namespace memcast {
+
+/// A release as it was recorded on the null GPU. docs/releases.md shows how to add one.
+struct TorchRelease {
+  using CudaKernel = std::pair<std::string_view, RuleBook::Base>;
+
+  std::pair<int, int> version;
+  long cudnn_version = 0;  ///< The one that it comes with. Some choices of kernel depend on it.
+  int cub_version = 0;     ///< The major one. It sizes the scratch of sorts and scans.
+  std::array<int, 4> majors_with_large_blas_workspace{};  ///< Of the compute capability.
+
+  // What has changed since 2.10. The rule that asks for each shows what it allocates.
+  bool frees_blas_workspaces = false;    ///< After each product. Otherwise each thread keeps one for good.
+  bool prefers_cudnn_attention = false;  ///< On Hopper and the data-centre Blackwells.
+  bool prefers_oldest_segment = false;   ///< Among free blocks of one size, and not the lowest address.
+  bool has_attention_seed_on_gpu = false;
+  bool masks_cudnn_attention_tail = false;  ///< Without a table of lengths, where keys do not fill their last tile.
+  bool has_float_group_statistics = false;
+  bool packs_partial_norms = false;
+  bool reduces_flags_as_bytes = false;
+  bool sorts_embedding_by_used_bits = false;
+  bool adds_few_embedding_rows_atomically = false;
+  bool checks_index_range_in_one_pass = false;
+  bool normalizes_weights_in_place = false;  ///< In `multinomial`.
+
+  std::span<const CudaKernel> cuda_kernels;   ///< What LibTorch offers for each, as list_cuda_kernels.py found it.
+  std::span<const std::string_view> checked;  ///< The kernels that pass the differential test.
+
+  [[nodiscard]] std::string name() const;
+};
+
+/// That of the linked LibTorch, or else the latest recorded one before it.
+const TorchRelease& modelled_release();
+
+/// The linked LibTorch's, such as `2.10`. Every estimate is for this one.
+std::string linked_release_name();
+
+}  // namespace memcast
