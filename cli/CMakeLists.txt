@@ -7,7 +7,7 @@ memcast_library(cli STATIC
 target_link_libraries(memcast_cli PUBLIC memcast_cli_common memcast_estimator)
 target_compile_definitions(memcast_cli PRIVATE MEMCAST_VERSION="${PROJECT_VERSION}")
 
-add_executable(memcast main.cpp)
+add_executable(memcast huge_pages.cpp main.cpp)
 memcast_configure(memcast)
 target_link_libraries(memcast PRIVATE memcast_cli memcast_estimator)
 

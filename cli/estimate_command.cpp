@@ -19,7 +19,8 @@ void add_estimate(CLI::App& app, const Console& console) {
   options->outputs.offer_all(command);
   command.callback([options, &console] {
     options->outputs.check({options->model, options->job.inputs.file});
-    options->outputs.deliver_all(estimate(options->model, options->job), console);
+    const Estimator& estimator = *new Estimator(options->model, options->job);  // Freeing it would only delay the exit.
+    options->outputs.deliver_all(estimator.estimate(options->job), console);
   });
 }
 

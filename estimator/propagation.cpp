@@ -139,6 +139,10 @@ Propagation propagate(const Program& program, const Job& job, Scenario& scenario
   ValueObserver values(device, scenario, plan.inputs, timeline);
   TraceObserver observer(device, values);
   DataflowRecorder recorder(device, timeline);
+  device.guesses().locate_with([&] {
+    const auto& call = recorder.unfinished();
+    return call ? recorder.source_of(call->vertex) : "";
+  });
   try {
     run_steps(program, plan.inputs, job.step, observer, timeline);
   } catch (const std::exception& error) {

@@ -16,7 +16,7 @@ namespace {
 // What the allocator hands out at least. An empty result is often replaced by a number or two.
 constexpr Bytes kSmallestBlock = 512;
 
-/// What the operators of each name allocate in each module in the first step, largest first.
+/// What the operators of each name allocate in each module in the first forward, largest first.
 using Allocations = std::map<std::pair<std::string, std::string>, std::multiset<Bytes, std::greater<>>>;
 
 Allocations list_allocations(const Propagation& run) {
@@ -26,8 +26,9 @@ Allocations list_allocations(const Propagation& run) {
     const std::optional<Role>& role = run.labels[index].role;
     if (role && role->category == Category::kWorkspaces) continue;  // Whichever product comes first makes it.
     const Place place = run.place_of(storage.made_by);
-    // Kernels pick their scratch by size, in no fixed order. The peaks, which are compared too, include it.
-    if (place.step != 1 || storage.is_scratch || storage.bytes <= kSmallestBlock) continue;
+    // Kernels pick their scratch by size, and backward its copies by layout. The peaks, compared too, include both.
+    if (place.step != 1 || place.phase != Phase::kForward || storage.is_scratch || storage.bytes <= kSmallestBlock)
+      continue;
     allocations[{place.module.value_or(""), run.dataflow.graph()[storage.made_by].name}].insert(storage.bytes);
   }
   return allocations;

@@ -87,7 +87,8 @@ TEST_CASE("a replay names the first request that fails, and the shortfall of the
 }
 
 TEST_CASE("under each setting the counters follow PyTorch's on the null GPU, through retries and failures") {
-  const auto [name, prefers_oldest_segment] = GENERATE(table<const char*, bool>({{"allocator.tsv", false}, {"allocator-2.16.tsv", true}}));
+  const auto [name, prefers_oldest_segment] =
+      GENERATE(table<const char*, bool>({{"allocator.tsv", false}, {"allocator-2.16.tsv", true}}));
   std::ifstream file(std::filesystem::path(MEMCAST_SOURCE_DIR) / "tests/reference" / name);
   int runs = 0;
   Bytes mebibytes = 0;

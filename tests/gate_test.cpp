@@ -94,7 +94,7 @@ TEST_CASE("updating for a second model leaves the first one's figures") {
 TEST_CASE("a rule that is empty or beyond the card is refused, and not dropped") {
   check_refusal(run_gate(repeater(1), {"--baseline", ""}), 2, "the path is empty");
   check_refusal(run_gate(repeater(1), {"--max-peak", "900%"}), 2, "more than the card");
-  CHECK(run_gate(repeater(24), {"--max-peak", "25%", "--usable-memory", "1000MiB"}).status == 1);  // 251 MiB.
+  CHECK(run_gate(repeater(24), {"--max-peak", "11%", "--usable-memory", "1000MiB"}).status == 1);  // 116 MiB.
   CHECK(run_gate(repeater(24), {"--usable-memory", "120MiB"}).status == 0);                        // 116 MiB.
   CHECK(run_gate(repeater(24), {"--usable-memory", "120MiB", "--headroom", "5%"}).status == 1);
 }

@@ -27,7 +27,7 @@ std::int64_t Guesses::count(const at::Tensor& decider, std::int64_t most) {
   // One mask gives one count, on whichever line it is used, and in backward too.
   const auto [entry, is_new] = is_shrunk_.try_emplace(device_.storage_of(decider).value_or(0));
   if (is_new) {
-    const std::string line = SourceTrail::here().describe();
+    const std::string line = running_line();
     const int earlier = counts_on_line_[line]++;
     scenario_->counting_lines[line] |= earlier > 0;
     entry->second = scenario_->shrinking && scenario_->shrinking->takes(line, earlier);
@@ -50,7 +50,7 @@ bool Guesses::decide(std::int64_t branch, std::optional<bool> passing) {
   if (earlier == 0 || branch < 0) {
     assume(Confidence::kUpperBound,
            passing ? "a check on values is assumed to pass" : "a branch on a value takes its worse side",
-           SourceTrail::here().describe());
+           running_line());
   }
   if (passing) return *passing;
   const auto [side, is_new] = scenario_->sides.try_emplace({branch, earlier}, false);
@@ -63,8 +63,13 @@ void Guesses::spoil(const at::Tensor& tensor) {
   device_.values().forget(tensor);
   if (tensor.is_cpu()) {
     assume(Confidence::kApproximate, "a tensor on the CPU is computed from a value that memcast does not have",
-           SourceTrail::here().describe());
+           running_line());
   }
+}
+
+std::string Guesses::running_line() const {
+  const std::string line = SourceTrail::here().describe();
+  return line.empty() && locate_ ? locate_() : line;
 }
 
 void Guesses::assume(Confidence confidence, const std::string& text, const std::string& source) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -21,6 +22,9 @@ class Guesses final : public OpenBranches {
   /// Both must outlive the run.
   void follow(Scenario& scenario, const Timeline& timeline);
 
+  /// Tells the source line of what runs outside the interpreter, as backward does.
+  void locate_with(std::function<std::string()> locate) { locate_ = std::move(locate); }
+
   /// Branches and counts are numbered anew in each pass.
   void end_phase();
 
@@ -39,12 +43,14 @@ class Guesses final : public OpenBranches {
  private:
   bool decide(std::int64_t branch, std::optional<bool> passing) override;
   void spoil(const at::Tensor& tensor) override;
+  [[nodiscard]] std::string running_line() const;
   void assume(Confidence confidence, const std::string& text, const std::string& source);
 
   PhantomDevice& device_;
   Scenario default_scenario_;
   Scenario* scenario_ = &default_scenario_;
   const Timeline* timeline_ = nullptr;
+  std::function<std::string()> locate_;
   std::map<std::string, int> counts_on_line_;
   std::map<std::size_t, bool> is_shrunk_;  ///< By the storage that decides.
   std::vector<Assumption> assumptions_;

@@ -33,7 +33,7 @@ def test_inspect_lists_the_kernels_by_how_well_they_are_known(root, memcast, zoo
         return {part.partition(":")[0]: set(part.partition("\n")[2].split()) for part in parts}
 
     every = sections()
-    checked = {line.strip('",') for line in (root / "estimator/rules/checked.inc").read_text().split()}
+    checked = {line.strip('",') for line in (root / "estimator/rules/checked/2.10.inc").read_text().split()}
     assert every["Checked"] == checked
     assert {"nonzero", "_cudnn_rnn"} <= every["Bounded or by formula"]
     assert "_fft_r2c" in every["Without a rule"]

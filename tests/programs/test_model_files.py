@@ -22,11 +22,13 @@ def test_a_file_is_known_by_its_bytes_under_any_name(memcast, save):
 
 
 @pytest.mark.parametrize(
-    "name", ["torch_1.4_scripted.pt", "torch_1.4_traced.pt", "torch_1.9_scripted.pt", "torch_1.9_traced.pt"]
+    "name",
+    [f"torch_{release}_{kind}.pt" for release in ("1.4", "1.9", "2.16") for kind in ("scripted", "traced")]
+    + ["torch_2.16_exported.pt2"],
 )
-def test_files_from_pytorch_1_load(name, memcast, root):
+def test_files_from_older_and_newer_releases_load(name, memcast, root):
     profile = memcast.json(
-        "estimate", root / "tests/samples/old" / name, "--input-shape", "4096x32", "--optimizer", "none"
+        "estimate", root / "tests/samples/models" / name, "--input-shape", "4096x32", "--optimizer", "none"
     )
     # The layer's 4096x64 floats, and Dropout's output with a byte of mask for each.
     assert [(row["fwd_out_bytes"], row["fwd_tmp_bytes"]) for row in profile["modules"]][-2:] == [
