@@ -19,7 +19,7 @@ using torch::jit::Stack;
 
 constexpr std::string_view kAten = "aten::";
 
-/// CUDA kernels take a CPU tensor only as a single number.
+/// CUDA kernels take a CPU tensor only as a single number. Copies, and questions about a backend, take any.
 void require_one_device(std::span<const c10::IValue> arguments) {
   for (const c10::IValue& argument : arguments) {
     const bool is_on_cpu = argument.isTensor() && argument.toTensor().dim() > 0 && argument.toTensor().is_cpu();
@@ -60,7 +60,7 @@ void run_on_phantom(const OperatorHandle& op, Stack* stack) {
 
   const std::size_t count = op.schema().arguments().size();
   const std::span arguments = std::span(*stack).last(count);
-  if (name != "copy_") require_one_device(arguments);
+  if (name != "copy_" && !name.starts_with("_use_")) require_one_device(arguments);
   KnownValues::Call call(device.values(), op, arguments);
   if (entry.base == RuleBook::Base::kNothing) {
     boxing::Values results = entry.rule(arguments);

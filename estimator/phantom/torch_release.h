@@ -24,15 +24,22 @@ struct TorchRelease {
   bool frees_blas_workspaces = false;    ///< After each product. Otherwise each thread keeps one for good.
   bool prefers_cudnn_attention = false;  ///< On Hopper and the data-centre Blackwells.
   bool prefers_oldest_segment = false;   ///< Among free blocks of one size, and not the lowest address.
-  bool has_attention_seed_on_gpu = false;
+  bool uses_cublas_lt_widely = false;
+  bool fuses_attention_of_any_width = false;
+  bool has_cudnn_attention_limits = false;  ///< On dropout, and on wide heads in training.
+  bool groups_queries_in_efficient_attention = false;
+  bool pads_wide_flash_heads_more = false;
+  bool has_attention_seed_on_gpu = false;   ///< The unused one of a call without dropout.
   bool masks_cudnn_attention_tail = false;  ///< Without a table of lengths, where keys do not fill their last tile.
   bool has_float_group_statistics = false;
+  bool skips_sums_of_single_pixels = false;
   bool packs_partial_norms = false;
   bool reduces_flags_as_bytes = false;
   bool sorts_embedding_by_used_bits = false;
   bool adds_few_embedding_rows_atomically = false;
-  bool checks_index_range_in_one_pass = false;
-  bool normalizes_weights_in_place = false;  ///< In `multinomial`.
+  bool wraps_renormalized_indices = false;
+  bool finds_range_in_one_pass = false;
+  bool draws_from_wide_weights = false;  ///< `multinomial` sums in float32, and makes no copy.
 
   std::span<const CudaKernel> cuda_kernels;   ///< What LibTorch offers for each, as list_cuda_kernels.py found it.
   std::span<const std::string_view> checked;  ///< The kernels that pass the differential test.

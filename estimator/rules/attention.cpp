@@ -4,6 +4,9 @@
 #include <ATen/native/transformers/attention.h>
 #include <ATen/native/transformers/sdp_utils_cpp.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "estimator/phantom/torch_release.h"
 #include "estimator/rules/kit.h"
 
@@ -41,17 +44,34 @@ bool can_use_efficient(const sdp::sdp_params& call) {
   return has_kernel && sdp::check_tensor_shapes(call, kQuiet) && call.query.size(-1) == call.key.size(-1) &&
          is_aligned(call.query) && is_aligned(call.value) && sdp::check_nonzero_sequence_lengths_dense(call, kQuiet) &&
          sdp::check_last_dim_stride_equals_1_dense<false>(call, kQuiet) &&
-         sdp::check_batch_size_and_num_heads_dense<false>(call, kQuiet);
+         (modelled_release().groups_queries_in_efficient_attention
+              ? sdp::check_batch_size_and_num_heads_dense<true>(call, kQuiet)
+              : sdp::check_batch_size_and_num_heads_dense<false>(call, kQuiet));
+}
+
+bool tries_cudnn_first() {
+  return modelled_release().prefers_cudnn_attention &&
+         (card().capability == 90 || card().capability == 100 || card().capability == 103);
+}
+
+/// cuDNN rounds dropout to sixteenths, and has a backward for few pairs of wide heads.
+bool is_within_cudnn_limits(const sdp::sdp_params& call) {
+  const int64_t keys = call.query.size(-1);
+  const int64_t values = call.value.size(-1);
+  const bool has_backward =
+      std::max(keys, values) <= 128 || (keys == 256 && values == 256) || (keys == 192 && values == 128);
+  return !modelled_release().has_cudnn_attention_limits ||
+         (std::fmod(call.dropout, 1.0 / 16) == 0 && (has_backward || !sdp::input_requires_grad(call)));
 }
 
 bool can_use_cudnn(const sdp::sdp_params& call) {
-  const bool takes_wide_heads = card().capability == 90;
+  const bool takes_wide_heads = card().capability == 90 || tries_cudnn_first();
   const auto fits = [&](const Tensor& tensor) {
     return tensor.size(-1) % 8 == 0 && tensor.size(-1) <= (takes_wide_heads ? 256 : 128);
   };
   return card().capability >= 80 && is_half(call.query) && sdp::check_tensor_shapes(call, kQuiet) && fits(call.query) &&
-         fits(call.value) && call.key.size(-2) > 1 && sdp::check_attn_mask_shape(call, kQuiet) &&
-         sdp::check_nonzero_sequence_lengths_dense(call, kQuiet) &&
+         fits(call.value) && is_within_cudnn_limits(call) && call.key.size(-2) > 1 &&
+         sdp::check_attn_mask_shape(call, kQuiet) && sdp::check_nonzero_sequence_lengths_dense(call, kQuiet) &&
          sdp::check_last_dim_stride_equals_1_dense<true>(call, kQuiet) &&
          sdp::check_batch_size_and_num_heads_dense<true, false>(call, kQuiet);
 }
@@ -76,10 +96,7 @@ int64_t choose_kernel(const Tensor& query, const Tensor& key, const Tensor& valu
                       double dropout, bool is_causal, std::optional<double> /*scale*/, bool groups_queries) {
   const sdp::sdp_params call{query, key, value, mask, dropout, is_causal, groups_queries};
   constexpr auto kCudnn = sdp::SDPBackend::cudnn_attention;
-  const bool is_data_centre_card = card().capability == 90 || card().capability == 100 || card().capability == 103;
-  if (modelled_release().prefers_cudnn_attention && is_data_centre_card && can_use(kCudnn, call)) {
-    return static_cast<int64_t>(kCudnn);
-  }
+  if (tries_cudnn_first() && can_use(kCudnn, call)) return static_cast<int64_t>(kCudnn);
   for (const sdp::SDPBackend kernel : at::globalContext().sDPPriorityOrder()) {
     if (can_use(kernel, call)) return static_cast<int64_t>(kernel);
   }

@@ -34,15 +34,16 @@ struct Tuning {
   Tile unique_by_key;
   Tile unique;
   Tile sum_by_key;
+  int64_t wide_unique_by_key_in_cub_3 = 0;
 };
 
-// CUB tunes its tiles for each architecture. These were read from the null GPU with CUDA 12.9.
+// CUB tunes its tiles for each architecture. These were read from the null GPU with CUDA 12.9 and 13.2.
 constexpr auto kTunings = std::to_array<Tuning>({
-    {100, {6528, 6912, 5760, {3456, 5632, 5376, 4608}}, {3584, 1920}, {5760, 4224}, {4480, 5888}},
-    {90, {6528, 6912, 5760, {3456, 5632, 5376, 4608}}, {3584, 2240}, {6528, 4224}, {4032, 2464}},
-    {86, {6528, 8064, 3840, {0, 0, 3072, 3840}}, {352, 160}, {1280, 640}, {2304, 2304}},
-    {80, {6528, 8064, 3840, {0, 0, 3072, 3840}}, {1408, 896}, {4608, 1920}, {3840, 2240}},
-    {0, {11776, 5888, 2816, {0, 0, 2816, 2816}}, {352, 160}, {1280, 640}, {2304, 2304}},
+    {100, {6528, 6912, 5760, {3456, 5632, 5376, 4608}}, {3584, 1920}, {5760, 4224}, {4480, 5888}, 2464},
+    {90, {6528, 6912, 5760, {3456, 5632, 5376, 4608}}, {3584, 2240}, {6528, 4224}, {4032, 2464}, 2464},
+    {86, {6528, 8064, 3840, {0, 0, 3072, 3840}}, {352, 160}, {1280, 640}, {2304, 2304}, 160},
+    {80, {6528, 8064, 3840, {0, 0, 3072, 3840}}, {1408, 896}, {4608, 1920}, {3840, 2240}, 672},
+    {0, {11776, 5888, 2816, {0, 0, 2816, 2816}}, {352, 160}, {1280, 640}, {2304, 2304}, 160},
 });
 constexpr int64_t kHalfScanTile = 3840;
 constexpr Tile kScanTile{1920, 896};
@@ -114,7 +115,7 @@ void segmented_radix_sort(int64_t count, Bytes key_bytes, Bytes value_bytes) {
 
 void sum_by_key(int64_t count, Bytes element_bytes) {
   const int64_t tiles = tuning().sum_by_key.count_for(count, element_bytes);
-  take_parts({tile_states(tiles, 16), tiles * element_bytes});
+  take_parts({(tiles + kPaddingTiles) * 16, tiles * element_bytes});
 }
 
 void unique(int64_t count, Bytes element_bytes) {
@@ -122,7 +123,9 @@ void unique(int64_t count, Bytes element_bytes) {
 }
 
 void unique_by_key(int64_t count, Bytes key_bytes) {
-  take_parts({tile_states(tuning().unique_by_key.count_for(count, key_bytes), 8), kAlignment});
+  Tile tile = tuning().unique_by_key;
+  if (modelled_release().cub_version >= 3) tile.wide = tuning().wide_unique_by_key_in_cub_3;
+  take_parts({tile_states(tile.count_for(count, key_bytes), 8), kAlignment});
 }
 
 // Each tile publishes a value and a status of the same width. Half-precision types are no numbers to CUB, so it keeps

@@ -15,10 +15,10 @@ Tensor with_heads_inside(const Tensor& tensor, int64_t width) {
 bool is_half(const Tensor& tensor) { return tensor.element_size() == 2; }
 
 std::tuple<Tensor, Tensor, Tensor, Tensor> efficient(const Tensor& query, const Tensor& key, const Tensor& value,
-                                                     Unused /*bias*/, bool keeps_log_sums) {
+                                                     Unused /*bias*/, bool keeps_log_sums, double dropout) {
   TORCH_CHECK(key.size(2) == value.size(2), "keys ", key.sizes(), " and values ", value.sizes(), " must be as long");
-  const auto seed_options =
-      at::device(modelled_release().has_attention_seed_on_gpu ? at::kCUDA : at::kCPU).dtype(at::kLong);
+  const bool is_seed_on_gpu = modelled_release().has_attention_seed_on_gpu && dropout == 0;
+  const auto seed_options = at::device(is_seed_on_gpu ? at::kCUDA : at::kCPU).dtype(at::kLong);
   const Tensor seed = at::empty({}, seed_options);
   const Tensor offset = at::empty({}, seed_options);
   const Tensor output = with_heads_inside(query, value.size(3));
@@ -80,6 +80,11 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> efficient_backward(const Tensor& any_
   const Tensor gradient = any_gradient.transpose(1, 2).contiguous();
   std::tuple gradients{with_heads_inside(query, query.size(3)), with_heads_inside(key, key.size(3)),
                        with_heads_inside(value, value.size(3)), wanted[3] ? padded_like(bias) : Tensor()};
+
+  // Shared key heads get a gradient from each query head, and then the sum.
+  const int64_t group = key.size(1) < query.size(1) ? query.size(1) / key.size(1) : 0;
+  const Tensor key_parts = empty_as(key, {key.size(0), key.size(2), key.size(1), group, key.size(3)});
+  const Tensor value_parts = empty_as(value, {key.size(0), key.size(2), key.size(1), group, value.size(3)});
 
   const BackwardKernel kernel = backward_kernel(query, std::max(query.size(3), value.size(3)), dropout > 0);
   const bool kernel_sums_rows = is_half(query) && (kernel.keeps_gradients_in_registers || card().capability != 70);

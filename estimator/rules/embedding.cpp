@@ -75,7 +75,8 @@ Tensor embedding_backward(const Tensor& any_gradient, const Tensor& any_indices,
 }
 
 void renormalize(Unused /*weight*/, const Tensor& indices) {
-  const Tensor sorted = std::get<0>(indices.sort()).contiguous();
+  const Tensor wrapped = modelled_release().wraps_renormalized_indices ? at::empty_like(indices) : indices;
+  const Tensor sorted = std::get<0>(wrapped.sort()).contiguous();
   const Tensor unique = empty_as(indices, {indices.numel()});
   const Tensor unique_count = empty_as(indices, {}, at::kLong);
   cub::unique(indices.numel(), indices.element_size());

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "estimator/phantom/torch_release.h"
 #include "estimator/rules/kit.h"
 
 namespace memcast::rules {
@@ -13,7 +14,10 @@ constexpr int64_t kQueriesPerBlock = 64;
 constexpr int64_t kMostSplits = 128;
 
 /// The head width that the kernels are compiled for.
-int64_t padded(int64_t width) { return width <= 192 ? round_up(width, 32) : 256; }
+int64_t padded(int64_t width) {
+  if (width > 192) return 256;
+  return round_up(width, width > 128 && modelled_release().pads_wide_flash_heads_more ? 64 : 32);
+}
 
 int64_t keys_per_block(int64_t width) {
   if (width <= 64) return 256;

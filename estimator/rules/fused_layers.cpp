@@ -5,6 +5,7 @@
 #include <ATen/ops/linear.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
 
+#include "estimator/phantom/torch_release.h"
 #include "estimator/rules/kit.h"
 
 namespace memcast::rules {
@@ -14,7 +15,7 @@ Tensor by_head(const Tensor& tensor, int64_t heads) { return tensor.unflatten(-1
 
 bool has_fused_kernel(const Tensor& input, int64_t heads) {
   const Tensor split = by_head(input, heads);
-  return split.size(-1) % 8 == 0 &&
+  return (split.size(-1) % 8 == 0 || modelled_release().fuses_attention_of_any_width) &&
          at::_fused_sdp_choice(split, split, split) != static_cast<int64_t>(at::SDPBackend::math);
 }
 

@@ -133,6 +133,8 @@ bool takes_cudnn(Unused /*scores*/, const Tensor& targets) {
   return false;
 }
 
+bool takes_miopen() { return false; }  // AMD's library.
+
 std::tuple<Tensor, Tensor> ctc(const Tensor& scores, Unused /*targets*/, Unused /*input_lengths*/,
                                IntArrayRef target_lengths) {
   TORCH_CHECK(scores.dim() == 3 && scores.numel() > 0 && std::ssize(target_lengths) == scores.size(1),
@@ -176,6 +178,7 @@ void add_losses(RuleBook& book) {
   book.kernel({"multilabel_margin_loss_backward"}, many_labels_backward);
 
   book.kernel({"_use_cudnn_ctc_loss", "_use_cudnn_ctc_loss.Tensor"}, takes_cudnn);
+  book.kernel({"_use_miopen_ctc_loss", "_use_miopen_ctc_loss.Tensor"}, takes_miopen);
   book.kernel({"_ctc_loss"}, ctc);
   book.kernel({"_ctc_loss_backward"}, ctc_backward);
 }

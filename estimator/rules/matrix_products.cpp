@@ -49,15 +49,21 @@ void multiply(const Tensor& left, const Tensor& right, const Tensor& result, voi
 
 void product(const Tensor& left, const Tensor& right, const Tensor& result) { multiply(left, right, result); }
 
-// cuBLASLt adds a bias vector in the same kernel.
+/// cuBLASLt adds a bias vector in the same kernel, and in later releases a whole half-precision matrix too.
+bool fuses_bias(const Tensor& bias, const Tensor& right, c10::complex<double> beta, const Tensor& result) {
+  const bool is_wide = modelled_release().uses_cublas_lt_widely;
+  if (!result.is_contiguous() || !result.is_floating_point() || std::min(right.size(0), right.size(1)) <= 1)
+    return false;
+  const bool is_vector = bias.dim() > 0 && bias.numel() == bias.size(-1) && bias.size(-1) == right.size(1);
+  if (is_vector) return bias.is_contiguous() && beta == 1.0 && (is_wide || result.size(0) > 1);
+  return is_wide && bias.element_size() == 2 && beta != 0.0 && bias.sizes() == result.sizes() &&
+         !bias.is_same(result) && bias.stride(1) == 1 && has_blas_strides(bias);
+}
+
 void addmm(const Tensor& bias, const Tensor& left, const Tensor& right, const at::Scalar& beta, Unused /*alpha*/,
            const Tensor& result) {
   require_dtype_of(left, bias);
-  const bool is_vector = bias.dim() > 0 && bias.numel() == bias.size(-1) && bias.size(-1) == right.size(1);
-  const bool fuses_bias = is_vector && bias.is_contiguous() && beta.toComplexDouble() == 1.0 &&
-                          result.is_contiguous() && left.is_floating_point() &&
-                          std::min({left.size(0), right.size(0), right.size(1)}) > 1;
-  multiply(left, right, result, fuses_bias ? use_cublas_lt : use_cublas);
+  multiply(left, right, result, fuses_bias(bias, right, beta.toComplexDouble(), result) ? use_cublas_lt : use_cublas);
 }
 
 void addmm_with_activation(const Tensor& bias, const Tensor& left, const Tensor& right, const at::Scalar& beta,

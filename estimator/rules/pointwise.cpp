@@ -8,6 +8,7 @@
 #include <ATen/native/TensorFactories.h>
 #include <ATen/native/UnaryOps.h>
 #include <ATen/ops/silu_backward.h>
+#include <torch/version.h>
 
 #include "estimator/rules/kit.h"
 
@@ -38,6 +39,9 @@ void add_pointwise(RuleBook& book) {
                          where_kernel, fill_stub, hardswish_stub, hardswish_backward_stub, hardtanh_backward_stub,
                          mish_backward_stub, prelu_stub, prelu_backward_stub);
   stubs_allocate_nothing(complex_stub, polar_stub, frexp_stub, kaiser_window_stub, addr_stub);
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 16
+  stubs_allocate_nothing(ldexp_stub);
+#endif
 
   book.kernel({"masked_fill_.Scalar", "masked_fill_.Tensor"}, masked_fill);
   book.kernel({"log_sigmoid_forward"}, log_sigmoid);

@@ -16,10 +16,12 @@ void bernoulli(const at::TensorBase& self, const at::TensorBase& probabilities, 
 
 void draw_with_replacement(Tensor& result, const Tensor& weights, int64_t /*draws*/,
                            std::optional<at::Generator> /*rng*/) {
-  const Tensor copy = modelled_release().normalizes_weights_in_place ? Tensor() : empty_contiguous_like(weights);
-  const Tensor normalized = empty_contiguous_like(weights);
-  const Tensor cumulative = empty_contiguous_like(weights);
-  if (result.size(0) == 1 || weights.dim() == 1) cub::scan(weights.numel(), weights.element_size());
+  const bool is_wide = modelled_release().draws_from_wide_weights;
+  const Tensor copy = is_wide ? Tensor() : empty_contiguous_like(weights);
+  const Tensor normalized =
+      empty_as(weights, weights.sizes(), is_wide ? accumulator_of(weights) : weights.scalar_type());
+  const Tensor cumulative = at::empty_like(normalized);
+  if (result.size(0) == 1 || weights.dim() == 1) cub::scan(weights.numel(), cumulative.element_size());
 }
 
 // A range is sorted by random keys, with enough bits that nine times in ten no two are equal.

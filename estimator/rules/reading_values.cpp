@@ -56,7 +56,8 @@ at::Scalar read_number(const Tensor& tensor) {
 bool equal(const Tensor& first, const Tensor& second) {
   if (first.sizes() != second.sizes()) return false;
   if (first.numel() == 0 || (first.is_set_to(second) && !first.is_floating_point())) return true;
-  const Tensor is_equal = at::eq(first, second).all();
+  const Tensor matches = at::eq(first, second);
+  const Tensor is_equal = matches.all();
   const Tensor first_values = known(first);
   const Tensor second_values = first_values.defined() ? known(second) : Tensor();
   return second_values.defined() ? first_values.equal(second_values) : read_number(is_equal).toBool();

@@ -12,6 +12,7 @@
 #include <limits>
 #include <numeric>
 
+#include "estimator/phantom/torch_release.h"
 #include "estimator/rules/cub.h"
 #include "estimator/rules/kit.h"
 
@@ -185,7 +186,10 @@ Tensor bucketize(const Tensor& input, const Tensor& boundaries, bool as_int32) {
 Tensor histogram(const Tensor& input, int64_t bins, const at::Scalar& least, const at::Scalar& most) {
   TORCH_CHECK(bins > 0, "bins must be > 0");
   Tensor counts = empty_as(input, {bins});
-  if (least.toDouble() == most.toDouble() && input.numel() > 0) {
+  if (least.toDouble() != most.toDouble() || input.numel() == 0) return counts;
+  if (modelled_release().finds_range_in_one_pass) {
+    input.aminmax();
+  } else {
     input.min();
     input.max();
   }

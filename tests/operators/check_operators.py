@@ -87,6 +87,9 @@ def compare(calls: list[tuple[object, str, Callable[[], Run], str]], with_stride
 
 
 def compare_entry(name: str, recorded: dict[str, list[str]]) -> Outcome:
+    if "linear_cross_entropy" in name:  # Its Python code picks a dtype by the card.
+        torch.cuda.is_available = lambda: True
+        torch.cuda.get_device_capability = lambda device: (8, 0)
     given = given_samples(name)
     pairs = zip(given + varied_samples(name, given), recorded["given"] + recorded["varied"], strict=True)
     # The null GPU rejects some samples only because it reads zeros.

@@ -193,7 +193,7 @@ def varied_samples(name: str, given: list[Sample]) -> list[Sample]:
     """The variants of some samples, evenly spread over those that have more than single numbers."""
     counts = ([prod(blank.sizes) for blank in sample.blanks()] for sample in given)
     worthy = [
-        sample for sample, count in zip(given, counts, strict=True) if count and 0 < min(count) and max(count) > 1
+        sample for sample, count in zip(given, counts, strict=True) if count and min(count) > 0 and max(count) > 1
     ]
     wanted = min(len(worthy), VARIED_LAYER_SAMPLES if name.startswith("nn.") else VARIED_SAMPLES)
     chosen = (worthy[(2 * part + 1) * len(worthy) // (2 * wanted)] for part in range(wanted))
