@@ -78,8 +78,8 @@ class Search {
       }
       add_other_sides(path, paths);
     }
-    if (!worst_) std::rethrow_exception(first_error);
     train_all_sides();
+    if (!worst_) std::rethrow_exception(first_error);
     worst_->assumptions = std::move(assumptions_);
     return std::move(*worst_);
   }

@@ -161,21 +161,25 @@ void keep_python_names(Graph& graph) {
 void use_all_arguments(Graph& graph) { hold_arguments(graph, false); }
 
 void hold_arguments_of_marked_calls(Graph& graph) {
-  std::vector<std::pair<const Node*, std::vector<Value*>>> open_calls;
+  struct Call {
+    const Node* enter;
+    std::vector<Value*> arguments;
+  };
+  std::vector<Call> open_calls;
   for_each_node(*graph.block(), [&](Node& node) {
     if (is_enter_marker(node)) {
-      open_calls.emplace_back(&node, std::vector<Value*>());
+      open_calls.push_back({&node, {}});
     } else if (is_leave_marker(node)) {
       const torch::jit::WithInsertPoint before(&node);
-      for (Value* argument : open_calls.back().second) {
+      for (Value* argument : open_calls.back().arguments) {
         if (node.isDominatedBy(argument->node())) insert_hold(graph, argument);
       }
       open_calls.pop_back();
     } else if (std::string_view(node.kind().toQualString()) != "memcast::hold") {
-      for (auto& [enter, arguments] : open_calls) {
-        std::ranges::copy_if(node.inputs(), std::back_inserter(arguments), [&](const Value* input) {
+      for (Call& call : open_calls) {
+        std::ranges::copy_if(node.inputs(), std::back_inserter(call.arguments), [&](const Value* input) {
           const Node* maker = input->node();
-          return may_hold_tensors(input->type()) && maker->kind() != c10::prim::GetAttr && maker->isBefore(enter);
+          return may_hold_tensors(input->type()) && maker->kind() != c10::prim::GetAttr && maker->isBefore(call.enter);
         });
       }
     }

@@ -99,9 +99,9 @@ WeightlessModule load_without_weights(const std::shared_ptr<Archive>& archive) {
 }
 
 at::Tensor reserve_bytes(std::size_t count) {
-  const at::Tensor bytes = at::empty({0}, at::kByte);
-  if (count == 0) return bytes;
-  return bytes.set_(c10::Storage({}, count, ReservingAllocator::reserve(count)));
+  at::Tensor bytes = at::empty({0}, at::kByte);
+  if (count > 0) bytes.set_(c10::Storage({}, count, ReservingAllocator::reserve(count)));
+  return bytes;
 }
 
 bool has_values(const at::Tensor& tensor) { return !ReservingAllocator::has_reserved(tensor.storage().data_ptr()); }

@@ -1,5 +1,7 @@
 #include "step/attribute_watch.h"
 
+#include <ATen/core/class_type.h>
+
 #include <bit>
 #include <cmath>
 

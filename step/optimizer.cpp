@@ -65,11 +65,14 @@ void Optimizer::step() {
   if (is_adam) start_adam(slots);
   switch (form_) {
     case OptimizerForm::kLoop:
-      return is_adam ? step_adam_loop(slots) : step_sgd_loop(slots);
+      is_adam ? step_adam_loop(slots) : step_sgd_loop(slots);
+      break;
     case OptimizerForm::kForeach:
-      return is_adam ? step_adam_foreach(slots) : step_sgd_foreach(slots);
+      is_adam ? step_adam_foreach(slots) : step_sgd_foreach(slots);
+      break;
     case OptimizerForm::kFused:
-      return is_adam ? step_adam_fused(slots) : step_sgd_fused(slots);
+      is_adam ? step_adam_fused(slots) : step_sgd_fused(slots);
+      break;
   }
 }
 

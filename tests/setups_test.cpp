@@ -11,6 +11,8 @@
 namespace memcast::testing {
 namespace {
 
+constexpr Bytes kTensor = 4 * kMiB;  // 1024x1024 floats.
+
 /// Each block keeps its three results for backward. The input is 4 MiB, and so is each of them.
 Scripted two_blocks() {
   const auto block = [](const char* name) {
@@ -45,8 +47,8 @@ TEST_CASE("a checkpointed call keeps its input in place of what it saves") {
   const Words job{"--input-shape", "1024x1024", "--optimizer", "none"};
   Words checkpointed = job;
   checkpointed.insert(checkpointed.end(), {"--checkpoint", "first"});
-  CHECK(rise_in(profile_of(two_blocks(), job), 1) == ((3 + 3 + 1) * 4 * kMiB) + 512);  // With the output and the loss.
-  CHECK(rise_in(profile_of(two_blocks(), checkpointed), 1) == ((1 + 3 + 1) * 4 * kMiB) + 512);
+  CHECK(rise_in(profile_of(two_blocks(), job), 1) == ((3 + 3 + 1) * kTensor) + 512);  // With the output and the loss.
+  CHECK(rise_in(profile_of(two_blocks(), checkpointed), 1) == ((1 + 3 + 1) * kTensor) + 512);
 }
 
 TEST_CASE("the curve shows each recomputation inside the backward that needs it") {
@@ -94,6 +96,7 @@ TEST_CASE("an optimizer inside backward leaves its state and no gradient") {
 TEST_CASE("each micro-batch has its own phases and points, and the modules are those of the last") {
   const Profile profile = profile_of(two_layers(), {"--input-shape", "8x256", "--accumulate", "3", "--steps", "1"});
   std::vector<int> micro_batches;
+  micro_batches.reserve(profile.phases.size());
   for (const PhaseFigures& phase : profile.phases) micro_batches.push_back(phase.micro_batch);
   CHECK(micro_batches == std::vector{0, 0, 0, 1, 1, 2, 2, 2});
   CHECK(std::ranges::count(profile.curve, 1, [](const CurvePoint& point) { return point.place.micro_batch; }) == 10);
@@ -107,8 +110,8 @@ TEST_CASE("the eager runtime keeps a call's argument until it returns") {
     return profile_of(model, {"--input-shape", "1024x1024", "--mode", "inference", "--runtime", runtime})
         .peak.allocated;
   };
-  CHECK(peak("script") == 3 * 4 * kMiB);  // The input, and each result beside the one before.
-  CHECK(peak("eager") == 4 * 4 * kMiB);
+  CHECK(peak("script") == 3 * kTensor);  // The input, and each result beside the one before.
+  CHECK(peak("eager") == 4 * kTensor);
 }
 
 TEST_CASE("an allocator setting that is not modelled is named, and makes the estimate approximate") {

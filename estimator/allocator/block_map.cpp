@@ -16,7 +16,7 @@ void BlockMap::add(const Block& block) {
 void BlockMap::remove(const Block& block) {
   if (block.state == State::kFree) free_.at(block.is_small ? 1 : 0).erase({block.size, block.rank, block.address});
   if (block.state == State::kUnmapped) unmapped_.erase(block.address);
-  blocks_.erase(Address(block.address));  // A copy, since `block` may be the one that is erased.
+  blocks_.erase(blocks_.find(block.address));  // Not by key: `block` may be the one that is erased.
 }
 
 BlockMap::Block BlockMap::change(Block block, Address from, Bytes size, State state) {

@@ -116,6 +116,7 @@ void top_k(const Tensor& input, int64_t count, int64_t dim, Unused /*largest*/, 
 }
 
 void size_selection(const Tensor& input, int64_t dim, bool keep_dim, Tensor values, Tensor indices) {
+  // NOLINTNEXTLINE(readability-suspicious-call-argument): LibTorch spells the same two `dim_` and `keepdim`.
   at::native::_reduction_with_indices_allocate_or_resize_output(values, indices, input, dim, keep_dim);
   if (keep_dim || input.dim() == 0) return;
   values.squeeze_(dim);

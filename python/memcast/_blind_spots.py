@@ -25,7 +25,7 @@ def _hooked(model: nn.Module) -> list[str]:
 
 
 def _patches(found: list[str], training: bool) -> list[contextlib.AbstractContextManager[Any]]:
-    apply = torch.autograd.Function.__dict__["apply"].__func__
+    apply = torch.autograd.Function.__dict__["apply"]  # A class method, in Python or in C++ by the release.
     checkpoint = torch.utils.checkpoint._checkpoint_without_reentrant_generator
     start_autocast = torch.autocast.__init__
 
@@ -35,7 +35,7 @@ def _patches(found: list[str], training: bool) -> list[contextlib.AbstractContex
             return args[0](*args[2:])
         if training and torch.is_grad_enabled():
             found.append(f"{function.__name__} saves nothing and has no backward, as export keeps only its forward")
-        return apply(function, *args, **kwargs)
+        return apply.__get__(None, function)(*args, **kwargs)
 
     def start_checkpoint(*args: Any, **kwargs: Any) -> Any:
         found.extend([CHECKPOINTING] if training else [])
