@@ -154,7 +154,7 @@ newest-env: env
 newest: newest-env zoo
 	cmake -S . -B $(NEWEST_BUILD) -DCMAKE_PREFIX_PATH="$(NEWEST_PACKAGES)/torch;$(NEWEST_PACKAGES)/nvidia/cu13" \
 	  -DPython3_EXECUTABLE="$(NEWEST_PYTHON)" -DMEMCAST_BUILD_TESTS=OFF -DMEMCAST_WARNINGS_AS_ERRORS=ON
-	cmake --build $(NEWEST_BUILD) --parallel $(JOBS) --target memcast phantom-python
+	cmake --build $(NEWEST_BUILD) --parallel $(JOBS) --target memcast memcast-measure phantom-python
 	"$(NEWEST_PYTHON)" tests/reference/score.py $(NEWEST_BUILD)/bin/memcast $(ZOO) \
 	  --expected tests/reference/expected-$(NEWEST).json --allocated 0 --reserved 0
 	PYTHONDONTWRITEBYTECODE=1 "$(NEWEST_PYTHON)" tests/operators/without_cuda.py $(NEWEST_BUILD)/bin/phantom-python \
