@@ -4,6 +4,7 @@
 
 #include "ir/confinement.h"
 #include "ir/nodes.h"
+#include "ir/side_effects.h"
 
 namespace memcast {
 namespace {
@@ -31,11 +32,10 @@ void leave(Stack& /*stack*/) {
 void iterate(Stack& /*stack*/) { Confinement::count_iteration(); }
 
 void register_markers() {
-  // Conservative aliasing means side effects, which keeps the markers from being removed as dead code.
   static const torch::jit::RegisterOperators kMarkers({
-      torch::jit::Operator("memcast::enter(Any module) -> ()", enter, c10::AliasAnalysisKind::CONSERVATIVE),
-      torch::jit::Operator("memcast::leave() -> ()", leave, c10::AliasAnalysisKind::CONSERVATIVE),
-      torch::jit::Operator("memcast::iterate() -> ()", iterate, c10::AliasAnalysisKind::CONSERVATIVE),
+      with_side_effects("memcast::enter(Any module) -> ()", enter),
+      with_side_effects("memcast::leave() -> ()", leave),
+      with_side_effects("memcast::iterate() -> ()", iterate),
   });
 }
 

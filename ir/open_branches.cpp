@@ -7,6 +7,7 @@
 
 #include "ir/nodes.h"
 #include "ir/number_uses.h"
+#include "ir/side_effects.h"
 
 namespace memcast {
 namespace {
@@ -48,13 +49,11 @@ struct OpenBranchMarkers {
 namespace {
 
 void register_markers() {
-  const auto marker = [](const char* schema, void (*run)(Stack&)) {
-    return torch::jit::Operator(schema, run, c10::AliasAnalysisKind::CONSERVATIVE);
-  };
   static const torch::jit::RegisterOperators kMarkers({
-      marker("memcast::set_running_read(int? read) -> ()", OpenBranchMarkers::set_running_read),
-      marker("memcast::decide(bool read, int[] reads, int branch, bool? passing) -> bool", OpenBranchMarkers::decide),
-      marker("memcast::spoil(Tensor made, int[] reads) -> ()", OpenBranchMarkers::spoil),
+      with_side_effects("memcast::set_running_read(int? read) -> ()", OpenBranchMarkers::set_running_read),
+      with_side_effects("memcast::decide(bool read, int[] reads, int branch, bool? passing) -> bool",
+                        OpenBranchMarkers::decide),
+      with_side_effects("memcast::spoil(Tensor made, int[] reads) -> ()", OpenBranchMarkers::spoil),
   });
 }
 

@@ -9,6 +9,7 @@
 
 #include "ir/module_markers.h"
 #include "ir/nodes.h"
+#include "ir/side_effects.h"
 #include "ir/source_line.h"
 
 namespace memcast {
@@ -32,9 +33,6 @@ void bind_name(Stack& stack) {
 }
 
 Node* insert_operator(Graph& graph, const char* name, c10::ArrayRef<Value*> inputs) {
-  const auto with_side_effects = [](const char* schema, void (*run)(Stack&)) {
-    return torch::jit::Operator(schema, run, c10::AliasAnalysisKind::CONSERVATIVE);
-  };
   static const torch::jit::RegisterOperators kOperators({
       with_side_effects("memcast::make_names() -> Any", make_names),
       with_side_effects("memcast::bind_name(Any names, int place, Any value) -> ()", bind_name),

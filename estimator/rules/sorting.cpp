@@ -123,13 +123,13 @@ void size_selection(const Tensor& input, int64_t dim, bool keep_dim, Tensor valu
   indices.squeeze_(dim);
 }
 
-void kth_value(const Tensor& input, Unused /*rank*/, int64_t dim, bool keep_dim, const Tensor& values,
-               const Tensor& indices) {
+void median_along(const Tensor& input, int64_t dim, bool keep_dim, const Tensor& values, const Tensor& indices) {
   size_selection(input.contiguous(), dim, keep_dim, values, indices);
 }
 
-void median_along(const Tensor& input, int64_t dim, bool keep_dim, const Tensor& values, const Tensor& indices) {
-  size_selection(input.contiguous(), dim, keep_dim, values, indices);
+void kth_value(const Tensor& input, Unused /*rank*/, int64_t dim, bool keep_dim, const Tensor& values,
+               const Tensor& indices) {
+  median_along(input, dim, keep_dim, values, indices);
 }
 
 // Any NaN sorts last, and is then the result.

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <torch/csrc/jit/runtime/custom_operator.h>
 
+#include "ir/side_effects.h"
 #include "support/text.h"
 
 namespace memcast::exported {
@@ -56,15 +57,13 @@ void require_shape(Stack& stack) {
 }
 
 void register_helpers() {
-  const auto helper = [](const char* schema, void (*run)(Stack&)) {
-    return torch::jit::Operator(schema, run, c10::AliasAnalysisKind::CONSERVATIVE);
-  };
   static const torch::jit::RegisterOperators kHelpers({
-      helper("memcast::wrap_number(Scalar number) -> Tensor", wrap_number),
-      helper("memcast::swap_grad_mode(bool enabled) -> bool", swap_grad_mode),
-      helper("memcast::swap_autocast(bool enabled, int? dtype) -> (bool, int)", swap_autocast),
-      helper("memcast::require(bool condition, str message) -> ()", require),
-      helper("memcast::require_shape(Tensor input, int[] lowest, int[] highest, str name) -> ()", require_shape),
+      with_side_effects("memcast::wrap_number(Scalar number) -> Tensor", wrap_number),
+      with_side_effects("memcast::swap_grad_mode(bool enabled) -> bool", swap_grad_mode),
+      with_side_effects("memcast::swap_autocast(bool enabled, int? dtype) -> (bool, int)", swap_autocast),
+      with_side_effects("memcast::require(bool condition, str message) -> ()", require),
+      with_side_effects("memcast::require_shape(Tensor input, int[] lowest, int[] highest, str name) -> ()",
+                        require_shape),
   });
 }
 
