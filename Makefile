@@ -94,7 +94,7 @@ format: env
 	$(IN_ENV) ruff format
 
 FUZZ_ENV     ?= $(CURDIR)/.env/fuzz
-FUZZ_TARGETS ?= shapes sizes inputs profiles gate_files formats exported
+FUZZ_TARGETS ?= shapes sizes inputs profiles gate_files formats exported zip_directories source_lines
 FUZZ_SECONDS ?= 600
 fuzz: env
 	$(call create,$(FUZZ_ENV),tests/fuzz/environment.yml)

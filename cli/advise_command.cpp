@@ -31,9 +31,10 @@ struct Options {
 };
 
 /// The plan's options take the place of those that were given.
-std::vector<std::string> command_of(const Outcome& plan, const std::string& model, const CLI::App& command) {
-  std::vector<std::string> changed;
-  for (const Change& change : plan.changes) changed.insert(changed.end(), change.options.begin(), change.options.end());
+std::vector<std::string> command_of(const AdviceReport& report, const std::string& model, const CLI::App& command) {
+  std::vector<std::string> changed = report.heavier.value_or(HeavierJob()).options;
+  for (const Change& change : report.plan.changes)
+    changed.insert(changed.end(), change.options.begin(), change.options.end());
   std::set<std::string> flags;
   for (const std::string& word : changed) flags.insert(word.substr(0, word.find('=')));
   std::vector<std::string> words = job_words(command, flags);
@@ -45,7 +46,7 @@ std::vector<std::string> command_of(const Outcome& plan, const std::string& mode
 void run_advise(const Options& options, const CLI::App& command, const Console& console) {
   options.outputs.check({options.model, options.job.inputs.file});
   AdviceReport report = advise(options.model, options.job, options.advice);
-  report.command = command_of(report.plan, options.model, command);
+  report.command = command_of(report, options.model, command);
   options.outputs.show([&] { return render_terminal(report, console.colour); }, console);
   options.outputs.deliver("--json", [&] { return render_json(report); }, console);
   if (!report.fits(report.plan)) exit_with(kFailed);
@@ -70,7 +71,10 @@ void add_advise(CLI::App& app, const Console& console) {
       command, "--without", "KINDS", [options](const std::string& kinds) { options->rule_out(kinds); },
       fmt::format("Changes not to consider: {}", fmt::join(std::views::keys(kRemedyKinds), ", ")));
   options->outputs.offer(command, "--json", "The plan, and each change alone");
-  command.callback([options, &command, &console] { run_advise(*options, command, console); });
+  command.callback([options, &command, &console] {
+    take_allocator_from_environment(command, options->job);
+    run_advise(*options, command, console);
+  });
 }
 
 }  // namespace memcast::cli

@@ -17,7 +17,8 @@ void add_estimate(CLI::App& app, const Console& console) {
   add_model(command, options->model);
   add_job_options(command, options->job);
   options->outputs.offer_all(command);
-  command.callback([options, &console] {
+  command.callback([options, &command, &console] {
+    take_allocator_from_environment(command, options->job);
     options->outputs.check({options->model, options->job.inputs.file});
     const Estimator& estimator = *new Estimator(options->model, options->job);  // Freeing it would only delay the exit.
     options->outputs.deliver_all(estimator.estimate(options->job), console);

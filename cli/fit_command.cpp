@@ -56,7 +56,10 @@ void add_fit(CLI::App& app, const Console& console) {
       "Try these sizes, each on every card")
       ->excludes(unit);
   options->outputs.offer(command, "--json", "The answer, and every size that was tried");
-  command.callback([options, &console] { run_fit(*options, console); });
+  command.callback([options, &command, &console] {
+    take_allocator_from_environment(command, options->job);
+    run_fit(*options, console);
+  });
 }
 
 }  // namespace memcast::cli

@@ -51,6 +51,7 @@ struct Options {
   std::string config;
   std::string baseline;
   bool update = false;
+  bool prune = false;
   Outputs outputs;
 };
 
@@ -97,6 +98,7 @@ std::vector<Entry> read_entries(Options& options, const CLI::App& command) {
     Words words = as_words(job.options);
     try {
       parser.parse(Words(words.rbegin(), words.rend()));
+      take_allocator_from_environment(parser, entries[index].job);
     } catch (const CLI::ParseError& error) {
       throw BadInput(in_job(error.what()), "`memcast gate --help` lists what each option takes.");
     } catch (const BadInput& error) {
@@ -112,6 +114,7 @@ class GateRun {
     if (options.config.empty() == options.given.model.empty()) {
       throw BadInput("the gate takes either a model or --config", "`memcast gate --help` lists the options.");
     }
+    if (options.config.empty()) take_allocator_from_environment(command, options.given.job);
     entries_ = options.config.empty() ? std::vector{options.given} : read_entries(options, command);
     Words inputs{options.config, options.baseline};
     for (const Entry& entry : entries_) {
@@ -165,7 +168,9 @@ class GateRun {
     };
     try {
       const bool compares = !options_.baseline.empty() && !options_.update;
-      return gate(entry.name, estimate(entry.model, entry.job), entry.rules, compares ? &baseline_ : nullptr);
+      const Passes passes = [&](const Profile& profile) { return is_within_limits(profile, entry.rules); };
+      return gate(entry.name, Estimator(entry.model, entry.job).estimate(entry.job, passes), entry.rules,
+                  compares ? &baseline_ : nullptr);
     } catch (const BadInput& error) {
       if (options_.config.empty()) throw;
       return troubled(GateStatus::kError, error);
@@ -174,14 +179,18 @@ class GateRun {
     }
   }
 
-  /// A configuration owns its whole baseline, and a lone job only its entry.
+  /// Other runs may update the same file, with other jobs. So it is read again under the lock.
   std::string update_baseline(const GateReport& report) {
-    if (!options_.config.empty()) baseline_.clear();
     for (const GatedJob& job : report.jobs) {
       if (!job.profile || job.status == GateStatus::kCannotTell) {
         return fmt::format("{} is unchanged, as {} has no figure to trust.", options_.baseline, job.name);
       }
-      baseline_[job.name] = baseline_entry(*job.profile);
+    }
+    const FileLock lock(options_.baseline);
+    load_baseline();
+    if (options_.prune) baseline_.clear();
+    for (const GatedJob& job : report.jobs) {
+      if (job.profile) baseline_[job.name] = baseline_entry(*job.profile);
     }
     write_file(options_.baseline, render_baseline(baseline_));
     return fmt::format("Wrote {}.", options_.baseline);
@@ -250,7 +259,10 @@ void add_gate(CLI::App& app, const Console& console) {
   command.add_option("--baseline", options->baseline, "The committed figures to measure growth against")
       ->check(is_a_path)
       ->type_name("FILE");
-  command.add_flag("--update-baseline", options->update, "Write the present figures to the baseline");
+  CLI::Option* update =
+      command.add_flag("--update-baseline", options->update, "Write the present figures to the baseline");
+  command.add_flag("--prune-baseline", options->prune, "With that, remove every job that this run does not have")
+      ->needs(update);
   command.add_option("--name", options->given.name, "The job's name in a baseline that holds several")
       ->type_name("NAME")
       ->excludes(config);

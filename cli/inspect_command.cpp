@@ -46,7 +46,10 @@ void add_inspect(CLI::App& app, const Console& console) {
       .add_flag("--operators", options->operators,
                 "List the CUDA kernels by how well memcast knows them: all, or the job's")
       ->excludes("--graph", "--dot");
-  command.callback([options, &command, &console] { run_inspect(*options, command, console); });
+  command.callback([options, &command, &console] {
+    take_allocator_from_environment(command, options->job);
+    run_inspect(*options, command, console);
+  });
 }
 
 }  // namespace memcast::cli

@@ -1,4 +1,9 @@
+#include <fmt/format.h>
+
+#include <cstdlib>
+
 #include "cli/commands.h"
+#include "estimator/allocator/settings.h"
 #include "support/shares.h"
 
 namespace memcast::cli {
@@ -10,6 +15,25 @@ void add_job_options(CLI::App& command, Job& job) {
       "`memcast gpus` lists them")
       ->default_str(job.card.key)
       ->group(kJobGroup);
+  add_text(
+      command, "--cudnn", "VERSION", [&job](const std::string& version) { job.cudnn = version; },
+      "That of the job's PyTorch, which picks the attention kernel by it. By default that of memcast's")
+      ->group(kJobGroup);
+}
+
+void take_allocator_from_environment(const CLI::App& command, Job& job) {
+  if (command.count("--allocator") > 0) return;
+  for (const char* variable : kAllocatorVariables) {
+    const char* settings = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
+    if (settings == nullptr) continue;
+    try {
+      parse_allocator_settings(settings);
+    } catch (const BadInput& error) {
+      throw BadInput(fmt::format("in {}, {}", variable, error.what()), error.next_step());
+    }
+    job.allocator = bearing_settings(settings);
+    return;
+  }
 }
 
 CLI::Option* add_headroom(CLI::App& command, Job& job) {

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <iostream>
 #include <span>
@@ -7,6 +8,14 @@
 #include "cli/run.h"
 #include "support/activity.h"
 #include "support/watchdog.h"
+
+namespace {
+
+// Passing `ulimit -f` is then an error of writing. LibTorch's OpenMP writes a file as it loads, so this comes first.
+void ignore_file_size_signal() { std::signal(SIGXFSZ, SIG_IGN); }
+[[gnu::section(".preinit_array"), gnu::used]] constexpr auto kBeforeLibTorch = &ignore_file_size_signal;
+
+}  // namespace
 
 int main(int argc, char** argv) {
   memcast::Watchdog::allow();

@@ -1,4 +1,5 @@
 // The commands that run a job on a real card: measure and validate.
+#include <cstdlib>
 #include <memory>
 
 #include "cli/commands.h"
@@ -16,6 +17,7 @@ struct Options {
   Job job;
   MonitorChoice monitor;
   Forms outputs;
+  std::optional<std::string> cudnn;  ///< That it was measured with.
 
   void add_to(CLI::App& command) {
     add_model(command, model);
@@ -26,7 +28,13 @@ struct Options {
   /// Also makes the card that it found the job's.
   Profile measure(const CLI::App& command) {
     outputs.check({model, job.inputs.file});
-    Profile profile = measure_in_process_of_its_own(model, job_words(command));
+    take_allocator_from_environment(command, job);
+    if (command.count("--allocator") > 0) std::ranges::for_each(kAllocatorVariables, unsetenv);  // The option wins.
+    std::vector<std::string> words = job_words(command, {"--allocator"});
+    if (!job.allocator.empty()) words.insert(words.end(), {"--allocator", job.allocator});
+    Profile profile = measure_in_process_of_its_own(model, words);
+    if (const auto& measured = profile.measurement; measured && measured->device.cudnn != "none")
+      cudnn = measured->device.cudnn;
     job.card =
         card_of(profile.measurement.value_or(Measurement()).device, profile.setup.total_bytes, profile.peak.context);
     profile.setup.gpu = job.card.key;
@@ -54,7 +62,10 @@ void add_validate(CLI::App& app, const Console& console) {
     Profile measured = options->measure(command);
     options->outputs.deliver("--measured", [&] { return render_json(measured); }, console);
     options->job.step.runtime = Runtime::kScript;  // The only one that is predicted. The comparison says so.
-    Profile predicted = estimate(options->model, options->job);
+    options->job.step.steps = measured.setup.steps;
+    options->job.cudnn = options->cudnn;
+    Profile predicted = Estimator(options->model, options->job).estimate_as_stated(options->job);
+    predicted.setup.cudnn.reset();  // It is no choice that sets the two apart.
     options->outputs.deliver("--predicted", [&] { return render_json(predicted); }, console);
     options->outputs.judge(std::move(measured), std::move(predicted), console);
   });

@@ -7,6 +7,7 @@
 #include "cli/common/options.h"
 #include "report/render.h"
 #include "support/activity.h"
+#include "support/watchdog.h"
 #include "validate/measure.h"
 
 namespace memcast::cli {
@@ -27,6 +28,7 @@ int run(std::vector<std::string> arguments) {
 }  // namespace memcast::cli
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a fault in the options' set-up throws.
+  memcast::Watchdog::allow();
   memcast::Activity::show_on_terminal();
   const std::span words(argv, static_cast<std::size_t>(argc));
   std::_Exit(memcast::cli::run({words.begin() + 1, words.end()}));  // CUDA's own exit handlers are slow.

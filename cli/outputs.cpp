@@ -6,6 +6,7 @@
 #include <set>
 
 #include "cli/common/options.h"
+#include "ir/file_signature.h"
 #include "report/render.h"
 #include "support/errors.h"
 #include "support/files.h"
@@ -25,6 +26,18 @@ fs::path resolved(const std::string& path) {
   return path == kStandardOutput ? fs::path(path) : fs::weakly_canonical(fs::absolute(path, unreadable), unreadable);
 }
 
+/// A slip of the keyboard must not cost a file that no report ever replaces.
+const char* kind_worth_keeping(const std::string& path) {
+  const std::string start = read_start(path, kSignatureBytes);
+  const bool is_utf16 =
+      start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff");  // As PowerShell saves a report.
+  const bool is_binary = start.find('\0') != std::string::npos && !is_utf16;
+  if (is_binary || start.starts_with(kStrippedMagic) || start.starts_with(kGitLfsMagic) || start.starts_with('\x80')) {
+    return "a model, or another file that is not text";
+  }
+  return start.find(R"("kind": "baseline")") < 100 ? "a gate's baseline" : nullptr;
+}
+
 }  // namespace
 
 void Outputs::offer(CLI::App& command, const std::string& flag, const std::string& help) {
@@ -40,7 +53,12 @@ void Outputs::check(const std::vector<std::string>& inputs) const {
       throw BadInput(fmt::format("writing to {} would overwrite an input or another output", destination),
                      "Give each output a file of its own.");
     }
-    if (destination != kStandardOutput) require_folder_for(destination);  // Before a long run, and not after it.
+    if (destination == kStandardOutput) continue;
+    require_folder_for(destination);  // Before a long run, and not after it.
+    if (const char* kind = kind_worth_keeping(destination)) {
+      throw BadInput(fmt::format("writing to {} would overwrite {}", destination, kind),
+                     fmt::format("Give {} a name of its own, or delete that file first.", flag));
+    }
   }
 }
 

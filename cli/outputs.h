@@ -18,7 +18,8 @@ class Outputs {
   /// Adds an option that takes a file, or `-` for standard output.
   void offer(CLI::App& command, const std::string& flag, const std::string& help);
 
-  /// Refuses destinations that would overwrite one of `inputs`, or each other, or that have no folder.
+  /// Refuses destinations that would overwrite one of `inputs`, each other, a model or a baseline, or that have no
+  /// folder.
   void check(const std::vector<std::string>& inputs) const;
 
   [[nodiscard]] bool wants(const std::string& flag) const { return !destinations_.at(flag).empty(); }

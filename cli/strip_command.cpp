@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <fstream>
 #include <memory>
 
 #include "cli/commands.h"
@@ -20,10 +19,10 @@ struct Options {
 
 /// The arguments are easily swapped, and real weights must not be lost to that.
 bool may_replace(const std::string& path) {
-  std::string head(kStrippedMagic.size(), '\0');
+  const std::string start = read_start(path, kStrippedMagic.size());
   std::error_code absent;
-  return !std::filesystem::is_regular_file(path, absent) ||
-         std::ifstream(path).read(head.data(), std::ssize(head)).gcount() == 0 || head == kStrippedMagic;
+  return start == kStrippedMagic || !std::filesystem::is_regular_file(path, absent) ||
+         std::filesystem::is_empty(path, absent);
 }
 
 void run_strip(const Options& options, const Console& console) {

@@ -23,9 +23,9 @@ endfunction()
 memcast_install(common TARGETS memcast_support memcast_report memcast_ir memcast_step
   HEADERS ir/input_request.h report/chart.h report/comparison.h report/profile.h report/render.h report/style.h
           report/summary.h report/table.h step/options.h step/workload.h
-          support/bytes.h support/errors.h support/limits.h support/named.h)
+          support/bytes.h support/defaulted.h support/errors.h support/limits.h support/named.h)
 memcast_install(estimate TARGETS memcast_allocator memcast_estimator EXECUTABLE memcast
-  HEADERS estimator/advice.h estimator/cards.h estimator/estimate.h estimator/fit.h estimator/inspect.h estimator/job.h
+  HEADERS estimator/advice.h estimator/cards.h estimator/estimate.h estimator/fit.h estimator/inspect.h estimator/job.h estimator/unstated.h
           report/advice_report.h report/fit_report.h)
 if(TARGET memcast_validate)
   memcast_install(measure TARGETS memcast_validate EXECUTABLE memcast-measure

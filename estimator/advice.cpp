@@ -20,18 +20,12 @@ constexpr int kMicroBatchesInSearch = 3;
 /// For each remedy, the number of its dose from 1 on, or 0 for none.
 using Treatment = std::vector<std::size_t>;
 
-/// A model must be loaded for checkpoints.
-Job with_any_checkpoint(Job job) {
-  if (job.step.mode == Mode::kTrain) job.step.checkpoint = {"*"};
-  return job;
-}
-
 class Advisor {
  public:
-  Advisor(const std::filesystem::path& model, const Job& job, const AdviceOptions& options)
-      : estimator_(model, with_any_checkpoint(job)),
+  Advisor(const Estimator& estimator, const Job& job, const AdviceOptions& options)
+      : estimator_(estimator),
         job_(job),
-        remedies_(list_remedies(job, worst_run(estimator_.program(), job))) {
+        remedies_(list_remedies(job, worst_run(estimator_.program_for(job.step), job))) {
     std::erase_if(remedies_, [&](const Remedy& remedy) { return options.ruled_out.contains(remedy.kind); });
   }
 
@@ -40,7 +34,15 @@ class Advisor {
   /// The whole estimate, and the profile on the job's own card.
   [[nodiscard]] std::pair<Outcome, Profile> confirm(const Treatment& treatment) const {
     const Job job = job_with(treatment);
-    return {outcome_of(treatment, job), estimator_.estimate(job)};
+    return {outcome_of(treatment, job), estimator_.estimate_as_stated(job)};
+  }
+
+  /// The heavier choices for which this plan would not do.
+  [[nodiscard]] std::optional<Heavier> heavier_than(const Treatment& treatment, Bytes budget) const {
+    Job job = job_with(treatment);
+    job.usable_memory = kMostBytes;
+    job.step.accumulate = std::min(job.step.accumulate, kMicroBatchesInSearch);
+    return estimator_.heavier_than(job, [&](const Profile& profile) { return need_of(profile.peak) <= budget; });
   }
 
   std::vector<Outcome> alternatives() {
@@ -89,6 +91,8 @@ class Advisor {
     return outcome.rejection.empty() && outcome.need <= bytes;
   }
 
+  [[nodiscard]] Bytes need_of(const Peak& peak) const { return job_.usable_memory ? peak.reserved : peak.device(); }
+
   [[nodiscard]] std::vector<const Dose*> doses_of(const Treatment& treatment) const {
     std::vector<const Dose*> doses;
     for (std::size_t index = 0; index < remedies_.size(); ++index) {
@@ -112,9 +116,8 @@ class Advisor {
   /// With room to spare, so that a plan counts on no cudaMalloc retry.
   [[nodiscard]] Outcome outcome_of(const Treatment& treatment, Job job) const {
     job.usable_memory = kMostBytes;
-    const Profile profile = estimator_.estimate(job);
-    return {changes_of(treatment), profile.peak, job_.usable_memory ? profile.peak.reserved : profile.peak.device(),
-            profile.confidence()};
+    const Profile profile = estimator_.estimate_as_stated(job);
+    return {changes_of(treatment), profile.peak, need_of(profile.peak), profile.confidence()};
   }
 
   const Outcome& sample(const Treatment& treatment) {
@@ -130,11 +133,18 @@ class Advisor {
     }
   }
 
-  Estimator estimator_;
+  const Estimator& estimator_;
   Job job_;
   std::vector<Remedy> remedies_;
   std::map<Treatment, Outcome> samples_;
 };
+
+HeavierJob joined(const std::optional<HeavierJob>& earlier, HeavierJob later) {
+  if (!earlier) return later;
+  later.options.insert(later.options.begin(), earlier->options.begin(), earlier->options.end());
+  later.light_options.insert(later.light_options.begin(), earlier->light_options.begin(), earlier->light_options.end());
+  return later;
+}
 
 }  // namespace
 
@@ -142,10 +152,22 @@ AdviceReport advise(const std::filesystem::path& model, const Job& job, const Ad
   AdviceReport report{
       .budget = options.max_peak ? std::min(*options.max_peak, job.memory()) : job.memory() - job.headroom_bytes(),
       .budget_is_usable_memory = job.usable_memory.has_value()};
-  Advisor advisor(model, job, options);
-  report.as_given = advisor.confirm(advisor.none()).first;
-  report.alternatives = advisor.alternatives();
-  std::tie(report.plan, report.profile) = advisor.confirm(advisor.plan(report.budget));
+  const Estimator estimator(model, job);
+  // Each round states at least one more option, so there are few.
+  for (Job stated = job;;) {
+    Advisor advisor(estimator, stated, options);
+    const Treatment plan = advisor.plan(report.budget);
+    report.as_given = advisor.confirm(advisor.none()).first;
+    if (const std::optional<Heavier> heavier = advisor.heavier_than(plan, report.budget)) {
+      if (!report.heavier) report.need_with_defaults = report.as_given.need;
+      report.heavier = joined(report.heavier, heavier->summary);
+      heavier->state(stated.step);
+      continue;
+    }
+    report.alternatives = advisor.alternatives();
+    std::tie(report.plan, report.profile) = advisor.confirm(plan);
+    break;
+  }
   return report;
 }
 

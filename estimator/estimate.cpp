@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "estimator/allocator/replay.h"
+#include "estimator/card_replay.h"
 #include "estimator/module_figures.h"
 #include "estimator/peak_contents.h"
 #include "estimator/phantom/torch_release.h"
@@ -13,6 +14,7 @@
 #include "estimator/worst_case.h"
 #include "ir/program.h"
 #include "step/curve.h"
+#include "step/plan.h"
 
 namespace memcast {
 namespace {
@@ -59,27 +61,16 @@ Profile profile_of(const Propagation& run, const Job& job) {
   profile.setup.headroom_bytes = job.headroom_bytes();
   name_release(profile);
 
-  AllocatorSettings settings = parse_allocator_settings(job.allocator);
-  settings.prefers_oldest_segment = modelled_release().prefers_oldest_segment;
-  for (const std::string& name : settings.not_modelled) {
+  profile.setup.cudnn = job.cudnn;
+  for (const std::string& name : parse_allocator_settings(job.allocator).not_modelled) {
     profile.assumptions.push_back(
         {.text = fmt::format("the allocator setting {} changes nothing: it is not modelled", name)});
   }
 
-  // A job that runs out of memory keeps the figures of this replay, which has no limit.
-  Replay figures = replay(run.trace, settings);
-  profile.setup.usable_bytes = std::max<Bytes>(
-      job.usable_memory.value_or(card.total - card.context - figures.cudnn_allowance) - job.headroom_bytes(), 0);
-  if (figures.peak.reserved > profile.setup.usable_bytes) {
-    Replay limited = replay(run.trace, settings, profile.setup.usable_bytes);
-    profile.malloc_retries = limited.failure ? limited.failure->retries : limited.retries;
-    if (limited.failure) {
-      profile.out_of_memory = describe_failure(run, *limited.failure);
-    } else {
-      limited.cudnn_allowance = figures.cudnn_allowance;  // The one that the limit was set by.
-      figures = std::move(limited);
-    }
-  }
+  const auto [figures, usable, retries, failure] = replay_on_card(run.trace, job);
+  profile.setup.usable_bytes = usable;
+  profile.malloc_retries = retries;
+  if (failure) profile.out_of_memory = describe_failure(run, *failure);
 
   const std::vector<Reading> readings = read_at_marks(run, figures);
   profile.peak = describe_peak(run, figures, card);
@@ -93,15 +84,53 @@ Profile profile_of(const Propagation& run, const Job& job) {
 }  // namespace
 
 Estimator::Estimator(const std::filesystem::path& model, const Workload& workload)
-    : program_(std::make_shared<Program>(load_program(model, {.method = workload.method,
-                                                              .limits = workload.limits,
-                                                              .keep_names = workload.step.runtime == Runtime::kEager,
-                                                              .keep_arguments = !workload.step.checkpoint.empty()}))) {}
+    : model_(model), workload_(workload) {
+  (void)program();
+}
+
+const Program& Estimator::program_for(const StepOptions& step) const {
+  Workload workload = workload_;
+  workload.step = step;
+  LoadOptions options = load_options_for(workload);
+  options.mark_modules = true;
+  auto& program = programs_[{options.keep_names, options.keep_arguments, options.stands_for_python}];
+  if (!program) program = std::make_shared<Program>(load_program(model_, options));
+  return *program;
+}
+
+Profile Estimator::estimate_as_stated(const Job& job) const {
+  return worst_case(program_for(job.step), job, [&](const Propagation& run) { return profile_of(run, job); });
+}
+
+std::pair<Profile, std::optional<Heavier>> Estimator::judge(const Job& job, const Passes& passes) const {
+  Leeway leeway;
+  Profile profile = worst_case(program_for(job.step), job, [&](const Propagation& run) {
+    leeway.widen_for(run);
+    return profile_of(run, job);
+  });
+  auto heavier = find_heavier(job, profile, leeway, passes, [&](const Job& heavy) {
+    try {
+      return estimate_as_stated(heavy);
+    } catch (const BadInput&) {
+      if (heavy.step.loss == job.step.loss) throw;
+      Job without_loss = heavy;  // No job has a loss that PyTorch refuses for this output.
+      without_loss.step.loss = job.step.loss;
+      return estimate_as_stated(without_loss);
+    }
+  });
+  return {std::move(profile), std::move(heavier)};
+}
+
+Profile Estimator::estimate(const Job& job, const Passes& passes) const {
+  auto [profile, heavier] = judge(job, passes);
+  if (heavier) profile.heavier = heavier->summary;
+  return std::move(profile);
+}
+
+std::optional<Heavier> Estimator::heavier_than(const Job& job, const Passes& passes) const {
+  return judge(job, passes).second;
+}
 
 Profile estimate(const std::filesystem::path& model, const Job& job) { return Estimator(model, job).estimate(job); }
-
-Profile Estimator::estimate(const Job& job) const {
-  return worst_case(*program_, job, [&](const Propagation& run) { return profile_of(run, job); });
-}
 
 }  // namespace memcast

@@ -12,14 +12,18 @@
 namespace memcast {
 namespace {
 
+bool surely_fits(const Profile& profile) { return profile.fits() && !profile.heavier; }
+
 class Sizer {
  public:
-  Sizer(const std::filesystem::path& model, Job job) : estimator_(model, job), job_(std::move(job)) {}
+  /// A search tries the heavier choices once, at its answer. A sweep tries them at each size.
+  Sizer(const Estimator& estimator, Job job, bool is_sweep)
+      : estimator_(estimator), job_(std::move(job)), is_sweep_(is_sweep) {}
 
   /// Binding names the first dimension without a value, before anything runs.
   [[nodiscard]] std::optional<std::string> unknown_dimension() const {
     try {
-      (void)estimator_.estimate(job_);
+      (void)estimator_.estimate_as_stated(job_);
     } catch (const UnknownDimension& unknown) {
       return unknown.name();
     }
@@ -30,11 +34,16 @@ class Sizer {
     const Activity activity(fmt::format("Trying {} = {}", dimension, size));
     job_.inputs.dimensions[dimension] = size;
     try {
-      Profile profile = estimator_.estimate(job_);
-      Trial trial{
-          size, profile.fits(), profile.peak, profile.setup.usable_bytes, profile.malloc_retries, profile.confidence()};
+      Profile profile = is_sweep_ ? estimator_.estimate(job_) : estimator_.estimate_as_stated(job_);
+      Trial trial{size,
+                  surely_fits(profile),
+                  profile.peak,
+                  profile.setup.usable_bytes,
+                  profile.malloc_retries,
+                  profile.confidence()};
+      trial.heavier = profile.heavier;
       model_data_ = std::ranges::max(profile.curve, {}, &CurvePoint::model).model;
-      if (!shown_ || (trial.fits && (!shown_->fits() || size > shown_size_))) {
+      if (!shown_ || (trial.fits && (!surely_fits(*shown_) || size > shown_size_))) {
         shown_ = std::move(profile);
         shown_size_ = size;
       }
@@ -57,7 +66,7 @@ class Sizer {
       const Activity activity("Trying " + card.key);
       job.card = card;
       try {
-        if (model_data_ < card.total && estimator_.estimate(job).fits()) keys.push_back(card.key);
+        if (model_data_ < card.total && surely_fits(estimator_.estimate(job))) keys.push_back(card.key);
       } catch (const BadInput&) {
         continue;  // That card has no kernel for it.
       }
@@ -72,19 +81,18 @@ class Sizer {
   }
 
  private:
-  Estimator estimator_;
+  const Estimator& estimator_;
   Job job_;
+  bool is_sweep_;
   Bytes model_data_ = 0;
   std::optional<Profile> shown_;
   std::int64_t shown_size_ = 0;
   std::optional<BadInput> first_rejection_;
 };
 
-}  // namespace
-
-FitReport fit(const std::filesystem::path& model, Job job, std::int64_t unit) {
+FitReport search(const Estimator& estimator, const Job& job, std::int64_t unit) {
   FitReport report{.headroom = job.headroom};
-  Sizer sizer(model, std::move(job));
+  Sizer sizer(estimator, job, false);
   const std::optional<std::string> dimension = sizer.unknown_dimension();
   if (!dimension) throw BadInput("no shape has a dimension to search", "Put a name in its place: --input-shape Bx1024");
   const SizeSearch search = search_sizes([&](std::int64_t size) { return sizer.try_size(*dimension, size); }, unit);
@@ -100,11 +108,37 @@ FitReport fit(const std::filesystem::path& model, Job job, std::int64_t unit) {
   return report;
 }
 
+}  // namespace
+
+FitReport fit(const std::filesystem::path& model, Job job, std::int64_t unit) {
+  const Estimator estimator(model, job);
+  FitReport report = search(estimator, job, unit);
+  const std::int64_t largest_with_defaults = report.largest.value_or(0);
+  while (report.largest) {
+    const std::int64_t size = job.inputs.dimensions[report.dimension] = *report.largest;
+    const std::optional<Heavier> heavier = estimator.heavier_than(job, &Profile::fits);
+    if (!heavier) break;
+    Job stated = job;
+    stated.inputs.dimensions.erase(report.dimension);
+    heavier->state(stated.step);
+    FitReport safer = search(estimator, stated, unit);
+    // Fragmentation may let a larger size through. The answer is one at which every choice fits.
+    const auto below = std::ranges::find_if(safer.trials.rbegin(), safer.trials.rend(),
+                                            [&](const Trial& trial) { return trial.fits && trial.size < size; });
+    if (safer.largest >= size) safer.largest = below != safer.trials.rend() ? std::optional(below->size) : std::nullopt;
+    report = std::move(safer);
+    report.heavier = heavier->summary;
+    report.largest_with_defaults = largest_with_defaults;
+  }
+  return report;
+}
+
 FitReport sweep(const std::filesystem::path& model, Job job, const std::string& dimension,
                 std::span<const std::int64_t> sizes) {
   FitReport report{.dimension = dimension, .headroom = job.headroom, .is_sweep = true};
   job.inputs.dimensions.erase(dimension);
-  Sizer sizer(model, std::move(job));
+  const Estimator estimator(model, job);
+  Sizer sizer(estimator, std::move(job), true);
   if (!sizer.unknown_dimension()) {
     throw BadInput(fmt::format("no shape has the dimension {}", dimension),
                    fmt::format("Put it in one: --input-shape {}x1024", dimension));

@@ -54,6 +54,9 @@ std::string describe_argument(const Program& program, std::size_t index) {
   const c10::Argument& argument = arguments_of(program)[index];
   std::string text = fmt::format("{}: {}", argument.name(), argument.type()->annotation_str());
   if (const auto& fallback = argument.default_value()) text += " = " + python_text(*fallback);
+  if (const std::vector<std::string> keys = keys_of_argument(program, index); !keys.empty()) {
+    text += fmt::format(", with the keys {}", fmt::join(keys, ", "));
+  }
   if (argument.type()->isSubtypeOf(*c10::OptionalType::ofTensor())) {
     text += fmt::format(", taken as {}", name_of(infer_dtype(program, index, {}, std::nullopt)));
   }

@@ -4,14 +4,19 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <ranges>
 #include <utility>
 
 #include "estimator/dataflow_recorder.h"
+#include "estimator/phantom/backward_thread.h"
+#include "estimator/phantom/torch_release.h"
 #include "estimator/rules/rules.h"
+#include "estimator/settling.h"
 #include "estimator/values/guesses.h"
 #include "estimator/values/value_observer.h"
 #include "ir/confinement.h"
 #include "ir/failure.h"
+#include "report/summary.h"
 #include "step/plan.h"
 #include "step/runner.h"
 #include "support/text.h"
@@ -19,12 +24,19 @@
 namespace memcast {
 namespace {
 
+// Without --steps, a model whose steps keep changing runs this many. One whose steps repeat runs until it has settled.
+constexpr int kMostChangingSteps = 10;
+constexpr int kMostRisingSteps = 50;
+
 /// Ties what the step says to places in the trace.
 class TraceObserver final : public StepObserver {
  public:
-  TraceObserver(const PhantomDevice& device, ValueObserver& values) : device_(device), values_(values) {}
+  TraceObserver(const PhantomDevice& device, ValueObserver& values, const Timeline& timeline, const Job& job)
+      : device_(device), values_(values), timeline_(timeline), job_(job) {}
 
   void on_mark(const Mark& mark) override {
+    if (mark.stretch.step > step_) backward_thread_.end_step();
+    step_ = mark.stretch.step;
     events_at_mark_.push_back(device_.trace().events.size());
     values_.on_mark(mark);
   }
@@ -38,6 +50,17 @@ class TraceObserver final : public StepObserver {
     if (Propagation::Label* label = label_of(tensor)) label->is_output = true;
   }
 
+  void run_inner_backward(const std::function<void()>& backward) override { backward_thread_.run(backward); }
+
+  bool wants_another_step() override {
+    outlook_ = backward_thread_.end_step() || !timeline_.changing_attributes.empty()
+                   ? Outlook::kChanging
+                   : outlook_after(device_.trace(), events_at_step_ends(timeline_, events_at_mark_), job_);
+    return outlook_ != Outlook::kSettled &&
+           step_ < (outlook_ == Outlook::kRising ? kMostRisingSteps : kMostChangingSteps);
+  }
+
+  [[nodiscard]] bool has_settled() const { return outlook_ == Outlook::kSettled; }
   [[nodiscard]] const std::vector<std::size_t>& events_at_mark() const { return events_at_mark_; }
 
   std::vector<Propagation::Label> take_labels() {
@@ -58,6 +81,11 @@ class TraceObserver final : public StepObserver {
 
   const PhantomDevice& device_;
   ValueObserver& values_;
+  const Timeline& timeline_;
+  const Job& job_;
+  BackwardThread backward_thread_;
+  int step_ = 0;
+  Outlook outlook_ = Outlook::kSettled;
   std::vector<std::size_t> events_at_mark_;
   std::vector<Propagation::Label> labels_;
 };
@@ -101,7 +129,7 @@ std::string describe_call(const DataflowRecorder& recorder, const DataflowRecord
         "memcast took a size or value in place of the real one, with which the model may work. State the "
         "inputs' values, as in 8x128:bool:ones.");
   }
-  throw BadInput(fmt::format("{}: {}{}", where, what, failure.message), next_step);
+  throw failure_of_job(timeline, fmt::format("{}: {}", where, what), failure.message, next_step);
 }
 
 void add_doubts(std::vector<Assumption>& assumptions, const PhantomDevice& device, const DataflowRecorder& recorder,
@@ -112,11 +140,53 @@ void add_doubts(std::vector<Assumption>& assumptions, const PhantomDevice& devic
     assumptions.push_back(
         {.text = device.doubts()[index], .module = place.module, .source = recorder.source_of(vertex)});
   }
-  if (timeline.changing_attributes.empty()) return;
-  assumptions.push_back(
-      {.text = fmt::format("the last step still changed the attribute {}, so later ones may take more. "
-                           "Try more --steps",
-                           timeline.changing_attributes.front())});
+}
+
+/// The largest storage that the last step made and left, apart from the model's output.
+std::optional<std::size_t> largest_left_over(const Propagation& run) {
+  const std::vector<Storage>& storages = run.dataflow.storages();
+  std::optional<std::size_t> largest;
+  const auto rank = [&](std::size_t id) { return std::pair(!run.labels[id].is_output, storages[id].bytes); };
+  for (std::size_t id = 0; id < storages.size(); ++id) {
+    const bool is_left =
+        !storages[id].released_by && run.position_of(storages[id].made_by).step == run.timeline.now.step;
+    if (is_left && (!largest || rank(id) > rank(*largest))) largest = id;
+  }
+  return largest;
+}
+
+Assumption describe_leak(const Propagation& run, const std::function<std::string(Vertex)>& source_of) {
+  const std::size_t id = largest_left_over(run).value_or(0);
+  const Vertex maker = run.dataflow.storages().at(id).made_by;
+  const auto& attributes = run.timeline.changing_attributes;
+  std::string keeper = run.labels[id].role.value_or(Role{.name = "the model"}).name;
+  if (!attributes.empty()) {
+    keeper = fmt::format("the attribute {}", fmt::join(attributes | std::views::take(3), " or "));
+  }
+  return {.text = fmt::format("memory leaks {} at every step: {} keeps what {} makes here",
+                              format_bytes(run.profile.growth_per_step), keeper, run.dataflow.graph()[maker].label()),
+          .module = run.place_of(maker).module,
+          .source = source_of(maker)};
+}
+
+/// Says what the steps that were not run may do.
+void look_ahead(Propagation& run, bool has_settled, const std::function<std::string(Vertex)>& source_of) {
+  Profile& profile = run.profile;
+  const auto& attributes = run.timeline.changing_attributes;
+  profile.setup.steps = run.timeline.now.step;
+  if (profile.setup.steps_given || !has_settled) {
+    profile.growth_per_step =
+        growth_per_step(run.trace, events_at_step_ends(run.timeline, run.events_at_mark), !attributes.empty());
+  }
+  if (profile.growth_per_step > 0 && profile.setup.steps_given) {
+    profile.warnings.push_back(describe(describe_leak(run, source_of)));
+  } else if (profile.growth_per_step > 0) {
+    profile.assumptions.push_back(describe_leak(run, source_of));
+  } else if (!attributes.empty() || !has_settled) {
+    profile.assumptions.push_back(
+        {.text = fmt::format("the last step still changed {}, so later ones may take more. Try more --steps",
+                             attributes.empty() ? "what is kept" : "the attribute " + attributes.front())});
+  }
 }
 
 }  // namespace
@@ -126,18 +196,13 @@ Propagation propagate(const Program& program, const Job& job, Scenario& scenario
     throw CannotTell("memcast does not predict the fusing executor",
                      "`memcast measure --runtime optimized` measures it.");
   }
-  if (program.keeps_names != (job.step.runtime == Runtime::kEager) ||
-      (!job.step.checkpoint.empty() && !program.keeps_arguments)) {
-    throw BadInput("the model was loaded for another runtime, or without checkpoints",
-                   "Give the Estimator a workload with this job's runtime and checkpoints.");
-  }
   Plan plan = make_plan(program, job);
-  const Confinement confinement(job.limits, &Limits::seconds, job.step.steps * job.step.accumulate);
+  const Confinement confinement(job.limits, &Limits::seconds);
   at::Generator(at::detail::getDefaultCPUGenerator()).set_current_seed(0);  // The same job gives the same profile.
-  PhantomDevice device(job.card, cuda_rules());
+  PhantomDevice device({job.card, cudnn_version_of(job.cudnn), job.step.runtime == Runtime::kEager}, cuda_rules());
   Timeline timeline;
   ValueObserver values(device, scenario, plan.inputs, timeline);
-  TraceObserver observer(device, values);
+  TraceObserver observer(device, values, timeline, job);
   DataflowRecorder recorder(device, timeline);
   device.guesses().locate_with([&] {
     const auto& call = recorder.unfinished();
@@ -156,16 +221,20 @@ Propagation propagate(const Program& program, const Job& job, Scenario& scenario
   trace.events.resize(observer.events_at_mark().back());
   add_doubts(plan.profile.assumptions, device, recorder, timeline);
   std::ranges::copy(device.guesses().assumptions(), std::back_inserter(plan.profile.assumptions));
+  std::ranges::copy(timeline.warnings, std::back_inserter(plan.profile.warnings));
+  std::ranges::copy(device.warnings(), std::back_inserter(plan.profile.warnings));
   std::vector<Vertex> vertices = recorder.vertices_by_event(trace);
   Dataflow dataflow = recorder.finish(trace);
-  return {.profile = std::move(plan.profile),
-          .trace = std::move(trace),
-          .timeline = std::move(timeline),
-          .dataflow = std::move(dataflow),
-          .labels = observer.take_labels(),
-          .events_at_mark = observer.events_at_mark(),
-          .vertices_by_event = std::move(vertices),
-          .kernels = {device.kernels_run().begin(), device.kernels_run().end()}};
+  Propagation run{.profile = std::move(plan.profile),
+                  .trace = std::move(trace),
+                  .timeline = std::move(timeline),
+                  .dataflow = std::move(dataflow),
+                  .labels = observer.take_labels(),
+                  .events_at_mark = observer.events_at_mark(),
+                  .vertices_by_event = std::move(vertices),
+                  .kernels = {device.kernels_run().begin(), device.kernels_run().end()}};
+  look_ahead(run, observer.has_settled(), [&](Vertex vertex) { return recorder.source_of(vertex); });
+  return run;
 }
 
 }  // namespace memcast

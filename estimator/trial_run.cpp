@@ -4,6 +4,7 @@
 
 #include "estimator/shape_guesses.h"
 #include "ir/input_binding.h"
+#include "ir/input_tree.h"
 #include "report/summary.h"
 #include "step/plan.h"
 #include "support/text.h"
@@ -17,7 +18,7 @@ using Words = std::vector<std::string>;
 TrialRun run_once(const Estimator& estimator, const Job& job) {
   TrialRun trial;
   try {
-    const Profile profile = estimator.estimate(job);
+    const Profile profile = estimator.estimate_as_stated(job);
     trial.findings.emplace_back("Trial run", name_of(profile.confidence()));
     for (const Assumption& assumption : profile.assumptions) {
       trial.findings.emplace_back("Assumes", describe(assumption));
@@ -37,14 +38,25 @@ Words shape_options(const Program& program, const Job& job) {
   return options;
 }
 
+Words paths_of_argument(const Program& program, std::size_t index) {
+  const c10::Argument& argument = arguments_of(program)[index];
+  if (argument.type()->kind() != c10::TypeKind::DictType) return {argument.name()};
+  Words paths = keys_of_argument(program, index);
+  if (paths.empty()) paths = {"KEY"};
+  for (std::string& path : paths) path = path_of_item(argument.name(), path);
+  return paths;
+}
+
 Words blanks_to_fill(const Program& program) {
   Words options;
-  for (const c10::Argument& argument : arguments_of(program)) {
+  for (std::size_t index = 0; index < arguments_of(program).size(); ++index) {
+    const c10::Argument& argument = arguments_of(program)[index];
     if (argument.default_value() || argument.type()->kind() == c10::TypeKind::OptionalType) continue;
     const bool has_tensors = argument.type()->annotation_str().find("Tensor") != std::string::npos;
-    const char* key = argument.type()->kind() == c10::TypeKind::DictType ? ".KEY" : "";
-    options.insert(options.end(), {has_tensors ? "--input-shape" : "--input",
-                                   fmt::format("{}{}={}", argument.name(), key, has_tensors ? "SHAPE" : "VALUE")});
+    for (const std::string& path : paths_of_argument(program, index)) {
+      options.insert(options.end(), {has_tensors ? "--input-shape" : "--input",
+                                     fmt::format("{}={}", path, has_tensors ? "SHAPE" : "VALUE")});
+    }
   }
   return options;
 }

@@ -81,6 +81,7 @@ class Search {
     train_all_sides();
     if (!worst_) std::rethrow_exception(first_error);
     worst_->assumptions = std::move(assumptions_);
+    worst_->growth_per_step = growth_per_step_;
     return std::move(*worst_);
   }
 
@@ -147,6 +148,7 @@ class Search {
     Profile profile = judge_(run);
     // A side that is not the worst may be higher than it looks, so its doubts count too.
     for (const Assumption& assumption : profile.assumptions) assume(assumption);
+    growth_per_step_ = std::max(growth_per_step_, profile.growth_per_step);
     const auto badness = [](const Profile& each) { return std::pair(!each.fits(), each.peak.allocated); };
     if (worst_ && badness(profile) <= badness(*worst_)) return;
     worst_ = std::move(profile);
@@ -167,6 +169,7 @@ class Search {
   std::optional<Profile> worst_;
   Scenario worst_way_;
   std::vector<Assumption> assumptions_;
+  Bytes growth_per_step_ = 0;
 };
 
 }  // namespace
@@ -177,7 +180,7 @@ Profile worst_case(const Program& program, const Job& job, const std::function<P
 
 Propagation worst_run(const Program& program, const Job& job) {
   const std::function<Profile(const Propagation&)> by_live_bytes = [&](const Propagation& run) {
-    return Profile{.peak = {.allocated = peak_until(run, job.step.steps)}};
+    return Profile{.peak = {.allocated = peak_until(run, run.timeline.now.step)}};
   };
   Search search(program, job, by_live_bytes);
   search.run();

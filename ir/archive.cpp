@@ -1,5 +1,6 @@
 #include "ir/archive.h"
 
+#include <boost/crc.hpp>
 #include <caffe2/serialize/inline_container.h>
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -49,7 +50,24 @@ void require_model(const fs::path& file, PyTorchStreamReader& zip) {
   refuse(file, recognize_pickle({static_cast<const char*>(pickle.get()), bytes}));
 }
 
+[[noreturn]] void refuse_damaged(const fs::path& file, const std::string& sign) {
+  throw BadInput(fmt::format("{} is damaged: {}", file.string(), sign), "Download, copy or save it again.");
+}
+
+bool is_large_tensor(const Archive::Record& record) { return record.is_tensor() && record.bytes > kLargestReadTensor; }
+
+/// What users and other tools put beside a model, and its example inputs.
+bool is_never_read(std::string_view name) {
+  return (name.starts_with("extra/") && name != "extra/memcast.json") || name.starts_with("data/sample_inputs/") ||
+         name.starts_with("data/aotinductor/");
+}
+
 }  // namespace
+
+bool Archive::Record::is_tensor() const {
+  return !name.ends_with(".json") && !name.ends_with('/') &&
+         (is_constant() || name.starts_with("data/") || name.starts_with("traced_inputs/"));
+}
 
 std::shared_ptr<Archive> Archive::open(const fs::path& file, const Limits& limits) {
   require_regular_file(file);
@@ -64,7 +82,7 @@ std::shared_ptr<Archive> Archive::open(const fs::path& file, const Limits& limit
   if (head.starts_with(kStrippedMagic)) {
     return open(file, parse_sparse_file(archive->read_text(0, size), file.string()), limits);
   }
-  read_directory(archive, limits);
+  archive->read_directory(limits);
   return archive;
 }
 
@@ -72,7 +90,7 @@ std::shared_ptr<Archive> Archive::open(const fs::path& file, SparseFile stripped
   auto archive = std::make_shared<Archive>(file);
   archive->size_ = stripped.size;
   archive->stripped_ = std::move(stripped);
-  read_directory(archive, limits);
+  archive->read_directory(limits);
   return archive;
 }
 
@@ -80,40 +98,58 @@ Archive::~Archive() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-void Archive::read_directory(const std::shared_ptr<Archive>& archive, const Limits& limits) try {
-  PyTorchStreamReader zip(archive);
-  std::map<std::uint64_t, std::string> names;  // By offset.
-  double inflation = -static_cast<double>(archive->size_);
-  for (std::string& name : zip.getAllRecords()) {
-    inflation += static_cast<double>(zip.getRecordSize(name));
-    const std::uint64_t offset = zip.getRecordOffset(name);
-    names[offset] = std::move(name);
+void Archive::read_directory(const Limits& limits) try {
+  PyTorchStreamReader zip(shared_from_this());
+  const ReadBytes read_bytes = [this](std::uint64_t offset, std::size_t most) { return read_text(offset, most); };
+  const std::optional<ZipDirectory> directory = read_zip_directory(size_, read_bytes);
+  if (!directory) refuse_damaged(file_, "its list of records cannot be read");
+  double inflation = -static_cast<double>(size_);
+  for (const auto& [whole_name, entry] : *directory) {
+    const std::string name = whole_name.substr(whole_name.find('/') + 1);
+    if (read_local_name(zip.getRecordHeaderOffset(name), read_bytes) != whole_name) {
+      refuse_damaged(file_, fmt::format("the record {} is not where it is listed", name));
+    }
+    records_.push_back({name, zip.getRecordOffset(name), zip.getRecordSize(name), entry});
+    inflation += static_cast<double>(records_.back().bytes);
   }
   if (inflation > static_cast<double>(limits.inflation)) {
-    throw limits.breach(&Limits::inflation, fmt::format("{} inflates by more than", archive->file_.string()));
+    throw limits.breach(&Limits::inflation, fmt::format("{} inflates by more than", file_.string()));
   }
-  require_model(archive->file_, zip);
-  archive->is_exported_ = !zip.hasRecord("constants.pkl");
-
-  for (auto record = names.begin(); record != names.end(); ++record) {
-    const auto& [offset, name] = *record;
-    const std::size_t bytes = zip.getRecordSize(name);
-    const bool is_constant = name.starts_with("constants/");
-    const bool is_spare = name.starts_with("traced_inputs/") || name.starts_with("data/sample_inputs/") ||
-                          name.starts_with("data/weights/");
-    const bool is_compressed =
-        offset + bytes > (std::next(record) != names.end() ? std::next(record)->first : archive->size_);
-    if (!is_compressed && !name.ends_with(".json") && (is_constant || is_spare || name.starts_with("data/"))) {
-      archive->tensor_records_.push_back({offset, bytes, is_constant, is_spare});
-    }
+  require_model(file_, zip);
+  is_exported_ = !zip.hasRecord("constants.pkl");
+  for (const Record& record : records_) {
+    if (!is_large_tensor(record)) verify(record, zip);
   }
 } catch (const c10::Error& error) {
   if (error.msg().find("maximum supported version") != std::string::npos) {
-    refuse(archive->file_, {"from a newer PyTorch than this memcast reads",
-                            "Use a newer memcast, or export it with an older PyTorch."});
+    refuse(file_, {"from a newer PyTorch than this memcast reads",
+                   "Use a newer memcast, or export it with an older PyTorch."});
   }
-  refuse(archive->file_, {"a ZIP archive that is damaged or not PyTorch's",
-                          "If it holds a model, unpack it. Otherwise download or save it again."});
+  refuse(file_, {"a ZIP archive that is damaged or not PyTorch's",
+                 "If it holds a model, unpack it. Otherwise download or save it again."});
+}
+
+void Archive::verify_weights() {
+  PyTorchStreamReader zip(shared_from_this());
+  for (const Record& record : records_) {
+    if (is_large_tensor(record)) verify(record, zip);
+  }
+}
+
+// LibTorch's reader is built not to.
+void Archive::verify(const Record& record, PyTorchStreamReader& zip) const {
+  const bool is_cut_out = stripped_ && record.is_tensor() && stripped_->has_hole_at(record.offset);
+  if (record.entry.checksum == 0 || is_cut_out || is_never_read(record.name)) return;
+  boost::crc_32_type checksum;
+  try {
+    const auto [bytes, count] = zip.getRecord(record.name);
+    checksum.process_bytes(bytes.get(), count);
+  } catch (const c10::Error&) {
+    refuse_damaged(file_, fmt::format("the record {} cannot be unpacked", record.name));
+  }
+  if (checksum.checksum() != record.entry.checksum) {
+    refuse_damaged(file_, fmt::format("the record {} does not match its checksum", record.name));
+  }
 }
 
 std::size_t Archive::read(std::uint64_t offset, void* to, std::size_t bytes, const char* /*what*/) const {
@@ -135,7 +171,7 @@ std::size_t Archive::read(std::uint64_t offset, void* to, std::size_t bytes, con
 
 // TorchScript merges graph constants that compare equal, so a frozen model's weights cannot all be zeros. The file's
 // pages around the record are read only as far as the first difference. A stripped model has a stamp in each constant.
-bool Archive::disguise(const TensorRecord& record, void* pages) const {
+bool Archive::disguise(const Record& record, void* pages) const {
   if (stripped_) {
     stripped_->copy_extents(record.offset, {static_cast<char*>(pages), record.bytes});
     return true;

@@ -48,8 +48,8 @@ class Confinement::CappedAllocator final : public c10::Allocator {
   void copy_data(void* to, const void* from, std::size_t bytes) const override { default_copy_data(to, from, bytes); }
 };
 
-Confinement::Confinement(const Limits& limits, Limits::Limit seconds, int steps)
-    : limits_(limits), steps_(steps), usual_allocator_(c10::GetCPUAllocator()), watchdog_(limits, seconds) {
+Confinement::Confinement(const Limits& limits, Limits::Limit seconds)
+    : limits_(limits), usual_allocator_(c10::GetCPUAllocator()), watchdog_(limits, seconds) {
   static std::once_flag guarded;
   std::call_once(guarded, guard_operators);
   static CappedAllocator allocator;  // Storages keep a pointer to it.
@@ -73,8 +73,12 @@ void Confinement::guard_operators() {
   divert("aten::_print", [](Stack& stack) { stack.pop_back(); });
 }
 
+void Confinement::start_pass() {
+  if (active != nullptr) active->iterations_ = 0;
+}
+
 void Confinement::count_iteration() {
-  if (active != nullptr && active->iterations_++ / active->steps_ >= active->limits_.iterations) {
+  if (active != nullptr && active->iterations_++ >= active->limits_.iterations) {
     active->refuse(active->limits_.breach(&Limits::iterations, "loops run more iterations in a step than"));
   }
 }

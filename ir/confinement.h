@@ -16,12 +16,13 @@ namespace memcast {
 /// While one exists, a model's code can neither print nor touch files, and is held to the limits.
 class Confinement {
  public:
-  Confinement(const Limits& limits, Limits::Limit seconds, int steps = 1);
+  Confinement(const Limits& limits, Limits::Limit seconds);
   ~Confinement();
   Confinement(const Confinement&) = delete;
   Confinement& operator=(const Confinement&) = delete;
 
-  // The graph's markers call these. Outside a confinement they do nothing.
+  // The step and the graph's markers call these. Outside a confinement they do nothing.
+  static void start_pass();
   static void count_iteration();
   static void count_depth(int change);
 
@@ -41,7 +42,6 @@ class Confinement {
   }
 
   Limits limits_;
-  int steps_;
   std::int64_t iterations_ = 0;
   std::int64_t depth_ = 0;
   std::variant<std::monostate, BadInput, CannotTell> refusal_;

@@ -113,4 +113,20 @@ std::optional<c10::ScalarType> dtype_demanded_of(const Value& input, std::span<c
   return std::nullopt;
 }
 
+std::vector<std::string> keys_read_from(const Value& dict) {
+  constexpr auto kLookUps = std::to_array<std::string_view>({"__getitem__", "get", "pop", "__contains__"});
+  std::vector<std::string> keys;
+  for (const Use& use : dict.uses()) {
+    const std::string_view operation = use.user->kind().toUnqualString();
+    std::vector<std::string> found;
+    if (operation == "unchecked_cast") found = keys_read_from(*use.user->output());
+    if (use.offset == 0 && is_among(operation, kLookUps)) {
+      const c10::IValue key = torch::jit::toIValue(use.user->input(1)).value_or(c10::IValue());
+      if (key.isString() || key.isInt()) found = {key.isString() ? key.toStringRef() : std::to_string(key.toInt())};
+    }
+    std::ranges::copy_if(found, std::back_inserter(keys), [&](const std::string& key) { return !is_among(key, keys); });
+  }
+  return keys;
+}
+
 }  // namespace memcast

@@ -12,4 +12,7 @@ namespace memcast {
 std::optional<c10::ScalarType> dtype_demanded_of(const torch::jit::Value& input,
                                                  std::span<const c10::IValue> keys = {});
 
+/// The keys that the graph looks up in a dict by name, in order.
+std::vector<std::string> keys_read_from(const torch::jit::Value& dict);
+
 }  // namespace memcast

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "ir/source_line.h"
+#include "support/errors.h"
 #include "support/text.h"
 
 namespace memcast {
@@ -28,7 +29,7 @@ std::string_view after_last(std::string_view text, std::string_view marker) {
 
 Failure read_failure(const std::exception& error) {
   const std::string_view text = text_of(error);
-  std::string_view message = trim(after_last(text, "RuntimeError: "));
+  std::string_view message = without_json_code(trim(after_last(text, "RuntimeError: ")));
   // The model's own `raise`, under any class.
   const auto* raise = dynamic_cast<const torch::jit::JITException*>(&error);
   const std::string raised = raise != nullptr ? raise->getOriginalMsg().value_or("") : "";

@@ -23,9 +23,7 @@ struct Signature {
 };
 
 constexpr auto kSignatures = std::to_array<Signature>({
-    {0,
-     "version https://git-lfs",
-     {"a Git LFS pointer, not the file that it stands for", "Fetch the file: git lfs pull"}},
+    {0, kGitLfsMagic, {"a Git LFS pointer, not the file that it stands for", "Fetch the file: git lfs pull"}},
     {0, "GGUF", {"a GGUF file, for llama.cpp", kExportTheOriginal}},
     {4, "PTMF", {"a mobile flatbuffer, which has bytecode and no graph", kExportTheOriginal}},
     {4, "ET12", {"an ExecuTorch program", kExportTheOriginal}},

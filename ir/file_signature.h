@@ -18,6 +18,7 @@ inline constexpr std::size_t kSignatureBytes = 66'000;
 
 inline constexpr std::string_view kStrippedMagic = "memcast stripped model\n";
 
+inline constexpr std::string_view kGitLfsMagic = "version https://git-lfs";
 inline constexpr std::string_view kHowToExport =
     R"(Save the model as TorchScript: torch.jit.save(torch.jit.script(model), "model.pt"). Or use torch.export.save.)";
 

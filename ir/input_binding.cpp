@@ -164,6 +164,18 @@ std::span<const c10::Argument> arguments_of(const Program& program) {
   return std::span(program.schema.arguments()).subspan(1);
 }
 
+std::vector<std::string> keys_of_argument(const Program& program, std::size_t argument) {
+  if (argument < program.example_inputs.size() && program.example_inputs[argument].isGenericDict()) {
+    std::vector<std::string> keys;
+    for (const auto& item : program.example_inputs[argument].toGenericDict()) keys.push_back(c10::str(item.key()));
+    return keys;
+  }
+  c10::TypePtr type = arguments_of(program)[argument].type();
+  if (type->kind() == TypeKind::OptionalType) type = type->containedType(0);
+  if (type->kind() != TypeKind::DictType) return {};
+  return keys_read_from(*program.graph->inputs()[argument + 1]);
+}
+
 c10::ScalarType dtype_of_weights(const Program& program) {
   std::set<c10::ScalarType> dtypes;
   const auto note = [&](const at::Tensor& weight) {

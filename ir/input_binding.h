@@ -36,6 +36,9 @@ struct BoundInputs {
 /// The arguments of the program's method, without `self`.
 std::span<const c10::Argument> arguments_of(const Program& program);
 
+/// Of an argument that is a dict: its example's, or else those that the graph looks up.
+std::vector<std::string> keys_of_argument(const Program& program, std::size_t argument);
+
 /// For a tensor that was given no dtype: its example's, or what its use demands, or else that of the weights.
 c10::ScalarType infer_dtype(const Program& program, std::size_t argument, std::span<const c10::IValue> keys,
                             std::optional<c10::ScalarType> weights_cast_to);

@@ -96,4 +96,9 @@ InputTree gather_inputs(const InputRequest& request, const std::vector<std::stri
   return tree;
 }
 
+std::string path_of_item(std::string_view container, std::string_view key) {
+  const bool is_plain = !key.empty() && key.find_first_of(".[]'\"") == std::string_view::npos;
+  return is_plain ? fmt::format("{}.{}", container, key) : fmt::format("{}[\"{}\"]", container, key);
+}
+
 }  // namespace memcast

@@ -17,4 +17,7 @@ struct InputTree {
 /// `argument_names` are for a file that lists its inputs in order. Options win over the file. Throws BadInput.
 InputTree gather_inputs(const InputRequest& request, const std::vector<std::string>& argument_names);
 
+/// `batch.ids`, or `batch["a.b"]` where the key needs quotes.
+std::string path_of_item(std::string_view container, std::string_view key);
+
 }  // namespace memcast

@@ -1,5 +1,6 @@
 #include "ir/module_markers.h"
 
+#include <torch/csrc/jit/frontend/function_schema_parser.h>
 #include <torch/csrc/jit/runtime/custom_operator.h>
 
 #include "ir/confinement.h"
@@ -31,11 +32,33 @@ void leave(Stack& /*stack*/) {
 
 void iterate(Stack& /*stack*/) { Confinement::count_iteration(); }
 
+void expect_view(Stack& stack) {
+  const auto values = torch::jit::last(stack, 3);
+  const at::Tensor& result = values[1].toTensor();
+  if (listener != nullptr && result.numel() > 0 && !result.is_alias_of(values[0].toTensor())) {
+    listener->warn(values[2].toStringRef());
+  }
+  torch::jit::drop(stack, 3);
+}
+
+constexpr const char* kBackwardMarker = "memcast::backward";
+
+/// The node stands for the operator that it names.
+torch::jit::Operation make_backward(const Node* node) {
+  const auto wrapped = torch::jit::findOperatorFor(torch::jit::parseName(node->s(c10::attr::name)));
+  return [run = wrapped->getOperation()](Stack& stack) mutable {
+    listener != nullptr ? listener->run_backward([&] { run(stack); }) : run(stack);
+  };
+}
+
 void register_markers() {
   static const torch::jit::RegisterOperators kMarkers({
       with_side_effects("memcast::enter(Any module) -> ()", enter),
       with_side_effects("memcast::leave() -> ()", leave),
       with_side_effects("memcast::iterate() -> ()", iterate),
+      with_side_effects("memcast::expect_view(Tensor source, Tensor result, str warning) -> ()", expect_view),
+      torch::jit::Operator(c10::Symbol::fromQualString(kBackwardMarker), make_backward,
+                           c10::AliasAnalysisKind::CONSERVATIVE),
   });
 }
 
@@ -56,6 +79,25 @@ void insert_enter_marker(torch::jit::Graph& graph, torch::jit::Value* module) {
 }
 
 void insert_leave_marker(torch::jit::Graph& graph) { graph.insertNode(marker(graph, "memcast::leave")); }
+
+void insert_view_check(torch::jit::Graph& graph, torch::jit::Value* source, torch::jit::Value* result,
+                       const std::string& warning) {
+  graph.insertNode(marker(graph, "memcast::expect_view", {source, result, graph.insertConstant(warning)}));
+}
+
+void mark_backward_calls(torch::jit::Graph& graph) {
+  std::vector<Node*> calls;
+  for_each_node(*graph.block(), [&](Node& node) {
+    if (node.kind() == c10::aten::grad || node.kind() == c10::aten::backward) calls.push_back(&node);
+  });
+  for (Node* call : calls) {
+    Node* wrapper = marker(graph, kBackwardMarker, call->inputs())->insertBefore(call)->copyMetadata(call);
+    wrapper->s_(c10::attr::name, c10::toString(call->schema().operator_name()));
+    for (torch::jit::Value* output : call->outputs())
+      output->replaceAllUsesWith(wrapper->addOutput()->copyMetadata(output));
+    call->destroy();
+  }
+}
 
 bool is_enter_marker(const Node& node) { return std::string_view(node.kind().toQualString()) == "memcast::enter"; }
 bool is_leave_marker(const Node& node) { return std::string_view(node.kind().toQualString()) == "memcast::leave"; }

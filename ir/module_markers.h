@@ -4,7 +4,9 @@
 
 #include <torch/csrc/jit/ir/ir.h>
 
+#include <functional>
 #include <set>
+#include <string>
 
 namespace memcast {
 
@@ -14,6 +16,13 @@ void mark_module_calls(torch::jit::Graph& graph);
 // The same markers, at the graph's insertion point.
 void insert_enter_marker(torch::jit::Graph& graph, torch::jit::Value* module);
 void insert_leave_marker(torch::jit::Graph& graph);
+
+/// Has the listener warn, if `result` is a copy of `source` and not a view of it.
+void insert_view_check(torch::jit::Graph& graph, torch::jit::Value* source, torch::jit::Value* result,
+                       const std::string& warning);
+
+/// Hands the model's own calls of `backward` and `autograd.grad` to the listener.
+void mark_backward_calls(torch::jit::Graph& graph);
 
 bool is_enter_marker(const torch::jit::Node& node);
 bool is_leave_marker(const torch::jit::Node& node);
@@ -37,6 +46,8 @@ class MarkerListener {
 
   virtual void enter(const c10::ivalue::Object& module) = 0;
   virtual void leave() = 0;
+  virtual void run_backward(const std::function<void()>& backward) = 0;
+  virtual void warn(const std::string& text) = 0;
 };
 
 }  // namespace memcast

@@ -18,7 +18,9 @@
 #include "ir/module_markers.h"
 #include "ir/nodes.h"
 #include "ir/open_branches.h"
+#include "ir/python_differences.h"
 #include "ir/python_names.h"
+#include "ir/recorded_names.h"
 #include "ir/weightless_load.h"
 #include "support/activity.h"
 #include "support/text.h"
@@ -94,7 +96,11 @@ Program read_torchscript(const std::shared_ptr<Archive>& archive, const LoadOpti
   torch::jit::Inline(*program.graph);
   torch::jit::RemoveExpands(program.graph);  // The one pass that PyTorch's executor runs without fusion.
   program.provenance = examine_torchscript(root, *program.graph, !program.example_inputs.empty());
-  if (options.keep_names) program.provenance.caveats.push_back(lacks_names(program.provenance));
+  note_python_differences(program, {.checkpoints = options.keep_arguments});
+  if (options.keep_names) {
+    keep_names_of_source_lines(*program.graph);
+    program.provenance.caveats.push_back(lacks_names(program.provenance));
+  }
   return program;
 }
 
@@ -108,10 +114,9 @@ Program make_program(const std::shared_ptr<Archive>& archive, const LoadOptions&
       archive->is_exported() ? exported::read_program(archive, options) : read_torchscript(archive, options);
   program.name = archive->file().filename().string();
   program.has_weights = options.read_weights;
-  program.keeps_names = options.keep_names;
-  program.keeps_arguments = options.keep_arguments;
   program.provenance.is_stripped = archive->is_stripped();
   point_devices_at_gpu(*program.graph);
+  if (options.mark_modules) mark_backward_calls(*program.graph);
   if (!options.read_weights) mark_open_branches(*program.graph);
   return program;
 }
@@ -119,11 +124,15 @@ Program make_program(const std::shared_ptr<Archive>& archive, const LoadOptions&
 }  // namespace
 
 Program load_program(const std::filesystem::path& file, const LoadOptions& options) {
-  Limits limits = options.limits;
-  if (options.read_weights) limits.host_memory = limits.inflation = kMostBytes;  // Real weights take what they take.
+  std::error_code unreadable;  // Opening it says why.
+  const auto file_bytes = static_cast<Bytes>(std::filesystem::file_size(file, unreadable));
+  const Limits limits = options.read_weights && !unreadable ? options.limits.with_room_for(file_bytes) : options.limits;
   std::unique_ptr<Program> program;
-  load_confined(file, limits,
-                [&] { program = std::make_unique<Program>(make_program(Archive::open(file, limits), options)); });
+  load_confined(file, limits, [&] {
+    const std::shared_ptr<Archive> archive = Archive::open(file, limits);
+    if (options.read_weights) archive->verify_weights();
+    program = std::make_unique<Program>(make_program(archive, options));
+  });
   return std::move(*program);
 }
 

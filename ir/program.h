@@ -17,9 +17,10 @@ struct LoadOptions {
   std::string method = "forward";
   Limits limits;
   bool read_weights = false;
-  bool mark_modules = true;     ///< Markers would keep a fusing executor from fusing across modules.
-  bool keep_names = false;      ///< Tensors live as long as Python's names and call arguments would keep them.
-  bool keep_arguments = false;  ///< A call has even the arguments that it never reads, as a checkpoint needs.
+  bool mark_modules = true;       ///< Markers would keep a fusing executor from fusing across modules.
+  bool keep_names = false;        ///< Tensors live as long as Python's names and call arguments would keep them.
+  bool keep_arguments = false;    ///< A call has even the arguments that it never reads, as a checkpoint needs.
+  bool stands_for_python = true;  ///< Where the file has lost what its Python module did, that is put back.
 };
 
 /// A model that is ready to run. Running it does not change it.
@@ -32,8 +33,6 @@ struct Program {
   bool has_forks = false;                    ///< The graph runs them in sequence, where PyTorch would overlap them.
   std::vector<c10::IValue> example_inputs;
   Provenance provenance;
-  bool keeps_names = false;  ///< As `LoadOptions::keep_names` asked.
-  bool keeps_arguments = false;
 };
 
 /// Throws BadInput, or CannotTell for an operator that LibTorch does not have and for a limit that is passed.

@@ -137,7 +137,7 @@ Caveat lacks_names(const Provenance& provenance) {
   if (provenance.made == "scripted") {
     return {"Python's names are those that scripting kept, which drops a second name for the same tensor"};
   }
-  return {fmt::format("only the arguments of module calls live as in Python, since the {} file has lost its names",
+  return {fmt::format("Python's names are guessed from the source lines, since the {} file has lost them",
                       provenance.made)};
 }
 

@@ -10,7 +10,7 @@ namespace memcast {
 
 /// Something that an estimate of a file has to assume.
 struct Caveat {
-  enum class When : std::uint8_t { kAlways, kInTraining, kAtOtherShapes };
+  enum class When : std::uint8_t { kAlways, kInTraining, kInInference, kAtOtherShapes, kIfCheckpointed };
 
   std::string text;
   When when = When::kAlways;
@@ -19,6 +19,9 @@ struct Caveat {
 
   /// With `kAtOtherShapes`: it applies only if an example input had this size where the job has another.
   std::optional<std::int64_t> size;
+  bool is_about_python = false;  ///< The file is not its Python module here, which matters only if that is what runs.
+  std::string module;
+  std::string caller;  ///< With `kIfCheckpointed`: the module that calls this one.
 };
 
 /// How a file was made, as far as that bears on an estimate.

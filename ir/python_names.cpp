@@ -173,7 +173,7 @@ void hold_arguments_of_marked_calls(Graph& graph) {
         if (node.isDominatedBy(argument->node())) insert_hold(graph, argument);
       }
       open_calls.pop_back();
-    } else if (std::string_view(node.kind().toQualString()) != "memcast::hold") {
+    } else if (!is_hold(node)) {
       for (Call& call : open_calls) {
         std::ranges::copy_if(node.inputs(), std::back_inserter(call.arguments), [&](const Value* input) {
           const Node* maker = input->node();
@@ -185,5 +185,7 @@ void hold_arguments_of_marked_calls(Graph& graph) {
 }
 
 void insert_hold(Graph& graph, Value* value) { insert_operator(graph, "memcast::hold", {value}); }
+
+bool is_hold(const Node& node) { return std::string_view(node.kind().toQualString()) == "memcast::hold"; }
 
 }  // namespace memcast

@@ -20,4 +20,6 @@ void hold_arguments_of_marked_calls(torch::jit::Graph& graph);
 /// Keeps the value alive as far as the graph's insertion point.
 void insert_hold(torch::jit::Graph& graph, torch::jit::Value* value);
 
+bool is_hold(const torch::jit::Node& node);
+
 }  // namespace memcast

@@ -1,6 +1,7 @@
 #include "ir/source_line.h"
 
 #include <fmt/format.h>
+#include <torch/csrc/jit/ir/ir.h>
 #include <torch/csrc/jit/runtime/interpreter.h>
 
 #include <algorithm>
@@ -20,7 +21,7 @@ std::vector<SourceLine> read_traced_stack(std::string_view text) {
     const std::size_t close = line.rfind("): ");
     const std::size_t open = line.rfind('(', close);
     if (close == std::string_view::npos || open == std::string_view::npos) continue;
-    SourceLine frame{std::string(line.substr(0, open))};
+    SourceLine frame{.file = std::string(line.substr(0, open)), .function = std::string(line.substr(close + 3))};
     const auto [rest, error] = std::from_chars(&line[open + 1], &line[close], frame.line);
     if (error == std::errc() && rest == &line[close] && frame.file.ends_with(".py")) frames.push_back(frame);
   }
@@ -28,18 +29,29 @@ std::vector<SourceLine> read_traced_stack(std::string_view text) {
   return frames;
 }
 
+c10::Symbol traceback_attribute() {
+  static const c10::Symbol kName = c10::Symbol::attr("traceback");
+  return kName;
+}
+
 }  // namespace
 
 std::vector<SourceLine> read_traceback(std::string_view text) {
   constexpr std::string_view kOpening = "File \"";
   constexpr std::string_view kMiddle = "\", line ";
+  constexpr std::string_view kBeforeFunction = ", in ";
   std::vector<SourceLine> frames;
   for (const std::string_view indented : split(text, '\n')) {
     const std::string_view line = trim(indented);
     const std::size_t middle = line.find(kMiddle, kOpening.size());
-    if (!line.starts_with(kOpening) || middle == std::string_view::npos) continue;
+    if (!line.starts_with(kOpening) || middle == std::string_view::npos) {
+      if (!frames.empty() && frames.back().code.empty()) frames.back().code = line;
+      continue;
+    }
     SourceLine frame{std::string(line.substr(kOpening.size(), middle - kOpening.size()))};
     const std::string_view number = line.substr(middle + kMiddle.size());
+    const std::size_t function = number.find(kBeforeFunction);
+    if (function != std::string_view::npos) frame.function = number.substr(function + kBeforeFunction.size());
     if (std::from_chars(number.begin(), number.end(), frame.line).ec == std::errc()) frames.push_back(frame);
   }
   return frames;
@@ -59,6 +71,20 @@ std::string most_telling(std::span<const SourceLine> frames) {
   const SourceLine* chosen = most_telling_frame(frames);
   if (chosen == nullptr) return "";
   return fmt::format("{}:{}", chosen->file.substr(chosen->file.find_last_of("/\\") + 1), chosen->line);
+}
+
+std::vector<SourceLine> python_frames(const torch::jit::Node& node) {
+  if (node.hasAttribute(traceback_attribute())) return read_traceback(node.s(traceback_attribute()));
+  const auto range = node.sourceRange().findSourceRangeThatGenerated();
+  return range && range->source() ? read_traced_stack(range->source()->text_str().str()) : std::vector<SourceLine>();
+}
+
+void set_traceback(torch::jit::Node& node, std::string_view traceback) {
+  const std::vector<SourceLine> frames = read_traceback(traceback);
+  const SourceLine* line = most_telling_frame(frames);
+  if (line == nullptr) return;
+  node.setSourceRange({std::make_shared<torch::jit::Source>(std::string_view(" "), line->file, line->line), 0, 1});
+  node.s_(traceback_attribute(), std::string(traceback));
 }
 
 bool was_traced(const torch::jit::SourceRange& serialized) {

@@ -25,6 +25,11 @@ void SparseFile::copy_extents(std::uint64_t offset, std::span<char> to) const {
   }
 }
 
+bool SparseFile::has_hole_at(std::uint64_t offset) const {
+  const auto later = extents.lower_bound(offset);
+  return later == extents.begin() || std::prev(later)->first + std::prev(later)->second.size() <= offset;
+}
+
 std::string serialize(const SparseFile& file) {
   Json header{{"schema_version", kSchemaVersion}, {"size", file.size}, {"extents", Json::array()}};
   std::string contents;

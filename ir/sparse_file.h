@@ -18,6 +18,9 @@ struct SparseFile {
 
   /// Copies what the extents have of the bytes at `offset`, and leaves the rest of `to` as it is.
   void copy_extents(std::uint64_t offset, std::span<char> to) const;
+
+  /// Whether the bytes before `offset` are not continued there.
+  [[nodiscard]] bool has_hole_at(std::uint64_t offset) const;
 };
 
 std::string serialize(const SparseFile& file);

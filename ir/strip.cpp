@@ -2,13 +2,18 @@
 
 #include <fmt/format.h>
 #include <torch/csrc/jit/api/function_impl.h>
+#include <torch/csrc/jit/serialization/pickle.h>
 
 #include <map>
+#include <set>
 
 #include "ir/exported/reader.h"
+#include "ir/exported/strip.h"
 #include "ir/module_tree.h"
 #include "ir/nodes.h"
+#include "ir/private_paths.h"
 #include "ir/program.h"
+#include "ir/sparse_archive.h"
 #include "ir/weightless_load.h"
 
 namespace memcast {
@@ -39,103 +44,121 @@ std::string stamp(std::size_t number, const at::Tensor& constant) {
   return bytes;
 }
 
-using Holes = std::map<std::uint64_t, std::size_t>;  ///< Their lengths, by offset.
-
-/// The records whose values no estimate uses.
-Holes sure_holes(const Archive& archive) {
-  Holes holes;
-  for (const Archive::TensorRecord& record : archive.tensor_records()) {
-    if (record.bytes > kLargestReadTensor || record.is_spare) holes[record.offset] = record.bytes;
-  }
-  return holes;
+/// Debug records are tuples of text and numbers, which share their parts.
+c10::IValue without_private_paths(const c10::IValue& value, std::map<const void*, c10::IValue>& done) {
+  if (value.isString()) return without_folders(value.toStringRef());
+  if (!value.isTuple()) return value;
+  if (const auto known = done.find(value.internalToPointer()); known != done.end()) return known->second;
+  std::vector<c10::IValue> items = value.toTupleRef().elements().vec();
+  for (c10::IValue& item : items) item = without_private_paths(item, done);
+  return done[value.internalToPointer()] = c10::ivalue::Tuple::create(std::move(items));
 }
 
-SparseFile copy_around(const Archive& archive, const Holes& holes) {
-  SparseFile copy{.size = archive.size()};
-  std::uint64_t next = 0;
-  const auto keep_until = [&](std::uint64_t end) {
-    std::string& bytes = copy.extents[next] = std::string(end - next, '\0');
-    archive.read(next, bytes.data(), bytes.size(), "");
-  };
-  for (const auto& [offset, bytes] : holes) {
-    if (bytes == 0) continue;
-    keep_until(offset);
-    next = offset + bytes;
-  }
-  keep_until(archive.size());
-  return copy;
+std::string clean_debug_record(const std::string& pickle) {
+  std::map<const void*, c10::IValue> done;
+  const std::vector<char> cleaned =
+      torch::jit::pickle(without_private_paths(torch::jit::unpickle(pickle.data(), pickle.size()), done));
+  return {cleaned.begin(), cleaned.end()};
 }
 
-/// In TorchScript only the loaded module tells which small records are weights.
+bool describes_model(const std::string& name) {
+  static const std::set<std::string> kRecords{"data.pkl", "constants.pkl", "traced_inputs.pkl",
+                                              "version",  ".data/version", "byteorder"};
+  return kRecords.contains(name) ||
+         (name.starts_with("code/") && (name.ends_with(".py") || name.ends_with(".debug_pkl")));
+}
+
+/// Calls `visit` with each attribute that is no module, and with whether it holds what an estimate takes as data.
+template <class Visit>
+void for_each_attribute(const torch::jit::Module& root, const Visit& visit) {
+  for (const TreeModule& module : list_modules(root._ivalue())) {
+    const c10::ClassTypePtr type = module.object->type();
+    for (std::size_t slot = 0; slot < type->numAttributes(); ++slot) {
+      const c10::IValue& value = module.object->getSlot(slot);
+      const bool is_weight =
+          type->is_parameter(slot) || (type->is_buffer(slot) && value.isTensor() &&
+                                       !may_hold_sizes(value.toTensor().scalar_type(), value.toTensor().dim()));
+      if (!value.isModule()) visit(value, is_weight);
+    }
+  }
+}
+
+/// In TorchScript only the loaded module tells which small records hold sizes and indices. All others go.
 class Stripper {
  public:
   explicit Stripper(const std::shared_ptr<Archive>& archive)
-      : archive_(archive),
-        loaded_(load_without_weights(archive)),
-        constants_(list_constants(loaded_.root)),
-        holes_(sure_holes(*archive)) {
-    // Small tensors can hold sizes and indices, so only those that are weights go.
-    for (const TreeModule& module : list_modules(loaded_.root._ivalue())) {
-      for (const SlotKind kind : {SlotKind::kParameter, SlotKind::kBuffer}) {
-        for (const std::size_t slot : tensor_slots(*module.object, kind)) {
-          cut_out(module.object->getSlot(slot).toTensor());
-        }
-      }
+      : archive_(archive), loaded_(load_without_weights(archive)), constants_(list_constants(loaded_.root)) {
+    for_each_attribute(loaded_.root, [&](const c10::IValue& value, bool is_weight) {
+      for_each_tensor(value, [&](const at::Tensor& tensor) { note(tensor, is_weight); });
+    });
+    const bool are_weights = is_frozen(loaded_.root);
+    for (const at::Tensor& constant : constants_) {
+      note(constant,
+           are_weights && constant.nbytes() >= kStampBytes && !may_hold_sizes(constant.scalar_type(), constant.dim()));
     }
-    if (!is_frozen(loaded_.root)) return;
-    for (const at::Tensor& weight : constants_) {
-      if (weight.nbytes() >= kStampBytes) cut_out(weight);
+    // TorchScript would merge constants that are all zeros. See Archive::disguise.
+    for (std::size_t number = 1; const at::Tensor& constant : constants_) {
+      const Archive::Record* record = record_of(constant);
+      if (record == nullptr) continue;
+      stamps_[record->name].try_emplace(static_cast<std::uint64_t>(constant.storage_offset()) * constant.itemsize(),
+                                        stamp(number++, constant));
     }
   }
 
+  [[nodiscard]] const torch::jit::Module& root() const { return loaded_.root; }
   [[nodiscard]] const std::vector<at::Tensor>& constants() const { return constants_; }
 
-  [[nodiscard]] SparseFile strip() const {
-    SparseFile stripped = copy_around(*archive_, holes_);
-    for (const at::Tensor& constant : constants_) add_stamp(stripped, constant);
-    return stripped;
+  SparseFile strip() {
+    caffe2::serialize::PyTorchStreamReader zip(archive_);
+    SparseArchiveWriter copy;
+    for (const Archive::Record& record : archive_->records()) {
+      const std::string& name = record.name;
+      if (record.is_tensor() && (!is_needed_[name] || record.bytes > kLargestReadTensor)) {
+        copy.add_hole(name, record.bytes, stamps_[name]);
+      } else if (record.is_tensor() || describes_model(name)) {
+        const std::string contents = read_record(zip, name);
+        copy.add(name, name.ends_with(".debug_pkl") ? clean_debug_record(contents) : contents,
+                 name.starts_with("code/"));
+      }
+    }
+    return copy.finish();
   }
 
  private:
-  [[nodiscard]] const Archive::TensorRecord* record_of(const at::Tensor& tensor) const {
+  [[nodiscard]] const Archive::Record* record_of(const at::Tensor& tensor) const {
     const auto found = loaded_.records.find(tensor.has_storage() ? tensor.storage().data() : nullptr);
     return found != loaded_.records.end() && tensor.numel() > 0 ? &found->second : nullptr;
   }
 
-  void cut_out(const at::Tensor& tensor) {
-    const Archive::TensorRecord* record = record_of(tensor);
-    if (record != nullptr && tensor.is_floating_point()) holes_[record->offset] = record->bytes;
-    if (record == nullptr && tensor.has_storage() && tensor.storage().nbytes() > kLargestReadTensor &&
-        !has_setstate()) {
-      throw BadInput(fmt::format("the weights in {} are compressed, and cannot be cut out", archive_->file().string()),
-                     "Load it in PyTorch, and save it again with torch.jit.save.");
-    }
-  }
-
-  [[nodiscard]] bool has_setstate() const {
-    return std::ranges::any_of(list_modules(loaded_.root._ivalue()), [](const TreeModule& module) {
-      return module.object->type()->findMethod("__setstate__") != nullptr;
-    });
-  }
-
-  /// TorchScript would merge constants that are all zeros. See Archive::disguise.
-  void add_stamp(SparseFile& stripped, const at::Tensor& constant) const {
-    const Archive::TensorRecord* record = record_of(constant);
-    if (record == nullptr || !holes_.contains(record->offset)) return;
-    const std::uint64_t offset =
-        record->offset + (static_cast<std::uint64_t>(constant.storage_offset()) * constant.itemsize());
-    const std::string bytes = stamp(stripped.extents.size(), constant);
-    const auto after = stripped.extents.upper_bound(offset);
-    const bool is_free = std::prev(after)->first + std::prev(after)->second.size() <= offset &&
-                         after != stripped.extents.end() && offset + bytes.size() <= after->first;
-    if (is_free) stripped.extents[offset] = bytes;
+  void note(const at::Tensor& tensor, bool is_weight) {
+    const Archive::Record* record = record_of(tensor);
+    if (record == nullptr) return;
+    bool& is_needed = is_needed_.try_emplace(record->name, true).first->second;
+    is_needed = is_needed && !is_weight && !tensor.is_quantized();
   }
 
   std::shared_ptr<Archive> archive_;
   WeightlessModule loaded_;
   std::vector<at::Tensor> constants_;
-  Holes holes_;
+  std::map<std::string, bool> is_needed_;  ///< By record.
+  std::map<std::string, SparseArchiveWriter::Stamps> stamps_;
 };
+
+/// All that an estimate can learn from the attributes. `__setstate__` may have made them from values that are gone.
+std::string describe_attributes(const torch::jit::Module& root) {
+  std::string text;
+  for_each_attribute(root, [&](const c10::IValue& value, bool is_weight) {
+    if (value.isScalar() || value.isIntList() || value.isDoubleList()) text += c10::str(value, ';');
+    for_each_tensor(value, [&](const at::Tensor& tensor) {
+      if (tensor.layout() != c10::kStrided || tensor.is_nested()) return;
+      text += c10::str(tensor.sizes());
+      if (is_weight || !may_hold_sizes(tensor.scalar_type(), tensor.dim()) || !has_values(tensor)) return;
+      const at::Tensor dense = tensor.contiguous();
+      text.append(static_cast<const char*>(dense.const_data_ptr()), dense.nbytes());
+    });
+  });
+  return text;
+}
 
 /// How many constants are left once those that compare equal have been merged, as inlining does.
 std::size_t count_unequal(const std::vector<at::Tensor>& constants) {
@@ -157,13 +180,18 @@ std::string strip_model(const std::filesystem::path& file, const Limits& limits)
     const std::shared_ptr<Archive> archive = Archive::open(file, limits);
     if (archive->is_exported()) {
       exported::read_program(archive, {});  // What cannot be estimated is not worth committing.
-      bytes = serialize(copy_around(*archive, sure_holes(*archive)));
+      bytes = serialize(exported::strip(archive));
       return;
     }
-    const Stripper stripper(archive);
+    Stripper stripper(archive);
     bytes = serialize(stripper.strip());
     const WeightlessModule copy =
         load_without_weights(Archive::open(file, parse_sparse_file(bytes, "the copy"), limits));
+    if (describe_attributes(copy.root) != describe_attributes(stripper.root())) {
+      throw CannotTell(
+          fmt::format("{} makes its attributes from values that a stripped copy would lack", file.string()),
+          "Use the whole file, or export it without __setstate__.");
+    }
     if (count_unequal(list_constants(copy.root)) != count_unequal(stripper.constants())) {
       throw CannotTell(fmt::format("without their values, two constants of {} would count as one", file.string()),
                        "Use the whole file, or export it unfrozen.");

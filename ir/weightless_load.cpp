@@ -20,9 +20,12 @@ namespace {
 class ReservingAllocator final : public c10::Allocator {
  public:
   static inline void* latest = nullptr;  ///< LibTorch reads a record straight after it has allocated its storage.
+  static inline void* latest_of_any_size = nullptr;
 
   c10::DataPtr allocate(std::size_t bytes) override {
-    return bytes <= kLargestReadTensor ? c10::GetDefaultCPUAllocator()->allocate(bytes) : reserve(bytes);
+    c10::DataPtr data = bytes <= kLargestReadTensor ? c10::GetDefaultCPUAllocator()->allocate(bytes) : reserve(bytes);
+    latest_of_any_size = data.get();
+    return data;
   }
 
   static bool has_reserved(const c10::DataPtr& data) { return data.get_deleter() == unmap; }
@@ -67,16 +70,20 @@ class ReservingScope {
 class SkippingReader final : public caffe2::serialize::ReadAdapterInterface {
  public:
   explicit SkippingReader(std::shared_ptr<Archive> archive) : archive_(std::move(archive)) {
-    for (const Archive::TensorRecord& record : archive_->tensor_records()) by_offset_[record.offset] = record;
+    for (const Archive::Record& record : archive_->records()) {
+      if (record.is_tensor()) by_offset_[record.offset] = record;
+    }
   }
 
   [[nodiscard]] std::size_t size() const override { return archive_->size(); }
 
   std::size_t read(std::uint64_t offset, void* to, std::size_t bytes, const char* what) const override {
     const auto found = by_offset_.find(offset);
-    if (found != by_offset_.end() && found->second.bytes == bytes) {
-      const Archive::TensorRecord& record = by_address_[to] = found->second;
-      if (to == ReservingAllocator::latest && (!record.is_constant || archive_->disguise(record, to))) return bytes;
+    if (found != by_offset_.end() && found->second.entry.is_compressed) {
+      by_address_[ReservingAllocator::latest_of_any_size] = found->second;
+    } else if (found != by_offset_.end() && found->second.bytes == bytes) {
+      const Archive::Record& record = by_address_[to] = found->second;
+      if (to == ReservingAllocator::latest && (!record.is_constant() || archive_->disguise(record, to))) return bytes;
     }
     return archive_->read(offset, to, bytes, what);
   }
@@ -85,8 +92,8 @@ class SkippingReader final : public caffe2::serialize::ReadAdapterInterface {
 
  private:
   std::shared_ptr<Archive> archive_;
-  std::unordered_map<std::uint64_t, Archive::TensorRecord> by_offset_;
-  mutable std::unordered_map<const void*, Archive::TensorRecord> by_address_;
+  std::unordered_map<std::uint64_t, Archive::Record> by_offset_;
+  mutable std::unordered_map<const void*, Archive::Record> by_address_;
 };
 
 }  // namespace
@@ -105,6 +112,11 @@ at::Tensor reserve_bytes(std::size_t count) {
 }
 
 bool has_values(const at::Tensor& tensor) { return !ReservingAllocator::has_reserved(tensor.storage().data_ptr()); }
+
+bool may_hold_sizes(c10::ScalarType dtype, std::int64_t dimensions) {
+  // Four-bit weights come packed in matrices of int32.
+  return dtype == c10::kLong || dtype == c10::kBool || (dtype == c10::kInt && dimensions <= 1);
+}
 
 std::vector<c10::IValue> load_example_inputs(const std::shared_ptr<Archive>& archive, const std::string& method) try {
   caffe2::serialize::PyTorchStreamReader zip(std::make_shared<SkippingReader>(archive));

@@ -10,12 +10,9 @@
 
 namespace memcast {
 
-/// Smaller tensors are real, since traced graphs do their size arithmetic in them.
-inline constexpr std::size_t kLargestReadTensor = 4096;
-
 struct WeightlessModule {
   torch::jit::Module root;
-  std::unordered_map<const void*, Archive::TensorRecord> records;  ///< By the address of the storage made for each.
+  std::unordered_map<const void*, Archive::Record> records;  ///< By the address of the storage made for each.
 };
 
 /// Loads onto the CPU. Large tensors are not read, take no memory, and must not be used for their values.
@@ -26,6 +23,9 @@ at::Tensor reserve_bytes(std::size_t count);
 
 /// False for a CPU tensor whose bytes were not read.
 bool has_values(const at::Tensor& tensor);
+
+/// Whether a buffer is of a kind that holds positions, sizes or flags. Any other holds weights, as quantized ones do.
+bool may_hold_sizes(c10::ScalarType dtype, std::int64_t dimensions);
 
 /// The arguments that a method was traced with, without their values. Files from before PyTorch 2 have none.
 std::vector<c10::IValue> load_example_inputs(const std::shared_ptr<Archive>& archive, const std::string& method);

@@ -7,7 +7,7 @@
 namespace memcast {
 namespace {
 
-Verdict verdict_of(const AdviceReport& report) {
+Verdict describe_answer(const AdviceReport& report) {
   const Outcome& plan = report.plan;
   const bool is_sure = plan.confidence != Confidence::kApproximate;
   const std::string room = fmt::format("in {} on {}", format_bytes(report.budget), report.profile.setup.gpu);
@@ -21,6 +21,16 @@ Verdict verdict_of(const AdviceReport& report) {
                                                              count_of(plan.changes.size(), "change"), need, before);
   return {fmt::format("{} {} {}", is_sure ? "Fits" : "Probably fits", room, how),
           is_sure ? Tone::kGood : Tone::kDoubtful};
+}
+
+Verdict verdict_of(const AdviceReport& report) {
+  Verdict verdict = describe_answer(report);
+  if (const auto& heavier = report.heavier) {
+    verdict.details = {fmt::format("That is with {}. With the defaults, the job as it is needs {}.",
+                                   shell_line(heavier->options), format_bytes(report.need_with_defaults)),
+                       how_to_settle(*heavier)};
+  }
+  return verdict;
 }
 
 void add_recipe(Table& table, const Change& change) {
@@ -99,6 +109,7 @@ std::string render_json(const AdviceReport& report) {
                       {"kind", "advice"},
                       {"budget_bytes", report.budget},
                       {"metric", report.budget_is_usable_memory ? "reserved" : "device"},
+                      {"heavier", JsonWriter::write(report.heavier)},
                       {"as_given", with_figures(Json::object(), report.as_given, report)},
                       {"plan", with_figures(plan, report.plan, report)},
                       {"alternatives", alternatives}},

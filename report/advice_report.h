@@ -35,6 +35,9 @@ struct AdviceReport {
   Outcome plan;                       ///< The cheapest changes that fit, or else those that come closest.
   Profile profile;                    ///< Of the plan.
   std::vector<std::string> command;   ///< One that estimates the plan.
+  /// Where the advice is for heavier choices than the defaults: that job, under the plan which suits the defaults.
+  std::optional<HeavierJob> heavier;
+  Bytes need_with_defaults = 0;  ///< Of the job as it was given.
 
   [[nodiscard]] bool fits(const Outcome& outcome) const { return outcome.rejection.empty() && outcome.need <= budget; }
 };

@@ -25,11 +25,11 @@ std::vector<Bytes> column(const Points& points, Figure figure) {
 
 void add_point(Chart& chart, const CurvePoint& point) {
   const Place& place = point.place;
-  const std::string label =
-      place.phase == Phase::kLoad ? "load" : fmt::format("{} {}", name_of(place.phase), place.step);
+  // Recomputations are part of backward. Bands of their own would leave no room for any label.
+  const Phase phase = place.phase == Phase::kRecompute ? Phase::kBackward : place.phase;
+  const std::string label = phase == Phase::kLoad ? "load" : fmt::format("{} {}", name_of(phase), place.step);
   if (chart.bands.empty() || chart.bands.back().label != label) {
-    const bool is_shaded = (place.phase == Phase::kForward || place.phase == Phase::kRecompute) &&
-                           (chart.bands.empty() || !chart.bands.back().is_shaded);
+    const bool is_shaded = phase == Phase::kForward && (chart.bands.empty() || !chart.bands.back().is_shaded);
     chart.bands.push_back({.label = label, .first = chart.points.size(), .is_shaded = is_shaded});
   }
   chart.points.push_back(describe(point));

@@ -14,11 +14,12 @@ Confidence confidence_of(const FitReport& report) {
 
 std::string describe_result(const Trial& trial) {
   if (!trial.rejection.empty()) return "the model rejects it";
+  if (trial.heavier) return "runs out with " + shell_line(trial.heavier->options);
   if (!trial.fits) return trial.peak.allocated > trial.usable ? "runs out" : "runs out through fragmentation";
   return trial.malloc_retries > 0 ? fmt::format("fits, with cudaMalloc retries: {}", trial.malloc_retries) : "fits";
 }
 
-Verdict verdict_of(const FitReport& report) {
+Verdict describe_answer(const FitReport& report) {
   const Setup& setup = report.profile.setup;
   const bool is_sure = confidence_of(report) != Confidence::kApproximate;
   const std::string room = fmt::format("on {}, in {} after {} headroom", setup.gpu, format_bytes(setup.usable_bytes),
@@ -44,6 +45,17 @@ Verdict verdict_of(const FitReport& report) {
                           [](const Trial& trial) { return !trial.fits && trial.rejection.empty(); })) {
     verdict.details.emplace_back(
         "Memory does not grow smoothly here: a smaller size runs out. More --headroom is safer.");
+  }
+  return verdict;
+}
+
+Verdict verdict_of(const FitReport& report) {
+  Verdict verdict = describe_answer(report);
+  if (const auto& heavier = report.heavier) {
+    verdict.details.insert(verdict.details.begin(),
+                           {fmt::format("That is with {}. With the defaults, {} = {} fits.",
+                                        shell_line(heavier->options), report.dimension, report.largest_with_defaults),
+                            how_to_settle(*heavier)});
   }
   return verdict;
 }
@@ -83,6 +95,7 @@ std::string render_json(const FitReport& report) {
                       {"usable_bytes", figure(trial.usable)},
                       {"malloc_retries", trial.malloc_retries},
                       {"rejection", trial.rejection.empty() ? Json() : Json(trial.rejection)},
+                      {"heavier", JsonWriter::write(trial.heavier)},
                       {"cards", report.is_sweep ? Json(trial.cards) : Json()}});
   }
   return format_json({{"schema_version", 1},
@@ -90,6 +103,9 @@ std::string render_json(const FitReport& report) {
                       {"dimension", report.dimension},
                       {"largest", JsonWriter::write(report.largest)},
                       {"nothing_larger_fits", report.nothing_larger_fits},
+                      {"heavier", JsonWriter::write(report.heavier)},
+                      {"largest_with_defaults",
+                       report.heavier ? Json(report.largest_with_defaults) : JsonWriter::write(report.largest)},
                       {"headroom", report.headroom},
                       {"confidence", name_of(confidence_of(report))},
                       {"assumptions", JsonWriter::write(report.profile.assumptions)},

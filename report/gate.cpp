@@ -59,11 +59,26 @@ std::vector<ModuleShare> module_changes(const BaselineEntry& before, const Basel
   return changes;
 }
 
-GateCheck check_baseline(GatedJob& job, const BaselineEntry& now, const GateRules& rules, const Baseline& baseline) {
+/// A baseline of a set number of steps says nothing of later ones, so it is held against the same steps.
+void stop_after(int steps, BaselineEntry& now, const Profile& profile) {
+  now.device -= now.reserved;
+  now.allocated = now.reserved = 0;
+  for (const PhaseFigures& phase : profile.phases) {
+    if (phase.step > steps) break;
+    now.allocated = std::max(now.allocated, phase.peak_allocated);
+    now.reserved = std::max(now.reserved, phase.peak_reserved);
+  }
+  now.device += now.reserved;
+}
+
+GateCheck check_baseline(GatedJob& job, const Profile& profile, const GateRules& rules, const Baseline& baseline) {
+  BaselineEntry now = baseline_entry(profile);
   const auto before = baseline.find(job.name);
   if (before == baseline.end()) return {kNoBaseline};
   job.setup_changes = changes_between(before->second.setup, now.setup);
   if (!job.setup_changes.empty()) return {kSetupChanged};
+  const Setup& was = before->second.setup;
+  if (was.steps_given && was.steps < now.setup.steps) stop_after(was.steps, now, profile);
   job.module_changes = module_changes(before->second, now);
   return check_growth(before->second, now, rules.max_growth.value_or(0), rules.metric.value_or(Metric::kAllocated));
 }
@@ -81,15 +96,20 @@ const GateCheck* GatedJob::failed(GateCheck::Kind kind) const {
   return check != checks.end() && !check->passed ? &*check : nullptr;
 }
 
+bool is_within_limits(const Profile& profile, const GateRules& rules) {
+  return profile.fits() &&
+         (!rules.max_peak || check_budget(baseline_entry(profile), *rules.max_peak, rules.metric).passed);
+}
+
 GatedJob gate(std::string name, Profile profile, const GateRules& rules, const Baseline* baseline) {
   GatedJob job{.name = std::move(name), .checks = {check_fit(profile)}};
-  const BaselineEntry now = baseline_entry(profile);
-  if (rules.max_peak) job.checks.push_back(check_budget(now, *rules.max_peak, rules.metric));
-  if (baseline != nullptr) job.checks.push_back(check_baseline(job, now, rules, *baseline));
-
-  if (profile.confidence() == Confidence::kApproximate && !rules.allow_approximate) {
+  if (rules.max_peak) job.checks.push_back(check_budget(baseline_entry(profile), *rules.max_peak, rules.metric));
+  if (baseline != nullptr) job.checks.push_back(check_baseline(job, profile, rules, *baseline));
+  job.is_too_rough = profile.confidence() == Confidence::kApproximate && !rules.allow_approximate;
+  const bool passes = std::ranges::all_of(job.checks, &GateCheck::passed);
+  if (job.is_too_rough || (passes && (profile.heavier || profile.grows_without_end()))) {
     job.status = GateStatus::kCannotTell;
-  } else if (!std::ranges::all_of(job.checks, &GateCheck::passed)) {
+  } else if (!passes) {
     job.status = GateStatus::kFailed;
   }
   job.profile = std::move(profile);

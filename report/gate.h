@@ -52,9 +52,13 @@ struct GatedJob {
   std::vector<GateCheck> checks;
   std::vector<SetupChange> setup_changes;
   std::vector<ModuleShare> module_changes;  ///< At the peak, from the baseline. The largest comes first.
+  bool is_too_rough = false;                ///< The estimate is approximate, and the rules do not allow that.
 
   [[nodiscard]] const GateCheck* failed(GateCheck::Kind kind) const;
 };
+
+/// Whether the job fits its card, and is within its budget.
+bool is_within_limits(const Profile& profile, const GateRules& rules);
 
 /// Holds the job against the entry of its name, if there is a baseline.
 GatedJob gate(std::string name, Profile profile, const GateRules& rules, const Baseline* baseline);

@@ -55,6 +55,15 @@ std::string describe(const GateCheck& check, const Profile& profile) {
                      format_change(growth_to(check.limit)));
 }
 
+std::string describe_heavier(const HeavierJob& heavier, const GatedJob& job) {
+  const auto budget = std::ranges::find(job.checks, kBudget, &GateCheck::kind);
+  const Metric metric = heavier.fits && budget != job.checks.end() ? budget->metric : Metric::kReserved;
+  const std::array figures{heavier.peak.allocated, heavier.peak.reserved, heavier.peak.device()};
+  return fmt::format("with {}, {} is {} and {}", shell_line(heavier.options), name_in(kMetrics, metric),
+                     format_bytes(figures.at(static_cast<std::size_t>(metric))),
+                     heavier.fits ? "over the budget" : "the job does not fit");
+}
+
 Table checks_table(const GatedJob& job) {
   Table table("<<<");
   for (const std::string& line : job.trouble) table.add({"", "", line});
@@ -64,7 +73,13 @@ Table checks_table(const GatedJob& job) {
                describe(check, *job.profile)});
   }
   for (const Assumption& assumption : job.profile->assumptions) table.add({"", "assumes", describe(assumption)});
-  if (job.status == GateStatus::kCannotTell) {
+  if (const auto& heavier = job.profile->heavier) {
+    table.add({"?", "options", describe_heavier(*heavier, job)});
+    table.add({"", "", how_to_settle(*heavier)});
+  }
+  if (job.profile->grows_without_end()) {
+    table.add({"?", "leak", "no peak holds for every step. Mend the leak, or give the job's real number of --steps"});
+  } else if (job.is_too_rough) {
     table.add(
         {"?", "confidence", "the estimate is approximate, and may be low. --allow-approximate judges it all the same"});
   }
@@ -163,6 +178,8 @@ Json object(const GatedJob& job) {
                   {{"allocated_bytes", profile.peak.allocated},
                    {"reserved_bytes", profile.peak.reserved},
                    {"device_bytes", profile.peak.device()}}},
+                 {"growth_bytes_per_step", profile.growth_per_step},
+                 {"heavier", JsonWriter::write(profile.heavier)},
                  {"checks", Json::array()},
                  {"setup_changes", Json::array()},
                  {"module_changes", JsonWriter::write(job.module_changes)},

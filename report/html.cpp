@@ -65,10 +65,15 @@ Json object(std::initializer_list<TitledTable> tables) {
   return list;
 }
 
-/// Figures by module path. The page adds up each subtree.
+/// Figures by module path. The page adds up each subtree, or takes its largest.
 class ModuleTree {
  public:
   void add_column(const std::string& name) { columns_.push_back(name); }
+
+  void add_column_of_largest(const std::string& name) {
+    of_largest_.push_back(columns_.size());
+    add_column(name);
+  }
 
   void add(const std::optional<std::string>& module, Bytes bytes) {
     std::vector<Bytes>& values = rows_[module.value_or(owner_label({}))].values;
@@ -83,7 +88,7 @@ class ModuleTree {
   [[nodiscard]] Json document(const std::string& title, bool is_signed) const {
     Json rows = Json::array();
     for (const auto& [path, row] : rows_) rows.push_back({{"path", path}, {"note", row.note}, {"values", row.values}});
-    return {{"title", title}, {"signed", is_signed}, {"columns", columns_}, {"rows", rows}};
+    return {{"title", title}, {"signed", is_signed}, {"columns", columns_}, {"ofLargest", of_largest_}, {"rows", rows}};
   }
 
  private:
@@ -93,6 +98,7 @@ class ModuleTree {
   };
 
   std::vector<std::string> columns_;
+  std::vector<std::size_t> of_largest_;
   std::map<std::string, Row> rows_;
 };
 
@@ -100,9 +106,9 @@ Json module_tree(const Profile& profile) {
   ModuleTree tree;
   if (!profile.alive_at_peak.empty()) tree.add_column("at the peak");
   for (const auto& [module, bytes] : peak_by_module(profile)) tree.add(module, bytes);
-  tree.add_column("own rise");
+  tree.add_column_of_largest("highest rise");
   const int step = profile.curve.empty() ? 0 : profile.curve.back().place.step;
-  for (const auto& [module, bytes] : module_rises(profile, step)) tree.add(module, bytes);
+  for (const auto& [module, bytes] : highest_module_rises(profile, step)) tree.add(module, bytes);
   for (const auto& [name, figure] : kModuleFigures) {
     if (!profile.modules.empty()) tree.add_column(std::string(name));
     for (const ModuleFigures& row : profile.modules) tree.add(row.module, row.*figure);

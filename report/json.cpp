@@ -12,15 +12,6 @@ constexpr int kSchemaVersion = 1;
 // These are outside an unnamed namespace so that JsonWriter and JsonReader find them by their arguments.
 // NOLINTBEGIN(misc-use-anonymous-namespace)
 
-static void fields(auto& io, Is<Peak> auto& peak) {
-  io.required("allocated_bytes", peak.allocated);
-  io.required("active_bytes", peak.active);
-  io.required("reserved_bytes", peak.reserved);
-  io.optional("context_bytes", peak.context);
-  io.optional("cudnn_allowance_bytes", peak.cudnn_allowance);
-  io.derived("device_bytes", peak.device());
-}
-
 static void fields(auto& io, Is<PhaseFigures> auto& phase) {
   io.required("step", phase.step);
   io.sparse("micro_batch", phase.micro_batch);
@@ -110,6 +101,8 @@ static void fields(auto& io, Is<Profile> auto& profile) {
   io.required("malloc_retries", profile.malloc_retries);
   io.derived("fits", profile.fits());
   io.optional("out_of_memory", profile.out_of_memory);
+  io.optional("growth_bytes_per_step", profile.growth_per_step);
+  io.optional("heavier", profile.heavier);
   io.required("phases", profile.phases);
   io.required("curve", profile.curve);
   io.required("modules", profile.modules);

@@ -39,6 +39,7 @@ void fields(auto& io, Is<Setup> auto& setup) {
   io.optional("total_bytes", setup.total_bytes);
   io.optional("usable_bytes", setup.usable_bytes);
   io.optional("usable_given", setup.usable_given);
+  io.optional("steps_given", setup.steps_given);
   io.sparse("headroom_bytes", setup.headroom_bytes);
   io.required("inputs", setup.inputs);
   io.optional("arguments", setup.arguments);
@@ -53,6 +54,25 @@ void fields(auto& io, Is<Setup> auto& setup) {
   io.sparse("train_only", setup.train_only);
   io.sparse("attention", setup.attention);
   io.sparse("allocator", setup.allocator);
+  io.sparse("keep_output", setup.keep_output);
+  io.sparse("loss_of_all_outputs", setup.loss_of_all_outputs);
+  io.sparse("cudnn", setup.cudnn);
+}
+
+void fields(auto& io, Is<Peak> auto& peak) {
+  io.required("allocated_bytes", peak.allocated);
+  io.required("active_bytes", peak.active);
+  io.required("reserved_bytes", peak.reserved);
+  io.optional("context_bytes", peak.context);
+  io.optional("cudnn_allowance_bytes", peak.cudnn_allowance);
+  io.derived("device_bytes", peak.device());
+}
+
+void fields(auto& io, Is<HeavierJob> auto& job) {
+  io.required("options", job.options);
+  io.required("light_options", job.light_options);
+  io.required("peak", job.peak);
+  io.required("fits", job.fits);
 }
 
 void fields(auto& io, Is<Assumption> auto& assumption) {

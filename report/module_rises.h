@@ -11,4 +11,7 @@ namespace memcast {
 /// and backward. It needs only the curve, so a measurement has it too.
 std::map<std::string, Bytes> module_rises(const Profile& profile, int step);
 
+/// The highest single one of those rises. Unlike their sum, it cannot pass the peak.
+std::map<std::string, Bytes> highest_module_rises(const Profile& profile, int step);
+
 }  // namespace memcast

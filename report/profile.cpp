@@ -96,9 +96,17 @@ std::vector<SetupChange> changes_between(const Setup& before, const Setup& after
   check("optimizer", &Setup::optimizer);
   check("dtype", [](const Setup& setup) { return setup.dtype.value_or("as saved"); });
   check("autocast", [](const Setup& setup) { return setup.autocast.value_or("off"); });
-  check("steps", [](const Setup& setup) { return std::to_string(setup.steps); });
+  // How long a job takes to settle is no choice of the user's.
+  const auto steps_asked = [](const Setup& setup) { return setup.steps_given ? setup.steps : kUsualSteps; };
+  if (before.steps != after.steps && steps_asked(before) != steps_asked(after)) {
+    check("steps",
+          [](const Setup& setup) { return setup.steps_given ? std::to_string(setup.steps) : "until settled"; });
+  }
   check("accumulate", [](const Setup& setup) { return std::to_string(setup.accumulate); });
   check("loss", &Setup::loss);
+  check("loss of all outputs", on_or_off(&Setup::loss_of_all_outputs));
+  check("keep output", on_or_off(&Setup::keep_output));
+  check("cudnn", [](const Setup& setup) { return setup.cudnn.value_or("PyTorch's own"); });
   check("optimizer in backward", on_or_off(&Setup::optimizer_in_backward));
   check("clip gradients", on_or_off(&Setup::clip_gradients));
   check("keep gradients", on_or_off(&Setup::keep_gradients));

@@ -95,6 +95,10 @@ struct Setup {
   std::optional<std::string> attention;
   std::optional<std::string> allocator;
   Bytes headroom_bytes = 0;  ///< It has been taken off `usable_bytes`.
+  bool steps_given = true;   ///< Otherwise `steps` is how many it took for the figures to settle.
+  bool keep_output = false;
+  bool loss_of_all_outputs = false;
+  std::optional<std::string> cudnn;
 
   /// What a percentage is a share of: the card's total, or the usable memory that was given.
   [[nodiscard]] Bytes memory() const { return usable_given ? usable_bytes + headroom_bytes : total_bytes; }
@@ -102,6 +106,9 @@ struct Setup {
 
 /// `mask = 8x128:int64 filled with 1`.
 std::string describe(const Input& input);
+
+/// The fewest that are run unless the user gives a number. Optimizer state first exists in the second.
+inline constexpr int kUsualSteps = 2;
 
 struct SetupChange {
   std::string what;
@@ -245,6 +252,14 @@ struct Measurement {
   std::vector<StepFigures> steps;
 };
 
+/// The same job with the heavier usual choice for the options that the user did not state.
+struct HeavierJob {
+  std::vector<std::string> options;        ///< Words of the command line that state those choices.
+  std::vector<std::string> light_options;  ///< Words that state the defaults instead.
+  Peak peak;
+  bool fits = false;
+};
+
 struct Profile {
   Kind kind = Kind::kPredicted;
   std::vector<Assumption> assumptions;
@@ -258,9 +273,13 @@ struct Profile {
   std::vector<CurvePoint> curve;
   std::vector<ModuleFigures> modules;
   std::vector<LiveTensor> alive_at_peak;  ///< Largest first. They sum to `peak.allocated`.
+  Bytes growth_per_step = 0;              ///< Of a leak.
+  std::optional<HeavierJob> heavier;      ///< Only where this job passes, and that one does not.
 
   [[nodiscard]] Confidence confidence() const;
   [[nodiscard]] bool fits() const { return !out_of_memory; }
+  /// Memory grows at every step, and the user did not say how many there are.
+  [[nodiscard]] bool grows_without_end() const { return growth_per_step > 0 && !setup.steps_given; }
 
   /// Where its figures come from: `predicted`, `null GPU`, `real card` or `samples`.
   [[nodiscard]] std::string origin() const;

@@ -16,12 +16,22 @@ std::string describe_retries(int retries) {
   return fmt::format("{} cudaMalloc {}", retries, retries == 1 ? "retry" : "retries");
 }
 
+Bytes need_of(const Peak& peak, const Setup& setup) { return setup.usable_given ? peak.reserved : peak.device(); }
+
+Bytes room_of(const Setup& setup) { return setup.usable_given ? setup.usable_bytes : setup.total_bytes; }
+
 std::string describe_need(const Profile& profile) {
   const Setup& setup = profile.setup;
-  const Bytes need = setup.usable_given ? profile.peak.reserved : profile.peak.device();
-  const Bytes room = setup.usable_given ? setup.usable_bytes : setup.total_bytes;
-  return fmt::format("{} of {}{} ({})", format_bytes(need), format_bytes(room), setup.usable_given ? " usable" : "",
-                     format_share(need, room));
+  const Bytes need = need_of(profile.peak, setup);
+  return fmt::format("{} of {}{} ({})", format_bytes(need), format_bytes(room_of(setup)),
+                     setup.usable_given ? " usable" : "", format_share(need, room_of(setup)));
+}
+
+std::string describe_leak(const Profile& profile) {
+  const Bytes spare = std::max<Bytes>(profile.setup.usable_bytes - profile.peak.reserved, 0);
+  return fmt::format("That is after {} steps. Each adds {}, which fills the card at about step {}.",
+                     profile.setup.steps, format_bytes(profile.growth_per_step),
+                     profile.setup.steps + 1 + (spare / profile.growth_per_step));
 }
 
 Verdict predicted_verdict(const Profile& profile) {
@@ -29,6 +39,14 @@ Verdict predicted_verdict(const Profile& profile) {
   const auto lead = [&](const char* words) {
     return fmt::format("{} on {}: {}", words, profile.setup.gpu, describe_need(profile));
   };
+  if (profile.fits() && profile.grows_without_end()) return {lead("Leaks"), Tone::kBad, {describe_leak(profile)}};
+  if (const auto& heavier = profile.heavier; heavier && !heavier->fits) {
+    return {lead("May not fit"),
+            Tone::kDoubtful,
+            {fmt::format("With {} it takes {}, and does not fit.", shell_line(heavier->options),
+                         format_bytes(need_of(heavier->peak, profile.setup))),
+             how_to_settle(*heavier)}};
+  }
   if (!profile.out_of_memory) {
     return is_sure ? Verdict{lead("Fits"), Tone::kGood} : Verdict{lead("Probably fits"), Tone::kDoubtful};
   }
@@ -74,6 +92,9 @@ std::string describe_step(const Setup& setup) {
 void add_refinements(Table& table, const Setup& setup) {
   std::vector<std::string> parts;
   if (setup.loss != "mean") parts.push_back(setup.loss + " loss");
+  if (setup.loss_of_all_outputs) parts.emplace_back("a loss of all outputs");
+  if (setup.keep_output) parts.emplace_back("the output kept until the next");
+  if (setup.cudnn) parts.push_back("cuDNN " + *setup.cudnn);
   if (setup.optimizer_in_backward) parts.emplace_back("the optimizer inside backward");
   if (setup.clip_gradients) parts.emplace_back("gradient clipping");
   if (setup.keep_gradients) parts.emplace_back("gradients kept between steps");
@@ -108,6 +129,11 @@ Verdict verdict_of(const Profile& profile) {
                         count_of(profile.curve.size(), "sample"))};
   }
   return profile.measurement ? measured_verdict(profile, profile.measurement->device) : predicted_verdict(profile);
+}
+
+std::string how_to_settle(const HeavierJob& heavier) {
+  return fmt::format("Say which your job is: give {}, or {}.", shell_line(heavier.options),
+                     shell_line(heavier.light_options));
 }
 
 std::string describe(const Place& place, const std::string& operation) {

@@ -22,6 +22,9 @@ std::string render_terminal(const Verdict& verdict, Colour colour);
 
 Verdict verdict_of(const Profile& profile);
 
+/// The sentence that names the options to choose between.
+std::string how_to_settle(const HeavierJob& heavier);
+
 /// `step 2, backward of head, in AddmmBackward0`.
 std::string describe(const Place& place, const std::string& operation);
 

@@ -9,7 +9,8 @@
 
 namespace memcast {
 
-/// Finds the attributes that a step changes in a way that can change the next, as a counter or a growing list does.
+/// Finds the attributes that a step changes in a way that can change the next, as a counter, a growing list or a
+/// tensor that keeps its graph does.
 class AttributeWatch {
  public:
   /// The modules must outlive it.

@@ -105,6 +105,15 @@ void CallTracker::leave() {
   if (open_calls_.empty() && timeline_.now.phase == Phase::kRecompute) timeline_.now = interrupted_;
 }
 
+void CallTracker::run_backward(const std::function<void()>& backward) {
+  differentiating_call_ = timeline_.now.call;
+  observer_.run_inner_backward(backward);
+}
+
+void CallTracker::warn(const std::string& text) {
+  if (std::ranges::count(timeline_.warnings, text) == 0) timeline_.warnings.push_back(text);
+}
+
 void CallTracker::mark(Edge edge, Call call) {
   timeline_.marks.push_back({edge, call, timeline_.now, model_data_.read()});
   observer_.on_mark(timeline_.marks.back());
@@ -149,6 +158,7 @@ void CallTracker::count_gradients(const Node& node, std::size_t call) {
 }
 
 CallTracker::Call CallTracker::maker_of(const Node& node) const {
+  if (node.thread_id() != forward_thread_) return differentiating_call_;  // Each thread numbers its own.
   const auto after = std::ranges::upper_bound(makers_, node.sequence_nr(), {}, &decltype(makers_)::value_type::first);
   return after == makers_.begin() ? Call() : std::prev(after)->second;
 }

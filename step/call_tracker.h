@@ -36,6 +36,8 @@ class CallTracker final : public MarkerListener {
 
   void enter(const c10::ivalue::Object& module) override;
   void leave() override;
+  void run_backward(const std::function<void()>& backward) override;
+  void warn(const std::string& text) override;
 
  private:
   using Call = std::optional<std::size_t>;
@@ -56,6 +58,8 @@ class CallTracker final : public MarkerListener {
   std::vector<std::size_t> open_calls_;
   Position interrupted_;                                ///< Where backward goes on after a recomputation.
   std::vector<std::pair<std::uint64_t, Call>> makers_;  ///< Who made the autograd nodes from each number on.
+  std::uint64_t forward_thread_ = at::RecordFunction::currentThreadId();
+  Call differentiating_call_;  ///< The last that ran a backward of its own, and so made nodes on another thread.
   std::set<std::pair<const void*, std::uint32_t>> counted_gradients_;
 };
 

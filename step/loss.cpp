@@ -5,17 +5,71 @@
 #include <ATen/ops/mse_loss.h>
 #include <ATen/ops/zeros.h>
 #include <fmt/format.h>
+#include <torch/csrc/autograd/function.h>
+
+#include <unordered_set>
 
 #include "support/errors.h"
 
 namespace memcast {
 
-at::Tensor LossFunction::operator()(const at::Tensor& output) {
-  if (!output.defined() || !output.requires_grad()) {
+namespace {
+
+using torch::autograd::Node;
+
+bool is_number(const at::Tensor& tensor) { return tensor.dim() <= 1 && tensor.numel() == 1; }
+
+at::Tensor mean_of(const at::Tensor& tensor) { return tensor.dim() == 0 ? tensor : tensor.mean(); }
+
+/// As a model's own loss is from the scores that it also returns.
+bool is_computed_from(const at::Tensor& result, const at::Tensor& source) {
+  const Node* wanted = source.grad_fn().get();
+  std::unordered_set<const Node*> seen;
+  for (std::vector<const Node*> waiting{result.grad_fn().get()}; wanted != nullptr && !waiting.empty();) {
+    const Node* node = waiting.back();
+    waiting.pop_back();
+    if (node == wanted) return true;
+    if (node == nullptr || node->topological_nr() <= wanted->topological_nr() || !seen.insert(node).second) continue;
+    for (const torch::autograd::Edge& edge : node->next_edges()) waiting.push_back(edge.function.get());
+  }
+  return false;
+}
+
+}  // namespace
+
+at::Tensor LossFunction::operator()(std::span<const at::Tensor> outputs) {
+  const at::Tensor first = !outputs.empty() && outputs.front().requires_grad() ? outputs.front() : at::Tensor();
+  const bool is_tensor_first = first.defined() && first.dim() > 0;
+  bool has_own_loss = !is_tensor_first;
+  std::vector<at::Tensor> numbers;
+  std::vector<at::Tensor> tensors;
+  for (const at::Tensor& output : outputs.subspan(std::min<std::size_t>(outputs.size(), 1))) {
+    if (!output.requires_grad()) continue;
+    const bool is_loss_of_first = is_tensor_first && is_number(output) && is_computed_from(output, first);
+    if (is_loss_of_first && kind_ != Loss::kMean) continue;  // The user's takes its place.
+    has_own_loss = has_own_loss || is_loss_of_first;
+    (is_number(output) ? numbers : tensors).push_back(output);
+  }
+  source_ = {.is_of_tensor = !has_own_loss,
+             .may_be_scores = !has_own_loss && first.dim() > 1,
+             .leaves_out_outputs = !has_own_loss && !tensors.empty()};
+
+  std::vector<at::Tensor> terms;
+  if (first.defined() && (!is_tensor_first || !has_own_loss)) terms.push_back(loss_of(first));
+  if (takes_all_) numbers.insert(numbers.end(), tensors.begin(), tensors.end());
+  for (const at::Tensor& other : numbers) terms.push_back(mean_of(other));
+  if (terms.empty()) {
     throw BadInput(fmt::format("{} cannot be trained: its first output depends on no trainable parameter", model_name_),
                    "Use --mode inference, or export it with the loss as its first output.");
   }
-  if (kind_ == Loss::kMean) return output.dim() == 0 ? output : output.mean();
+  if (terms.size() == 1) return terms.front();
+  at::Tensor sum = terms.front().add(0);  // As Python's `sum` starts.
+  for (const at::Tensor& term : std::span(terms).subspan(1)) sum = sum.add(term);
+  return sum;
+}
+
+at::Tensor LossFunction::loss_of(const at::Tensor& output) {
+  if (kind_ == Loss::kMean) return mean_of(output);
   if (output.dim() == 0) {
     throw BadInput(fmt::format("{} returns one number, which is a loss already", model_name_),
                    fmt::format("Leave out --loss {}.", name_in(kLosses, kind_)));

@@ -9,6 +9,9 @@
 
 namespace memcast {
 
+/// The indices and the values of a sparse tensor. Any other is its own only part.
+std::vector<at::Tensor> dense_parts(const at::Tensor& tensor);
+
 /// Counts model data: each storage once, rounded up to 512 bytes.
 class ModelData {
  public:

@@ -2,6 +2,8 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <functional>
+
 #include "step/role.h"
 #include "step/timeline.h"
 
@@ -25,6 +27,10 @@ class StepObserver {
 
   /// A tensor that `forward` returned.
   virtual void on_output(const at::Tensor& tensor) = 0;
+  /// Runs a backward pass that the model itself asks for, as a gradient penalty does.
+  virtual void run_inner_backward(const std::function<void()>& backward) { backward(); }
+  /// Asked after each step from the usual last one on, unless the user gave their number.
+  virtual bool wants_another_step() = 0;
 };
 
 }  // namespace memcast

@@ -20,6 +20,7 @@
 #include <functional>
 
 #include "step/dtype_groups.h"
+#include "support/errors.h"
 
 namespace memcast {
 namespace {
@@ -62,6 +63,11 @@ void Optimizer::step() {
     if (kGradient(slot).defined()) slots.push_back(&slot);
   }
   const bool is_adam = kind_ == OptimizerKind::kAdam || kind_ == OptimizerKind::kAdamW;
+  const auto sparse = std::ranges::find_if(slots, [](const Slot* slot) { return kGradient(*slot).is_sparse(); });
+  if (sparse != slots.end() && (is_adam || form_ == OptimizerForm::kFused)) {
+    throw BadInput(fmt::format("the model makes a sparse gradient, which PyTorch's {} refuses", name_of(kind_, form_)),
+                   "Use --optimizer sgd, or build the embedding with sparse=False.");
+  }
   if (is_adam) start_adam(slots);
   switch (form_) {
     case OptimizerForm::kLoop:

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "support/defaulted.h"
 #include "support/named.h"
 
 namespace memcast {
@@ -14,6 +15,7 @@ enum class Mode : std::uint8_t { kTrain, kInference };
 enum class OptimizerKind : std::uint8_t { kAdam, kAdamW, kSgd, kSgdMomentum, kNone };
 enum class OptimizerForm : std::uint8_t { kForeach, kLoop, kFused };
 enum class Loss : std::uint8_t { kMean, kCrossEntropy, kMse };
+enum class LossOf : std::uint8_t { kFirst, kAll };
 enum class Attention : std::uint8_t { kFlash, kEfficient, kCudnn, kMath };
 enum class Boundaries : std::uint8_t { kAll, kWeighted };
 
@@ -36,6 +38,7 @@ inline constexpr auto kOptimizerForms = std::to_array<Named<OptimizerForm>>(
 inline constexpr auto kLosses =
     std::to_array<Named<Loss>>({{"mean", Loss::kMean}, {"cross-entropy", Loss::kCrossEntropy}, {"mse", Loss::kMse}});
 
+inline constexpr auto kLossOfs = std::to_array<Named<LossOf>>({{"first", LossOf::kFirst}, {"all", LossOf::kAll}});
 inline constexpr auto kAttentions = std::to_array<Named<Attention>>({
     {"flash", Attention::kFlash},
     {"efficient", Attention::kEfficient},
@@ -49,27 +52,35 @@ inline constexpr auto kBoundaries =
 inline constexpr auto kRuntimes = std::to_array<Named<Runtime>>(
     {{"script", Runtime::kScript}, {"optimized", Runtime::kOptimized}, {"eager", Runtime::kEager}});
 
+/// Where a `Defaulted` one is not stated, a verdict must also hold for the heavier usual choice.
 struct StepOptions {
   Mode mode = Mode::kTrain;
   OptimizerKind optimizer = OptimizerKind::kAdam;
   std::optional<std::string> dtype;  ///< What the floating-point parameters and buffers are cast to.
   std::optional<std::string> autocast;
-  int steps = 2;  ///< Optimizer state first exists in the second.
+  Defaulted<int> steps = Defaulted<int>::unstated(2);  ///< Unless stated, more follow until the figures settle.
   Boundaries boundaries = Boundaries::kAll;
-  Runtime runtime = Runtime::kScript;
+  Defaulted<Runtime> runtime = Defaulted<Runtime>::unstated(Runtime::kScript);
   int accumulate = 1;                  ///< The micro-batches in a step. Each is as large as the inputs.
   bool channels_last = false;          ///< For weights and floating-point inputs of four or five dimensions.
   std::optional<Attention> attention;  ///< The only kernel that attention may use.
 
   // Only training looks at the rest.
   OptimizerForm optimizer_form = OptimizerForm::kForeach;
-  Loss loss = Loss::kMean;
+  Defaulted<Loss> loss = Defaulted<Loss>::unstated(Loss::kMean);
   bool optimizer_in_backward = false;  ///< Each parameter is updated as soon as it has its gradient.
   bool clip_gradients = false;
   bool keep_gradients = false;          ///< `zero_grad(set_to_none=False)`.
   std::vector<std::string> checkpoint;  ///< Patterns of module paths.
   std::vector<std::string> freeze;      ///< Patterns of module paths or parameter names.
   std::vector<std::string> train_only;  ///< Likewise. It comes before `freeze`.
+  Defaulted<LossOf> loss_of = Defaulted<LossOf>::unstated(LossOf::kFirst);
+
+  /// The output and the loss live until the next ones replace them, in inference too.
+  Defaulted<bool> keep_output = Defaulted<bool>::unstated(false);
+
+  /// The user has said that the file is what runs, and not the Python that it was made from.
+  [[nodiscard]] bool runs_file_itself() const { return runtime.is_stated() && runtime != Runtime::kEager; }
 };
 
 /// `adamw-fused`. The default form has no suffix.

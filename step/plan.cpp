@@ -7,6 +7,7 @@
 
 #include "ir/dtypes.h"
 #include "ir/values.h"
+#include "support/patterns.h"
 #include "support/text.h"
 
 namespace memcast {
@@ -40,7 +41,10 @@ Setup describe_setup(const Program& program, const Workload& workload, const Bou
               .channels_last = step.channels_last,
               .checkpoint = step.checkpoint,
               .freeze = step.freeze,
-              .train_only = step.train_only};
+              .train_only = step.train_only,
+              .steps_given = step.steps.is_stated(),
+              .keep_output = step.keep_output,
+              .loss_of_all_outputs = step.loss_of == LossOf::kAll};
   if (step.attention) setup.attention = name_in(kAttentions, *step.attention);
   if (!workload.allocator.empty()) setup.allocator = workload.allocator;
   for (const TensorArgument& tensor : inputs.tensors) setup.inputs.push_back(describe_input(tensor));
@@ -109,10 +113,28 @@ std::set<std::int64_t> changed_sizes(const Program& program, const BoundInputs& 
 }
 
 bool applies(const Caveat& caveat, const StepOptions& step, const std::set<std::int64_t>& changed) {
-  if (caveat.when == Caveat::When::kAtOtherShapes) {
-    return caveat.size ? changed.contains(*caveat.size) : !changed.empty();
+  if (caveat.is_about_python && step.runs_file_itself()) return false;
+  switch (caveat.when) {
+    case Caveat::When::kInTraining:
+      return step.mode == Mode::kTrain;
+    case Caveat::When::kInInference:
+      return step.mode == Mode::kInference;
+    case Caveat::When::kAtOtherShapes:
+      return caveat.size ? changed.contains(*caveat.size) : !changed.empty();
+    case Caveat::When::kIfCheckpointed:
+      return is_selected(step.checkpoint, caveat.module) && !is_selected(step.checkpoint, caveat.caller);
+    default:
+      return true;
   }
-  return caveat.when == Caveat::When::kAlways || step.mode == Mode::kTrain;
+}
+
+Assumption assume(const Caveat& caveat) {
+  constexpr const char* kWhatToDo =
+      ". Your Python script may take more: only running that script tells. If the file itself is what runs, give "
+      "--runtime script";
+  return {caveat.is_upper_bound ? Confidence::kUpperBound : Confidence::kApproximate,
+          caveat.text + (caveat.is_about_python ? kWhatToDo : ""),
+          caveat.source.empty() && caveat.module.empty() ? std::nullopt : std::optional(caveat.module), caveat.source};
 }
 
 std::vector<Assumption> list_assumptions(const Program& program, const StepOptions& step, const BoundInputs& inputs) {
@@ -122,8 +144,11 @@ std::vector<Assumption> list_assumptions(const Program& program, const StepOptio
   const std::set<std::int64_t> changed = changed_sizes(program, inputs);
   for (const Caveat& caveat : program.provenance.caveats) {
     if (!applies(caveat, step, changed)) continue;
-    assumptions.push_back({caveat.is_upper_bound ? Confidence::kUpperBound : Confidence::kApproximate, caveat.text,
-                           caveat.source.empty() ? std::nullopt : std::optional<std::string>(""), caveat.source});
+    Assumption assumption = assume(caveat);
+    const auto is_same = [&](const Assumption& made) {
+      return made.text == assumption.text && made.source == assumption.source;
+    };
+    if (std::ranges::none_of(assumptions, is_same)) assumptions.push_back(std::move(assumption));
   }
   return assumptions;
 }
@@ -179,8 +204,31 @@ std::string next_step_on_failure(const Program& program, const Setup& setup, con
 
 StepOptions options_in_force(const StepOptions& given) {
   if (given.mode == Mode::kTrain) return given;
-  return {given.mode,       OptimizerKind::kNone, given.dtype,      given.autocast,      given.steps,
-          given.boundaries, given.runtime,        given.accumulate, given.channels_last, given.attention};
+  StepOptions in_force{given.mode,       OptimizerKind::kNone, given.dtype,      given.autocast,      given.steps,
+                       given.boundaries, given.runtime,        given.accumulate, given.channels_last, given.attention};
+  in_force.keep_output = given.keep_output;
+  return in_force;
+}
+
+LoadOptions load_options_for(const Workload& workload) {
+  const StepOptions step = options_in_force(workload.step);
+  return {.method = workload.method,
+          .limits = workload.limits,
+          .mark_modules = step.runtime != Runtime::kOptimized,
+          .keep_names = step.runtime == Runtime::kEager,
+          .keep_arguments = !step.checkpoint.empty(),
+          .stands_for_python = !step.runs_file_itself()};
+}
+
+BadInput failure_of_job(const Timeline& timeline, const std::string& where, const std::string& message,
+                        const std::string& next_step) {
+  const auto says = [&](std::string_view words) { return message.find(words) != std::string::npos; };
+  const bool is_later_pass = timeline.now.step > 1 || timeline.now.micro_batch > 0;
+  if (!is_later_pass || !(says("through the graph a second time") || says("modified by an inplace operation"))) {
+    return {where + message, next_step};
+  }
+  return {where + "the model keeps state from one call to the next, and backward reaches the call before through it",
+          "PyTorch cannot train it as it is. Use --mode inference, or detach that state in forward."};
 }
 
 Plan make_plan(const Program& program, const Workload& workload) {
@@ -188,7 +236,7 @@ Plan make_plan(const Program& program, const Workload& workload) {
   if (program.provenance.is_frozen) refuse_what_freezing_fixed(program, workload.step);
   Plan plan{.inputs = bind_inputs(program, workload.inputs, parse_dtype(workload.step.dtype))};
   plan.profile.setup = describe_setup(program, workload, plan.inputs);
-  plan.profile.assumptions = list_assumptions(program, workload.step, plan.inputs);
+  plan.profile.assumptions = list_assumptions(program, options_in_force(workload.step), plan.inputs);
   plan.profile.warnings = list_warnings(program, workload.step, plan.inputs);
   plan.next_step = next_step_on_failure(program, plan.profile.setup, plan.inputs);
   return plan;

@@ -26,6 +26,13 @@ StepOptions options_in_force(const StepOptions& given);
 /// Throws BadInput.
 Plan make_plan(const Program& program, const Workload& workload);
 
+/// What the model must be loaded with, to run this workload.
+LoadOptions load_options_for(const Workload& workload);
+
+/// The error for what PyTorch raised at the run's present position. `where` goes in front of its message.
+BadInput failure_of_job(const Timeline& timeline, const std::string& where, const std::string& message,
+                        const std::string& next_step);
+
 /// `head (model.py:41)`, for an error at the run's present position.
 std::string locate_failure(const Timeline& timeline, const std::string& source);
 

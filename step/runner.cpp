@@ -9,6 +9,7 @@
 
 #include <functional>
 
+#include "ir/confinement.h"
 #include "ir/dtypes.h"
 #include "ir/values.h"
 #include "step/attribute_watch.h"
@@ -56,9 +57,10 @@ class Runner {
         runs_hooks_(program.schema.name() == "forward"),
         training_(options.mode == Mode::kTrain),
         observer_(observer),
+        timeline_(timeline),
         model_(upload_model(program, options)),
         run_graph_(make_executor(with_checkpoints(model_, options.checkpoint), options.runtime)),
-        loss_of_(options.loss, program.name),
+        loss_of_(options, program.name),
         updater_(options, model_.parameters, [this](const RoleTensor& tensor) { note_update(tensor); }),
         tracker_(model_.modules, model_data_, timeline, observer) {
     choose_trained_parameters(model_.modules, options);
@@ -79,7 +81,8 @@ class Runner {
   }
 
   void step(int number) {
-    const Activity activity(fmt::format("Step {} of {}", number, options_.steps));
+    const Activity activity(options_.steps.is_stated() ? fmt::format("Step {} of {}", number, options_.steps.value())
+                                                       : fmt::format("Step {}", number));
     Position start{.step = number};
     for (int micro_batch = 0; micro_batch < options_.accumulate; ++micro_batch) {
       start.micro_batch = micro_batch;
@@ -98,6 +101,7 @@ class Runner {
     std::optional<Activity> activity;
     if (options_.accumulate > 1)
       activity.emplace(fmt::format("Batch {} of {}", start.micro_batch + 1, options_.accumulate));
+    Confinement::start_pass();
     begin_phase(start, Phase::kForward);
     at::Tensor loss;
     c10::IValue output = forward(loss);
@@ -119,12 +123,16 @@ class Runner {
     c10::IValue output = call_with_hooks();
     tracker_.leave();
 
-    at::Tensor first;
+    kept_output_ = options_.keep_output ? output : c10::IValue();
+
+    std::vector<at::Tensor> tensors;
     for_each_tensor(output, [&](const at::Tensor& tensor) {
-      if (!first.defined()) first = tensor;
+      tensors.push_back(tensor);
       observer_.on_output(tensor);
     });
-    if (training_) loss = loss_of_(first);
+    if (training_) loss = loss_of_(tensors);
+    kept_loss_ = options_.keep_output ? loss : at::Tensor();
+    timeline_.loss_source = loss_of_.source();
     observer_.on_role(loss_of_.target(), {.category = Category::kInputs, .name = "target"});
     return output;
   }
@@ -155,7 +163,7 @@ class Runner {
   }
 
   void note_update(const RoleTensor& made) {
-    observer_.on_role(made.tensor, made.role);
+    for (const at::Tensor& part : dense_parts(made.tensor)) observer_.on_role(part, made.role);
     if (made.role.category == Category::kOptimizer) model_data_.add(made.tensor);
   }
 
@@ -168,7 +176,7 @@ class Runner {
     model_data_.clear();
     const auto add = [&](const at::Tensor& tensor, const Role& role) {
       model_data_.add(tensor);
-      observer_.on_role(tensor, role);
+      for (const at::Tensor& part : dense_parts(tensor)) observer_.on_role(part, role);
     };
     for (const auto& [tensor, role] : model_.parameters) add(tensor, role);
     for (const auto& [tensor, role] : model_.constants) {
@@ -183,6 +191,7 @@ class Runner {
   bool runs_hooks_;
   bool training_;
   StepObserver& observer_;
+  Timeline& timeline_;
   DeviceModel model_;
   Executor run_graph_;
   LossFunction loss_of_;
@@ -190,6 +199,8 @@ class Runner {
   ModelData model_data_;
   CallTracker tracker_;
   torch::jit::Stack inputs_;
+  c10::IValue kept_output_;
+  at::Tensor kept_loss_;
 };
 
 }  // namespace
@@ -201,9 +212,12 @@ void run_steps(const Program& program, const BoundInputs& inputs, const StepOpti
   Runner runner(program, in_force, observer, timeline);
   runner.load(inputs);
   for (int step = 1; step < options.steps; ++step) runner.step(step);
-  const AttributeWatch watch(runner.modules());
-  runner.step(options.steps);
-  timeline.changing_attributes = watch.changed();
+  int step = options.steps;
+  do {
+    const AttributeWatch watch(runner.modules());
+    runner.step(step++);
+    timeline.changing_attributes = watch.changed();
+  } while (!options.steps.is_stated() && observer.wants_another_step());
 }
 
 }  // namespace memcast

@@ -46,12 +46,21 @@ struct Mark {
   Bytes model_bytes = 0;
 };
 
+/// What the loss was made of, which tells what else the user's loop could make of the output.
+struct LossSource {
+  bool is_of_tensor = false;        ///< The model returned no loss of its own.
+  bool may_be_scores = false;       ///< That tensor has a dimension for classes.
+  bool leaves_out_outputs = false;  ///< Others could be trained too.
+};
+
 struct Timeline {
   std::vector<ModuleInfo> modules;
   std::vector<ModuleCall> calls;
   std::vector<Mark> marks;
   Position now;
   std::vector<std::string> changing_attributes;  ///< Those that the last step left otherwise than it found them.
+  std::vector<std::string> warnings;
+  LossSource loss_source;
 
   [[nodiscard]] const Position& stretch(std::size_t index) const {
     return index < marks.size() ? marks[index].stretch : now;

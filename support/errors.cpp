@@ -10,4 +10,9 @@ std::string format_error(std::string_view kind, std::string_view cause, std::str
   return fmt::format("memcast: {}: {}\n  {}\n", kind, printable(cause), printable(next_step));
 }
 
+std::string_view without_json_code(std::string_view message) {
+  if (!message.starts_with("[json.exception")) return message;
+  return trim(message.substr(0, message.find("; last read")).substr(message.find(']') + 1));
+}
+
 }  // namespace memcast

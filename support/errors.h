@@ -20,6 +20,9 @@ class Error : public std::runtime_error {
 /// The cause and the next step, as two lines that are safe for a terminal.
 std::string format_error(std::string_view kind, std::string_view cause, std::string_view next_step);
 
+/// A library's message without the code that nlohmann/json puts in front, and the text that it quotes at the end.
+std::string_view without_json_code(std::string_view message);
+
 /// The file, the inputs or the options are wrong. Exit code 2.
 class BadInput : public Error {
  public:

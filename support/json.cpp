@@ -36,9 +36,7 @@ class Checker final : public Json::json_sax_t {
   }
 
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const Json::exception& error) override {
-    std::string_view reason = error.what();
-    reason.remove_prefix(reason.find("] ") + 2);
-    throw BadInput(fmt::format("{} is not valid JSON: {}", origin_, reason.substr(0, reason.find("; last read"))),
+    throw BadInput(fmt::format("{} is not valid JSON: {}", origin_, without_json_code(error.what())),
                    "Check that it is the right file, and that it is whole.");
   }
 

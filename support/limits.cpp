@@ -48,6 +48,17 @@ CannotTell Limits::breach(Limit limit, std::string_view cause) const {
                       is_size(limit) ? "SIZE" : "NUMBER")};
 }
 
+Limits Limits::with_room_for(Bytes weights) const {
+  constexpr Bytes kCudaLibraries = 2 * kGiB;
+  constexpr Bytes kReadInASecond = 64 * kMiB;
+  Limits roomy = *this;
+  roomy.host_memory += (2 * std::min(weights, kMostBytes)) + kCudaLibraries;
+  for (const Limit time : {&Limits::load_seconds, &Limits::seconds}) {
+    roomy.*time = std::min(this->*time, kMostBytes) + (weights / kReadInASecond);
+  }
+  return roomy;
+}
+
 std::string Limits::describe() const {
   std::vector<std::string> parts;
   parts.reserve(kLimits.size());

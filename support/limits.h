@@ -26,6 +26,9 @@ struct Limits {
   /// `cause` is followed by the limit's value, and the next step says how to raise it.
   [[nodiscard]] CannotTell breach(Limit limit, std::string_view cause) const;
 
+  /// For a run on a real card, which reads and converts this many bytes of weights, and loads CUDA's libraries.
+  [[nodiscard]] Limits with_room_for(Bytes weights) const;
+
   /// `iterations=200000, depth=500, ...`
   [[nodiscard]] std::string describe() const;
 };

@@ -5,6 +5,7 @@
 #include <array>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 namespace memcast {
@@ -13,7 +14,7 @@ template <class Value>
 using Named = std::pair<std::string_view, Value>;
 
 template <class Value, std::size_t kCount>
-std::string name_in(const std::array<Named<Value>, kCount>& names, Value value) {
+std::string name_in(const std::array<Named<Value>, kCount>& names, std::type_identity_t<Value> value) {
   return std::string(std::ranges::find(names, value, &Named<Value>::second)->first);
 }
 

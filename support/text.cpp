@@ -29,6 +29,13 @@ std::size_t printable_length(std::string_view text) {
   return point < kLowest.at(length - 2) || is_no_character ? 0 : length;
 }
 
+/// Runners look for `::` after any kind of space at the start of a line, and for the others anywhere in it.
+bool starts_ci_command(std::string_view rest, std::string_view before) {
+  const auto is_visible = [](char letter) { return letter > ' '; };
+  return rest.starts_with("##[") || rest.starts_with("##vso[") ||
+         (rest.starts_with("::") && std::ranges::none_of(before, is_visible));
+}
+
 /// How many letters must be put in, taken out or replaced.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
@@ -71,7 +78,7 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 std::string printable(std::string_view text) {
   std::string safe;
   while (!text.empty()) {
-    const std::size_t length = printable_length(text);
+    const std::size_t length = starts_ci_command(text, safe) ? 0 : printable_length(text);
     if (length > 0) {
       safe += text.substr(0, length);
     } else {

@@ -23,7 +23,7 @@ std::optional<Number> to_number(std::string_view text) {
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 /// `text` with control characters and broken UTF-8 written as `\xNN`, so that a name from a model file cannot
-/// drive the terminal.
+/// drive the terminal. So is the start of what a CI runner would obey in a log: `::error::` or `##[error]`.
 std::string printable(std::string_view text);
 
 /// `8x128`, or `scalar` for no dimensions.

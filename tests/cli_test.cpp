@@ -79,7 +79,7 @@ TEST_CASE("a file that is not TorchScript is named for what it is") {
   check_refusal(refusal_of("hello"), 2, "is neither TorchScript nor");
   check_refusal(refusal_of(whole.substr(0, whole.size() / 2)), 2, "cut short");
   whole.replace(whole.find("__torch__"), 9, "__broke__");
-  check_refusal(refusal_of(whole), 2, "cannot load");
+  check_refusal(refusal_of(whole), 2, "does not match its checksum");
 }
 
 TEST_CASE("a wrong shape or option gets a short error and exit 2") {

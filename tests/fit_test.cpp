@@ -12,7 +12,7 @@ namespace {
 
 /// The input takes 16 MiB for each B, and so does the output. Both fill their segments.
 Outcome run_fit(Words options, const std::string& forward = "(self, x): return x * 2") {
-  options.insert(options.end(), {"--input-shape", "Bx4096x1024", "--mode", "inference"});
+  options.insert(options.end(), {"--input-shape", "Bx4096x1024", "--mode", "inference", "--keep-output=false"});
   return run_on("fit", save({.forward = forward}), options);
 }
 

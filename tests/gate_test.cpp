@@ -19,7 +19,7 @@ std::filesystem::path repeater(int copies, const std::string& file = "model.pt")
 }
 
 Outcome run_gate(const std::filesystem::path& model, Words options, const std::string& shape = "1024x1024") {
-  options.insert(options.end(), {"--input-shape", shape, "--mode", "inference", "--gpu", "t4"});
+  options.insert(options.end(), {"--input-shape", shape, "--mode", "inference", "--gpu", "t4", "--keep-output=false"});
   return run_on("gate", model, options);
 }
 

@@ -1,4 +1,5 @@
 // What must hold for any input, tried on many that a fixed seed draws.
+#include <boost/crc.hpp>
 #include <catch2/catch_test_macros.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -8,7 +9,12 @@
 
 #include "estimator/allocator/caching_allocator.h"
 #include "ir/input_spec.h"
+#include "ir/private_paths.h"
+#include "ir/python_differences.h"
+#include "ir/recorded_names.h"
+#include "ir/sparse_archive.h"
 #include "ir/sparse_file.h"
+#include "ir/zip_directory.h"
 #include "report/render.h"
 
 namespace memcast {
@@ -179,4 +185,56 @@ TEST_CASE("the allocator's blocks never overlap, and its counters add up") {
 }
 
 }  // namespace
+TEST_CASE("a ZIP directory gives each record's checksum, also past four gibibytes") {
+  Dice dice;
+  for (int round = 0; round < kRounds / 10; ++round) {
+    SparseArchiveWriter writer;
+    ZipDirectory written;
+    for (auto count = dice.below(8); count > 0; --count) {
+      const std::string name = fmt::format("{}{}", count, dice.text({"a", "/b", "é"}));
+      const std::string contents = "more than a few bytes" + dice.text();
+      boost::crc_32_type checksum;
+      checksum.process_bytes(contents.data(), contents.size());
+      ZipEntry& entry = written["archive/" + name];
+      if (dice.coin()) entry = {checksum.checksum(), dice.coin()};
+      entry.checksum == 0 ? writer.add_hole(name, static_cast<std::size_t>(dice.size(36)) + 1)
+                          : writer.add(name, contents, entry.is_compressed);
+    }
+    const SparseFile file = writer.finish();
+    const ZipDirectory read = read_zip_directory(file.size, [&](std::uint64_t offset, std::size_t most) {
+                                std::string bytes(std::min<std::uint64_t>(most, file.size - offset), '\0');
+                                file.copy_extents(offset, bytes);
+                                return bytes;
+                              }).value_or(ZipDirectory());
+    for (const auto& [name, entry] : written) REQUIRE(read.at(name) == entry);
+  }
+}
+
+TEST_CASE("a source line loses its folders, and nothing else") {
+  Dice dice;
+  for (int round = 0; round < kRounds; ++round) {
+    const std::string folders =
+        dice.pick({"/home/", "C:\\Users\\", "../"}) + dice.text({"eve", " ", "(2)", "/", "é"}) + '/';
+    const char* pattern = dice.coin() ? "{}m.py(7): forward\n" : "  File \"{}m.py\", line 7, in forward\n    a / b";
+    REQUIRE(without_folders(fmt::format(fmt::runtime(pattern), folders)) ==
+            fmt::format(fmt::runtime(pattern), std::string(folders.size(), '/')));
+    REQUIRE(without_folders(folders + "torch/nn/m.py").ends_with("///torch/m.py"));
+  }
+}
+
+TEST_CASE("a line of Python shows the names that it binds and the arguments that it passes") {
+  Dice dice;
+  for (int round = 0; round < kRounds; ++round) {
+    const std::string names = dice.pick({"x", "out_1", "a, b"});
+    std::vector<std::string> arguments(static_cast<std::size_t>(dice.below(6)) + 1);
+    for (std::string& argument : arguments) argument = dice.pick({"x", "x.detach() * 2", "mask=f(y)", "a == b"});
+    const std::string call = fmt::format("self.block({})", fmt::join(arguments, ", "));
+    REQUIRE(assigned_names(fmt::format("{} = {}", names, call)) == names);
+    REQUIRE(assigned_names("return " + call).empty());
+    REQUIRE(most_arguments_in(call) == arguments.size());
+    REQUIRE_FALSE(most_arguments_in(call.substr(0, call.size() - 1)));
+    REQUIRE_FALSE(most_arguments_in("f(x, *" + call + ")"));
+  }
+}
+
 }  // namespace memcast

@@ -9,8 +9,9 @@
 #include <ctime>
 #include <memory>
 
+#include "ir/confinement.h"
 #include "ir/failure.h"
-#include "ir/quiet_scope.h"
+#include "ir/nodes.h"
 #include "step/curve.h"
 #include "step/plan.h"
 #include "step/runner.h"
@@ -23,15 +24,53 @@ namespace {
 
 using Sample = MemoryMonitor::Sample;
 
+constexpr int kMostSteps = 10;  // Unless the user gives their number.
+
+std::vector<cuda::Counters> peaks_by_step(const Timeline& timeline, std::span<const Sample> samples) {
+  std::vector<cuda::Counters> by_step(static_cast<std::size_t>(timeline.now.step) + 1);
+  for (std::size_t index = 0; index < samples.size(); ++index) {
+    by_step[static_cast<std::size_t>(timeline.stretch(index).step)].raise_to(samples[index].peak);
+  }
+  return by_step;
+}
+
+Bytes bytes_of_weights(const Program& program) {
+  Bytes bytes = 0;
+  const auto add = [&](const at::Tensor& tensor) {
+    if (tensor.has_storage()) bytes = std::min(bytes + static_cast<Bytes>(tensor.storage().nbytes()), kMostBytes);
+  };
+  for (const c10::IValue& attribute : program.root.attributes()) for_each_tensor(attribute, add);
+  for_each_constant(*program.graph, add);
+  return bytes;
+}
+
 /// Gives the monitor a sample for each stretch between two marks.
 class MonitoringObserver final : public StepObserver {
  public:
-  MonitoringObserver(MemoryMonitor& monitor, const BoundaryEvents& events) : monitor_(monitor), events_(events) {}
+  MonitoringObserver(MemoryMonitor& monitor, const BoundaryEvents& events, const Timeline& timeline)
+      : monitor_(monitor), events_(events), timeline_(timeline) {}
 
   void on_mark(const Mark& mark) override {
     monitor_.finish();
     events_.announce(mark);
     monitor_.start();
+  }
+
+  /// Only one more step shows that the figures have settled. That one is then left out of the profile.
+  bool wants_another_step() override {
+    const std::vector<cuda::Counters> peaks = peaks_by_step(timeline_, monitor_.samples());
+    cuda::Counters before;
+    for (const cuda::Counters& step : std::span(peaks).first(peaks.size() - 1)) before.raise_to(step);
+    has_spare_step_ = timeline_.now.step > kUsualSteps && peaks.back().allocated <= before.allocated &&
+                      peaks.back().reserved <= before.reserved;
+    if (has_spare_step_) return false;
+    statistics_ = cuda::read_statistics();
+    return timeline_.now.step < kMostSteps;
+  }
+
+  /// Those from before the spare step, if there was one.
+  [[nodiscard]] std::optional<cuda::Statistics> settled_statistics() const {
+    return has_spare_step_ ? std::optional(statistics_) : std::nullopt;
   }
 
   void on_role(const at::Tensor& /*tensor*/, const Role& /*role*/) override {}
@@ -40,6 +79,9 @@ class MonitoringObserver final : public StepObserver {
  private:
   MemoryMonitor& monitor_;
   const BoundaryEvents& events_;
+  const Timeline& timeline_;
+  bool has_spare_step_ = false;
+  cuda::Statistics statistics_;
 };
 
 std::unique_ptr<MemoryMonitor> make_monitor(const MeasureOptions& options) {
@@ -54,7 +96,7 @@ OutOfMemory explain(const std::exception& error, const Timeline& timeline, const
   const bool is_out_of_memory = failure.message.find("out of memory") != std::string::npos ||
                                 failure.message.find("ALLOC_FAILED") != std::string::npos;
   if (!is_out_of_memory) {
-    throw BadInput(fmt::format("{}: {}", locate_failure(timeline, failure.source), failure.message), next_step);
+    throw failure_of_job(timeline, locate_failure(timeline, failure.source) + ": ", failure.message, next_step);
   }
   OutOfMemory refusal = cuda::last_refusal().value_or(OutOfMemory());
   refusal.place = timeline.place_of(timeline.now);
@@ -62,13 +104,11 @@ OutOfMemory explain(const std::exception& error, const Timeline& timeline, const
 }
 
 void add_peaks(Profile& profile, Measurement& measurement, const Timeline& timeline, std::span<const Sample> samples) {
-  std::vector<cuda::Counters> by_step(static_cast<std::size_t>(timeline.now.step) + 1);
+  const std::vector<cuda::Counters> by_step = peaks_by_step(timeline, samples);
   cuda::Counters peak;
   for (std::size_t index = 0; index < samples.size(); ++index) {
-    const Position& stretch = timeline.stretch(index);
-    if (samples[index].peak.allocated > peak.allocated) profile.peak.place = timeline.place_of(stretch);
+    if (samples[index].peak.allocated > peak.allocated) profile.peak.place = timeline.place_of(timeline.stretch(index));
     peak.raise_to(samples[index].peak);
-    by_step[static_cast<std::size_t>(stretch.step)].raise_to(samples[index].peak);
   }
   profile.peak = {.allocated = peak.allocated,
                   .active = peak.active,
@@ -103,26 +143,26 @@ void add_setup(Profile& profile, const Workload& workload, const MeasureOptions&
   if (options.sampling_interval) {
     profile.assumptions.push_back({.text = "no peak falls between two polls of the sampling monitor"});
   }
-  for (const char* variable : {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF", "CUBLAS_WORKSPACE_CONFIG"}) {
-    const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
-    if (value != nullptr && *value != '\0') {
-      profile.warnings.push_back(fmt::format("{}={} was set, and predictions do not read it", variable, value));
-    }
+  const char* workspace = std::getenv("CUBLAS_WORKSPACE_CONFIG");  // NOLINT(concurrency-mt-unsafe)
+  if (workspace != nullptr && *workspace != '\0') {
+    profile.warnings.push_back(
+        fmt::format("CUBLAS_WORKSPACE_CONFIG={} was set, and predictions do not read it", workspace));
   }
 }
 
 }  // namespace
 
-Profile measure(const std::filesystem::path& model, const Workload& workload, const MeasureOptions& options) {
+Profile measure(const std::filesystem::path& model, const Workload& given, const MeasureOptions& options) {
+  Workload workload = given;
+  if (!options.observers.empty()) workload.step.steps = given.step.steps.value();  // They would hear of a spare step.
   if (workload.step.runtime == Runtime::kEager) {
     throw BadInput("eager Python cannot be measured from a file", "Leave out --runtime eager.");
   }
   const std::unique_ptr<MemoryMonitor> monitor = make_monitor(options);
-  const Program program = load_program(model, {.method = workload.method,
-                                               .limits = workload.limits,
-                                               .read_weights = true,
-                                               .mark_modules = workload.step.runtime == Runtime::kScript,
-                                               .keep_arguments = !workload.step.checkpoint.empty()});
+  LoadOptions loading = load_options_for(workload);
+  loading.read_weights = true;
+  loading.stands_for_python = false;
+  const Program program = load_program(model, loading);
   Plan plan = make_plan(program, workload);
   Profile profile = std::move(plan.profile);
   Measurement measurement{.device = cuda::describe_device(),
@@ -135,26 +175,37 @@ Profile measure(const std::filesystem::path& model, const Workload& workload, co
   const cuda::Statistics before = cuda::read_statistics();
   Timeline timeline;
   const BoundaryEvents events(program, workload.step, timeline, options.observers);
-  MonitoringObserver observer(*monitor, events);
+  MonitoringObserver observer(*monitor, events, timeline);
   const double start = MemoryMonitor::now();
+  const Confinement confinement(workload.limits.with_room_for(bytes_of_weights(program)), &Limits::seconds);
   try {
-    const QuietScope quiet;
     monitor->start();
     run_steps(program, plan.inputs, workload.step, observer, timeline);
-  } catch (const Error&) {
-    throw;
   } catch (const std::exception& error) {
+    confinement.rethrow_refusal(locate_failure(timeline, read_failure(error).source));
+    if (dynamic_cast<const Error*>(&error) != nullptr) throw;
     profile.out_of_memory = explain(error, timeline, plan.next_step);
     // Unless an observer ran out, between two stretches.
     if (monitor->is_started()) monitor->finish();
   }
 
-  const cuda::Statistics after = cuda::read_statistics();
+  const cuda::Statistics after = observer.settled_statistics().value_or(cuda::read_statistics());
+  std::span samples(monitor->samples());
+  if (observer.settled_statistics()) {
+    std::erase_if(timeline.marks, [&](const Mark& mark) { return mark.stretch.step == timeline.now.step; });
+    samples = samples.first(timeline.marks.size());
+    --timeline.now.step;
+  } else if (!workload.step.steps.is_stated() && profile.fits()) {
+    profile.assumptions.push_back(
+        {.text = "the last step still raised the peak, so later ones may take more. Try more --steps"});
+  }
+  profile.setup.steps = std::max(profile.setup.steps, timeline.now.step);
+  std::ranges::copy(timeline.warnings, std::back_inserter(profile.warnings));
   profile.kind = Kind::kMeasured;
   profile.malloc_retries = after.retries - before.retries;
   measurement.out_of_memory_events = after.out_of_memory_events - before.out_of_memory_events;
-  add_peaks(profile, measurement, timeline, monitor->samples());
-  add_curve(profile, timeline, monitor->samples(), start, workload.step.boundaries);
+  add_peaks(profile, measurement, timeline, samples);
+  add_curve(profile, timeline, samples, start, workload.step.boundaries);
   add_setup(profile, workload, options, measurement.device);
   profile.measurement = std::move(measurement);
   return profile;

@@ -38,6 +38,6 @@ struct MeasureOptions {
 /// Running out of memory is a result, with the curve so far. Throws BadInput or CannotTell.
 ///
 /// The figures are the whole process's: they include its other tensors, and cuBLAS's workspaces from earlier work.
-Profile measure(const std::filesystem::path& model, const Workload& workload, const MeasureOptions& options = {});
+Profile measure(const std::filesystem::path& model, const Workload& given, const MeasureOptions& options = {});
 
 }  // namespace memcast

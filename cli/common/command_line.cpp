@@ -51,7 +51,7 @@ int run_command_line(CLI::App& app, std::vector<std::string> arguments, const Co
   } catch (const std::bad_alloc&) {
     return fail(console, kCannotTell, "this machine ran out of memory", "Try fewer --steps, or a larger machine.");
   } catch (const std::exception& error) {
-    return fail(console, kCannotTell, split(error.what(), '\n').front(),
+    return fail(console, kCannotTell, split(without_json_code(error.what()), '\n').front(),
                 "This is a fault in memcast. Please report it, with the model and the command.");
   }
 }

@@ -49,8 +49,12 @@ void add_dtype(CLI::App& command, const std::string& flag, std::optional<std::st
   add_text(command, flag, fmt::format("{{{}}}", fmt::join(allowed, ",")), take, help);
 }
 
-void add_count(CLI::App& command, const std::string& flag, int& count, const std::string& help) {
-  command.add_option(flag, count, help)->check(CLI::Range(1, kMostSteps))->type_name("")->capture_default_str();
+template <class Count>
+CLI::Option* add_count(CLI::App& command, const std::string& flag, Count& count, const std::string& help) {
+  return command.add_option_function<int>(
+                    flag, [&count](int given) { count = given; }, help)
+      ->check(CLI::Range(1, kMostSteps))
+      ->type_name("");
 }
 
 void set_dimension(Dimensions& dimensions, const std::string& assignment) {
@@ -79,8 +83,12 @@ void add_step_options(CLI::App& command, StepOptions& step) {
   add_choice(command, "--mode", step.mode, kModes, "Train, or run forward without gradients");
   add_dtype(command, "--dtype", step.dtype, {"float32", "float16", "bfloat16", "float64"}, "Cast the weights");
   add_dtype(command, "--autocast", step.autocast, {"float16", "bfloat16"}, "Run forward under torch.autocast");
-  add_count(command, "--steps", step.steps, "Optimizer state first exists in the second");
-  add_count(command, "--accumulate", step.accumulate, "Micro-batches in a step, each as large as the inputs");
+  add_count(command, "--steps", step.steps, "By default two, and more until the figures have settled");
+  add_count(command, "--accumulate", step.accumulate, "Micro-batches in a step, each as large as the inputs")
+      ->default_str("1");
+  command.add_flag_function(
+      "--keep-output", [&](std::int64_t count) { step.keep_output = count > 0; },
+      "Keep the output and the loss until the next ones replace them, as most loops do");
   command.add_flag("--channels-last", step.channels_last, "For weights and inputs of four or five dimensions");
   add_choice(command, "--attention", step.attention, kAttentions, "Allow only this kernel, as sdpa_kernel does");
   add_choice(command, "--runtime", step.runtime, kRuntimes,
@@ -126,6 +134,7 @@ void add_training_options(CLI::App& command, StepOptions& step) {
   command.add_flag("--clip-gradients", step.clip_gradients, "Call clip_grad_norm_ before the optimizer");
   command.add_flag("--keep-gradients", step.keep_gradients, "Call zero_grad(set_to_none=False)");
   add_choice(command, "--loss", step.loss, kLosses, "What is made of the first output, unless that is a loss already");
+  add_choice(command, "--loss-of", step.loss_of, kLossOfs, "Whether the other outputs are trained too");
   add_patterns(command, "--checkpoint", step.checkpoint, "Recompute these modules in backward: 'blocks.*'");
   add_patterns(command, "--freeze", step.freeze, "Train none of these modules or parameters");
   add_patterns(command, "--train-only", step.train_only, "Train only these: '*lora*'");
@@ -172,7 +181,7 @@ void add_workload_options(CLI::App& command, Workload& workload) {
       workload.allocator = std::move(settings);
     };
     add_text(command, "--allocator", "SETTINGS", take_settings,
-             "As in PYTORCH_CUDA_ALLOC_CONF: expandable_segments:True");
+             "Such as expandable_segments:True. By default those of PYTORCH_CUDA_ALLOC_CONF or PYTORCH_ALLOC_CONF");
     add_text(
         command, "--usable-memory", "SIZE",
         [&](const std::string& size) { workload.usable_memory = parse_bytes(size); },
@@ -206,8 +215,8 @@ std::vector<std::string> job_words(const CLI::App& command, const std::set<std::
     if (option->get_group() != kJobGroup || left_out.contains(option->get_name())) continue;
     if (option->get_items_expected_max() > 0) {
       for (const std::string& text : option->results()) words.insert(words.end(), {option->get_name(), text});
-    } else if (option->count() > 0 && option->as<bool>()) {
-      words.push_back(option->get_name());
+    } else if (option->count() > 0) {
+      words.push_back(option->get_name() + (option->as<bool>() ? "" : "=false"));
     }
   }
   return words;

@@ -23,7 +23,7 @@ CLI::Option* add_text(CLI::App& command, const std::string& flag, const std::str
 void add_repeated(CLI::App& command, const std::string& flag, const std::string& kind_of_text,
                   const std::function<void(const std::string&)>& take, const std::string& help);
 
-/// An option that takes one of the names. `value` is a Value, or an optional one.
+/// An option that takes one of the names. `value` is a Value, or an optional or defaulted one.
 template <class Target, class Value, std::size_t kCount>
 CLI::Option* add_choice(CLI::App& command, const std::string& flag, Target& value,
                         const std::array<Named<Value>, kCount>& choices, const std::string& help) {
@@ -37,7 +37,7 @@ CLI::Option* add_choice(CLI::App& command, const std::string& flag, Target& valu
       add_text(command, flag, "", choose, help)->transform(CLI::IsMember(names, [](const std::string& name) {
         return lowercase(trim(name));
       }));
-  if constexpr (std::is_same_v<Target, Value>) option->default_str(name_in(choices, value));
+  if constexpr (std::is_convertible_v<Target, Value>) option->default_str(name_in(choices, value));
   return option;
 }
 

@@ -42,12 +42,20 @@ std::vector<Setting> split_settings(std::string_view text) {
   return settings;
 }
 
+/// These are for pinned host memory, for locking and for CUDA graphs.
+bool changes_no_figure(const Setting& setting) {
+  return setting.name.starts_with("pinned_") || setting.name == "release_lock_on_cudamalloc" ||
+         setting.name == "graph_capture_record_stream_reuse" ||
+         (setting.name == "backend" && setting.value == "native");
+}
+
 std::size_t interval_of(Bytes size) {
   const auto mebibytes = static_cast<std::uint64_t>(std::max<Bytes>(size / kMiB, 1));
   return std::min(static_cast<std::size_t>(std::bit_width(mebibytes)), AllocatorSettings().divisions.size()) - 1;
 }
 
 /// Either one number, or `[256:1,512:2,>:8]`: the first also holds for smaller sizes, and `>` for all that are left.
+/// Only such a count may be zero.
 void read_divisions(const Setting& setting, std::span<Bytes> divisions) {
   constexpr std::string_view kWanted = "a power of two, or one for each size in MiB: [256:1,512:2,>:8]";
   const auto power_of_two = [&](std::string_view text) {
@@ -55,8 +63,12 @@ void read_divisions(const Setting& setting, std::span<Bytes> divisions) {
     if (!number || std::popcount(*number) > 1) setting.refuse(kWanted);
     return static_cast<Bytes>(number.value_or(0));
   };
+  const auto above_zero = [&](std::string_view text) {
+    if (power_of_two(text) == 0) setting.refuse(kWanted);
+    return power_of_two(text);
+  };
   if (!setting.value.starts_with('[') || !setting.value.ends_with(']')) {
-    std::ranges::fill(divisions, power_of_two(setting.value));
+    std::ranges::fill(divisions, above_zero(setting.value));
     return;
   }
   std::size_t done = 0;
@@ -65,7 +77,7 @@ void read_divisions(const Setting& setting, std::span<Bytes> divisions) {
       std::ranges::fill(divisions.subspan(std::max<std::size_t>(done, 1)), power_of_two(count));
       continue;
     }
-    const std::size_t interval = interval_of(power_of_two(size) * kMiB);
+    const std::size_t interval = interval_of(above_zero(size) * kMiB);
     std::ranges::fill(divisions.first(interval + 1).subspan(done == 0 ? 0 : interval), power_of_two(count));
     done = interval + 1;
   }
@@ -91,11 +103,21 @@ AllocatorSettings parse_allocator_settings(std::string_view text) {
       settings.max_split_size = std::min(mebibytes, kMostBytes / kMiB) * kMiB;
     } else if (setting.name == "roundup_power2_divisions") {
       read_divisions(setting, settings.divisions);
-    } else if (setting.name != "backend" || setting.value != "native") {
+    } else if (!changes_no_figure(setting)) {
       settings.not_modelled.emplace_back(setting.name);
     }
   }
   return settings;
+}
+
+std::string bearing_settings(std::string_view text) {
+  std::string kept;
+  for (const Setting& setting : split_settings(text)) {
+    if (!changes_no_figure(setting))
+      kept += fmt::format("{}{}:{}", kept.empty() ? "" : ",", setting.name, setting.value);
+  }
+  std::erase(kept, ' ');
+  return kept;
 }
 
 }  // namespace memcast

@@ -24,7 +24,7 @@ struct AllocatorSettings {
   /// Among free blocks of one size, in place of the lowest address. PyTorch's release decides it, and not the user.
   bool prefers_oldest_segment = false;
 
-  std::vector<std::string> not_modelled;  ///< The other settings that were given.
+  std::vector<std::string> not_modelled;  ///< The other settings that were given, and can change a figure.
 
   /// The size of block that a request needs.
   [[nodiscard]] Bytes round(Bytes requested) const;
@@ -32,5 +32,8 @@ struct AllocatorSettings {
 
 /// Reads `expandable_segments:True,max_split_size_mb:128`. Throws BadInput.
 AllocatorSettings parse_allocator_settings(std::string_view text);
+
+/// The same text without spaces, and without the settings that change no figure of the GPU.
+std::string bearing_settings(std::string_view text);
 
 }  // namespace memcast

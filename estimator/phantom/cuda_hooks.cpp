@@ -23,8 +23,10 @@ struct PhantomHooks final : at::CUDAHooksInterface {
 
   [[nodiscard]] bool hasCuDNN() const override { return true; }
   [[nodiscard]] bool compiledWithCuDNN() const override { return true; }
-  [[nodiscard]] long versionCuDNN() const override { return modelled_release().cudnn_version; }
-  [[nodiscard]] long versionRuntimeCuDNN() const override { return modelled_release().cudnn_version; }
+  [[nodiscard]] long versionCuDNN() const override {
+    return PhantomDevice::is_plugged_in() ? PhantomDevice::current().platform().cudnn_version : cudnn_version_of({});
+  }
+  [[nodiscard]] long versionRuntimeCuDNN() const override { return versionCuDNN(); }
   [[nodiscard]] double batchnormMinEpsilonCuDNN() const override { return 0; }
   [[nodiscard]] bool supportsDilatedConvolutionWithCuDNN() const override { return true; }
   [[nodiscard]] bool supportsDepthwiseConvolutionWithCuDNN() const override { return true; }

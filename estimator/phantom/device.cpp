@@ -49,8 +49,8 @@ class PhantomDevice::Allocator final : public c10::Allocator {
   }
 };
 
-PhantomDevice::PhantomDevice(const Card& card, const RuleBook& rules)
-    : card_(card),
+PhantomDevice::PhantomDevice(Platform platform, const RuleBook& rules)
+    : platform_(std::move(platform)),
       rules_(rules),
       first_serial_(next_serial),
       was_multithreaded_(c10::AutogradState::get_tls_state().get_multithreading_enabled()) {
@@ -73,6 +73,8 @@ PhantomDevice& PhantomDevice::current() {
   if (active_device == nullptr) throw std::runtime_error("the GPU is used outside forward and backward");
   return *active_device;
 }
+
+bool PhantomDevice::is_plugged_in() { return active_device != nullptr; }
 
 c10::Allocator* PhantomDevice::allocator() {
   static Allocator instance;
@@ -111,6 +113,10 @@ void PhantomDevice::note_kernel(std::string_view name) {
 
 void PhantomDevice::doubt(std::string reason) {
   if (std::ranges::find(doubts_, reason) == doubts_.end()) doubts_.push_back(std::move(reason));
+}
+
+void PhantomDevice::warn(std::string text) {
+  if (std::ranges::find(warnings_, text) == warnings_.end()) warnings_.push_back(std::move(text));
 }
 
 void PhantomDevice::refuse(const CannotTell& error) {

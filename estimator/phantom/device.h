@@ -21,8 +21,8 @@ namespace memcast {
 class Guesses;
 class KnownValues;
 
-/// While one exists, "cuda" is this card, and what it allocates is traced. There is one at a time, and all work on
-/// it happens on the thread that made it.
+/// While one exists, "cuda" is this card, and what it allocates is traced. There is one at a time, and one thread
+/// at a time works on it.
 class PhantomDevice {
  public:
   enum class Workspace : std::uint8_t { kCublas, kCublasLt, kCudnnDropout };
@@ -33,15 +33,24 @@ class PhantomDevice {
     std::string_view workspace_of;  ///< The library that keeps it, if one does.
   };
 
-  PhantomDevice(const Card& card, const RuleBook& rules);
+  /// What decides a kernel's memory, besides its arguments.
+  struct Platform {
+    Card card;
+    long cudnn_version = 0;
+    bool flattens_recurrent_weights = false;  ///< As Python's `.cuda()` does. A file's stay apart.
+  };
+
+  PhantomDevice(Platform platform, const RuleBook& rules);
   ~PhantomDevice();
   PhantomDevice(const PhantomDevice&) = delete;
   PhantomDevice& operator=(const PhantomDevice&) = delete;
 
   static PhantomDevice& current();
+  [[nodiscard]] static bool is_plugged_in();
   static c10::Allocator* allocator();
 
-  [[nodiscard]] const Card& card() const { return card_; }
+  [[nodiscard]] const Platform& platform() const { return platform_; }
+  [[nodiscard]] const Card& card() const { return platform_.card; }
   [[nodiscard]] const RuleBook& rules() const { return rules_; }
   [[nodiscard]] const Trace& trace() const { return trace_; }
   [[nodiscard]] const std::vector<Allocation>& allocations() const { return allocations_; }
@@ -67,6 +76,10 @@ class PhantomDevice {
   void doubt(std::string reason);
   [[nodiscard]] const std::vector<std::string>& doubts() const { return doubts_; }
 
+  /// Tells the user of something that the figures do count. Each is kept once.
+  void warn(std::string text);
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+
   /// Throws `error` and keeps it, since the interpreter rethrows exceptions as plain text.
   [[noreturn]] void refuse(const CannotTell& error);
   [[nodiscard]] const std::optional<CannotTell>& refusal() const { return refusal_; }
@@ -77,7 +90,7 @@ class PhantomDevice {
   std::size_t allocate(std::size_t bytes);
   void release(std::size_t storage);
 
-  const Card& card_;
+  Platform platform_;
   const RuleBook& rules_;
   std::size_t first_serial_;
   bool was_multithreaded_;
@@ -87,6 +100,7 @@ class PhantomDevice {
   std::set<std::pair<Workspace, bool>> workspaces_;
   std::set<std::string_view> kernels_run_;
   std::vector<std::string> doubts_;
+  std::vector<std::string> warnings_;
   std::optional<CannotTell> refusal_;
   std::unique_ptr<KnownValues> values_;
   std::unique_ptr<Guesses> guesses_;

@@ -47,12 +47,12 @@ DispatchKey key_of(RuleBook::Base base) {
 }
 
 void run_base(const RuleBook::Entry& entry, const OperatorHandle& op, Stack& stack) {
-  op.redispatchBoxed(c10::DispatchKeySet(key_of(entry.base)), &stack);
+  const DispatchKey key = entry.name.starts_with(RuleBook::kSparse) ? DispatchKey::SparseCPU : key_of(entry.base);
+  op.redispatchBoxed(c10::DispatchKeySet(key), &stack);
 }
 
-void run_on_phantom(const OperatorHandle& op, Stack* stack) {
+void run_kernel(const std::string& name, const OperatorHandle& op, Stack* stack) {
   PhantomDevice& device = PhantomDevice::current();
-  const std::string name = short_name(op.operator_name());
   const auto found = device.rules().entries().find(name);
   if (found == device.rules().entries().end()) device.refuse(no_rule_for(name));
   const RuleBook::Entry& entry = found->second;
@@ -77,6 +77,22 @@ void run_on_phantom(const OperatorHandle& op, Stack* stack) {
   call.finish(*stack);
 }
 
+void run_on_phantom(const OperatorHandle& op, Stack* stack) { run_kernel(short_name(op.operator_name()), op, stack); }
+
+void run_on_sparse(const OperatorHandle& op, Stack* stack) {
+  run_kernel(std::string(RuleBook::kSparse) + short_name(op.operator_name()), op, stack);
+}
+
+void route_sparse_to_phantom() {
+  auto& aten = *new torch::Library(torch::Library::IMPL, "aten", DispatchKey::SparseCUDA, __FILE__, __LINE__);
+  for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {
+    const auto op = c10::Dispatcher::singleton().findOp(name);
+    if (op && name.name.starts_with(kAten) && op->hasKernelForDispatchKey(DispatchKey::SparseCPU)) {
+      aten.impl(short_name(name).c_str(), torch::CppFunction::makeFromBoxedFunction<run_on_sparse>());
+    }
+  }
+}
+
 }  // namespace
 
 std::string short_name(const c10::OperatorName& name) {
@@ -96,8 +112,10 @@ void route_cuda_to_phantom(const RuleBook& rules) {
   auto& aten = *new torch::Library(torch::Library::IMPL, "aten", DispatchKey::CUDA, __FILE__, __LINE__);
   any.fallback(torch::CppFunction::makeFromBoxedFunction<run_on_phantom>());
 
+  route_sparse_to_phantom();
   // A composite kernel wins over the fallback, without a word, so these operators need a kernel of their own.
   for (const auto& [name, entry] : rules.entries()) {
+    if (name.starts_with(RuleBook::kSparse)) continue;
     const auto op = c10::Dispatcher::singleton().findOp(torch::jit::parseName(fmt::format("{}{}", kAten, name)));
     if (op && is_composite(*op)) {
       aten.impl(std::string(name).c_str(), torch::CppFunction::makeFromBoxedFunction<run_on_phantom>());

@@ -31,6 +31,9 @@ class RuleBook {
     std::function<boxing::Values(std::span<const c10::IValue>)> rule;  ///< Runs after the base.
   };
 
+  /// In front of an operator's name, for its kernel for sparse tensors.
+  static constexpr std::string_view kSparse = "sparse/";
+
   /// Starts from what the modelled release has for each operator.
   RuleBook();
 

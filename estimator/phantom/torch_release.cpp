@@ -1,10 +1,13 @@
 #include "estimator/phantom/torch_release.h"
 
+#include <caffe2/core/common.h>
 #include <fmt/format.h>
 #include <torch/version.h>
 
 #include <algorithm>
 #include <array>
+
+#include "support/text.h"
 
 namespace memcast {
 namespace {
@@ -35,11 +38,13 @@ constexpr std::array kReleases{
                  .cub_version = 3,
                  .majors_with_large_blas_workspace = {9, 10, 11, 12},
                  .frees_blas_workspaces = true,
-                 .prefers_cudnn_attention = true,
                  .prefers_oldest_segment = true,
                  .uses_cublas_lt_widely = true,
                  .fuses_attention_of_any_width = true,
                  .has_cudnn_attention_limits = true,
+                 .limits_attention_to_grid = true,
+                 .needs_aligned_attention = true,
+                 .broadcasts_one_key_head = true,
                  .groups_queries_in_efficient_attention = true,
                  .pads_wide_flash_heads_more = true,
                  .has_attention_seed_on_gpu = true,
@@ -75,5 +80,22 @@ const TorchRelease& modelled_release() {
 }
 
 std::string linked_release_name() { return TorchRelease{.version = kLinked}.name(); }
+
+long cudnn_version_of(const std::optional<std::string>& name) {
+  const auto built = caffe2::GetBuildOptions().find("CUDNN_VERSION");
+  const std::string text = name.value_or(built != caffe2::GetBuildOptions().end() ? built->second : "");
+  std::vector<long> parts;
+  for (const std::string_view part : split(trim(text), '.')) parts.push_back(to_number<long>(part).value_or(-1));
+  // PyTorch prints it as one number, and its package has a fourth part.
+  if (parts.size() == 1 && parts[0] >= 90'000 && parts[0] < 1'000'000) return parts[0];
+  const bool has_minor = parts.size() > 1;
+  parts.resize(3);
+  if (has_minor && parts[0] >= 9 && std::ranges::min(parts) >= 0 && std::ranges::max(parts) < 100) {
+    return (parts[0] * 10'000) + (parts[1] * 100) + parts[2];
+  }
+  if (!name) return modelled_release().cudnn_version;
+  throw BadInput(fmt::format("'{}' is not a version of cuDNN from 9 on", text),
+                 "Write it as 9.15.1, or as torch.backends.cudnn.version() prints it.");
+}
 
 }  // namespace memcast

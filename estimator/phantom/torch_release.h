@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -21,12 +22,15 @@ struct TorchRelease {
   std::array<int, 4> majors_with_large_blas_workspace{};  ///< Of the compute capability.
 
   // What has changed since 2.10. The rule that asks for each shows what it allocates.
-  bool frees_blas_workspaces = false;    ///< After each product. Otherwise each thread keeps one for good.
-  bool prefers_cudnn_attention = false;  ///< On Hopper and the data-centre Blackwells.
-  bool prefers_oldest_segment = false;   ///< Among free blocks of one size, and not the lowest address.
+  bool frees_blas_workspaces = false;   ///< After each product. Otherwise each thread keeps one for good.
+  bool prefers_oldest_segment = false;  ///< Among free blocks of one size, and not the lowest address.
   bool uses_cublas_lt_widely = false;
   bool fuses_attention_of_any_width = false;
-  bool has_cudnn_attention_limits = false;  ///< On dropout, and on wide heads in training.
+  bool has_cudnn_attention_limits = false;  ///< On dropout, and on wide heads in training. Blackwell takes more.
+  bool limits_attention_to_grid =
+      false;  ///< Flash and cuDNN take up to 65,535 batches and heads. The efficient kernel takes any at once.
+  bool needs_aligned_attention = false;  ///< The efficient kernel, from Ampere on.
+  bool broadcasts_one_key_head = false;
   bool groups_queries_in_efficient_attention = false;
   bool pads_wide_flash_heads_more = false;
   bool has_attention_seed_on_gpu = false;   ///< The unused one of a call without dropout.
@@ -52,5 +56,9 @@ const TorchRelease& modelled_release();
 
 /// The linked LibTorch's, such as `2.10`. Every estimate is for this one.
 std::string linked_release_name();
+
+/// 91501 for `9.15.1`. Without a name, the one that the linked PyTorch was built with, or else the recorded one.
+/// Throws BadInput.
+long cudnn_version_of(const std::optional<std::string>& name);
 
 }  // namespace memcast

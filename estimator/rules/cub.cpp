@@ -102,10 +102,13 @@ void radix_sort(int64_t count, Bytes key_bytes, Bytes value_bytes, int64_t key_b
     return;
   }
   const int64_t passes = ceil_div(key_bits, kBitsPerPass);
-  const Bytes histograms = passes * kDigits * 8;
-  const Bytes look_back = ceil_div(count, tile) * kDigits * 4;
+  // The states that tiles publish have 28 bits for a count, so a longer array is sorted in portions.
+  const int64_t portion = ((int64_t{1} << 28U) - 1) / tile * tile;
+  const int64_t portions = ceil_div(count, portion);
+  const Bytes histograms = portions * passes * kDigits * 8;
+  const Bytes look_back = ceil_div(std::min(count, portion), tile) * kDigits * 4;
   const int64_t in_second_buffers = passes > 1 ? count : 0;
-  const Bytes counters = passes * 4;
+  const Bytes counters = portions * passes * 4;
   take_parts({histograms, look_back, in_second_buffers * key_bytes, in_second_buffers * value_bytes, counters});
 }
 

@@ -17,6 +17,10 @@ bool is_half(const Tensor& tensor) { return tensor.element_size() == 2; }
 std::tuple<Tensor, Tensor, Tensor, Tensor> efficient(const Tensor& query, const Tensor& key, const Tensor& value,
                                                      Unused /*bias*/, bool keeps_log_sums, double dropout) {
   TORCH_CHECK(key.size(2) == value.size(2), "keys ", key.sizes(), " and values ", value.sizes(), " must be as long");
+  for (const Tensor& operand : {query, key, value}) {
+    TORCH_CHECK(!is_half(operand) || operand.storage_offset() % 8 == 0,
+                "the efficient attention kernel needs half-precision tensors that start at a multiple of 16 bytes");
+  }
   const bool is_seed_on_gpu = modelled_release().has_attention_seed_on_gpu && dropout == 0;
   const auto seed_options = at::device(is_seed_on_gpu ? at::kCUDA : at::kCPU).dtype(at::kLong);
   const Tensor seed = at::empty({}, seed_options);
@@ -26,6 +30,25 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> efficient(const Tensor& query, const 
       empty_as(query, {query.size(0), query.size(1), keeps_log_sums ? round_up(query.size(2), 32) : 0}, at::kFloat);
   const bool fits_in_registers = std::max(query.size(3), value.size(3)) <= 128;
   if (is_half(query) && !fits_in_registers) empty_as(output, output.sizes(), at::kFloat);
+  return {output, log_sums, seed, offset};
+}
+
+/// A batch that is longer than a launch's grid runs in parts, which are copied together.
+std::tuple<Tensor, Tensor, Tensor, Tensor> efficient_in_parts(const Tensor& query, const Tensor& key,
+                                                              const Tensor& value, Unused bias, bool keeps_log_sums,
+                                                              double dropout) {
+  constexpr int64_t kLongestGrid = 65'535;
+  if (query.size(0) <= kLongestGrid || modelled_release().limits_attention_to_grid) {
+    return efficient(query, key, value, bias, keeps_log_sums, dropout);
+  }
+  TORCH_CHECK(dropout == 0, "efficient attention has no dropout for a batch of more than 65,535");
+  if (keeps_log_sums) doubt("training attention on a batch of more than 65,535 has not been compared with CUDA");
+  const auto run_from = [&](int64_t start) {
+    return efficient(query.slice(0, start, start + kLongestGrid), key, value, bias, keeps_log_sums, dropout);
+  };
+  const auto [first_output, log_sums, seed, offset] = run_from(0);
+  const Tensor output = with_heads_inside(query, value.size(3));
+  for (int64_t start = kLongestGrid; start < query.size(0); start += kLongestGrid) run_from(start);
   return {output, log_sums, seed, offset};
 }
 
@@ -100,7 +123,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> efficient_backward(const Tensor& any_
 }  // namespace
 
 void add_efficient_attention(RuleBook& book) {
-  book.kernel({"_scaled_dot_product_efficient_attention"}, efficient);
+  book.kernel({"_scaled_dot_product_efficient_attention"}, efficient_in_parts);
   book.kernel({"_scaled_dot_product_efficient_attention_backward"}, efficient_backward);
 }
 

@@ -48,6 +48,7 @@ Tensor time_major(const Tensor& tensor, bool is_batch_first) {
 }
 
 // A file's weights are separate tensors, so each call copies them into one buffer, which backward keeps.
+// Python's are views of such a buffer already.
 std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> forward(const Tensor& input, const Tensors& weights,
                                                            Unused /*weights_per_layer*/, Unused /*flat*/,
                                                            const Tensor& hidden, const Tensor& cell, int64_t mode,
@@ -71,7 +72,9 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> forward(const Tensor& input, 
   const Tensor last_cell = cell.defined() ? empty_contiguous_like(cell) : empty_as(hidden, {0});
   int64_t elements = 0;
   for (const Tensor& weight : weights) elements += weight.numel();
-  const Tensor flat_weights = empty_as(input, {elements});
+  const Tensor flat_weights = PhantomDevice::current().platform().flattens_recurrent_weights
+                                  ? weights[0].as_strided({elements}, {0})
+                                  : empty_as(input, {elements});
   const Tensor workspace = raw_bytes(layers.workspace(flat_weights));
   return {time_major(output, is_batch_first), last_hidden, last_cell,
           raw_bytes(is_training ? layers.reserve(has_dropout) : 0), flat_weights};

@@ -18,7 +18,8 @@ constexpr std::array kFamilies{
     rules::add_matrix_products, rules::add_memory,          rules::add_pointwise,
     rules::add_pooling,         rules::add_random,          rules::add_reading_values,
     rules::add_rearranging,     rules::add_recurrent,       rules::add_reductions,
-    rules::add_softmax,         rules::add_sorting,         rules::add_upsampling,
+    rules::add_softmax,         rules::add_sorting,         rules::add_sparse,
+    rules::add_upsampling,
 };
 
 RuleBook install_rules() {

@@ -42,6 +42,7 @@ void add_recurrent(RuleBook& book);
 void add_reductions(RuleBook& book);
 void add_softmax(RuleBook& book);
 void add_sorting(RuleBook& book);
+void add_sparse(RuleBook& book);
 void add_upsampling(RuleBook& book);
 
 }  // namespace rules

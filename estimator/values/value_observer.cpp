@@ -5,6 +5,7 @@
 #include "estimator/phantom/device.h"
 #include "estimator/values/guesses.h"
 #include "estimator/values/known_values.h"
+#include "ir/weightless_load.h"
 
 namespace memcast {
 
@@ -30,7 +31,7 @@ void ValueObserver::on_role(const at::Tensor& tensor, const Role& role) {
 bool ValueObserver::is_data(const at::Tensor& tensor, const Role& role) const {
   if (role.category == Category::kConstants) return false;
   if (role.category == Category::kInputs) return !filled_inputs_.contains(role.name);
-  if (role.category != Category::kBuffers || tensor.is_floating_point()) return true;
+  if (role.category != Category::kBuffers || !may_hold_sizes(tensor.scalar_type(), tensor.dim())) return true;
   // Integer buffers hold positions and sizes. One that changes, as a counter does, takes other values in later steps.
   return timeline_.now.phase != Phase::kLoad &&
          (tensor._version() > 0 || device_.storage_of(tensor).value_or(0) >= storages_at_load_);

@@ -1,6 +1,10 @@
 # Copy this to .github/workflows/gpu-memory.yml, and put in the repository and the commit that you take memcast from.
 name: GPU memory
-on: [pull_request]
+on:
+  pull_request:
+  # A pull request can read only its own caches and those of the branch that it goes into. This run fills that one.
+  push:
+    branches: [main]
 permissions:
   contents: read
 

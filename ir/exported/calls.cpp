@@ -83,6 +83,8 @@ std::optional<c10::Symbol> size_operator(const std::string& target) {
   static const std::map<std::string, const char*> kRenamed{
       {"_operator.and_", "aten::__and__"},
       {"_operator.or_", "aten::__or__"},
+      {"_operator.lshift", "aten::__lshift__"},
+      {"_operator.rshift", "aten::__rshift__"},
       {"_operator.mod", "aten::remainder"},
       {"_operator.truediv", "aten::div"},
       {"math.trunc", "aten::Int"},
@@ -104,6 +106,15 @@ std::optional<c10::Symbol> size_operator(const std::string& target) {
     if (target == fmt::format("_operator.{}", name)) return c10::Symbol::aten(name);
   }
   return std::nullopt;
+}
+
+/// `torch.sym_ite`.
+Value* insert_choice(Graph& graph, Value* condition, Value* if_true, Value* if_false) {
+  TORCH_CHECK(condition->type()->kind() == TypeKind::BoolType && *if_true->type() == *if_false->type(),
+              "the operands of sym_ite have the wrong types");
+  torch::jit::Node* branch = graph.insertNode(graph.create(c10::prim::If, {condition}, 1));
+  for (Value* side : {if_true, if_false}) branch->addBlock()->registerOutput(side);
+  return branch->output()->setType(if_true->type());
 }
 
 /// The target is `torch.ops.NAMESPACE.NAME.OVERLOAD`.
@@ -147,19 +158,20 @@ std::vector<Value*> insert_call(Graph& graph, const Scope& scope, const Document
   const std::string target = node.at("target");
   // These hold the devices and dtypes of the export, which the GPU, --dtype and --autocast change.
   if (target == "torch.ops.aten._assert_tensor_metadata.default") return {};
-  if (const auto arithmetic = size_operator(target)) {
-    std::vector<torch::jit::NamedValue> operands;
-    for (const Document& input : list_at(node, "inputs")) {
-      operands.emplace_back(insert_argument(graph, scope, input.at("arg")));
-    }
-    return {graph.insert(*arithmetic, operands)};
+  const auto operand = [&](const Document& input) { return insert_argument(graph, scope, input.at("arg")); };
+  if (target == "_operator.pos") return {operand(list_at(node, "inputs").at(0))};
+  if (target == "torch.sym_ite") {
+    const std::vector<Value*> operands = c10::fmap(list_at(node, "inputs"), operand);
+    return {insert_choice(graph, operands.at(0), operands.at(1), operands.at(2))};
   }
+  if (const auto arithmetic = size_operator(target)) {
+    return {graph.insert(*arithmetic, c10::fmap<torch::jit::NamedValue>(c10::fmap(list_at(node, "inputs"), operand)))};
+  }
+
   const c10::FunctionSchema& schema = schema_of(target);
   std::vector<Value*> inputs;
   for (const c10::Argument& argument : schema.arguments()) inputs.push_back(insert_input(graph, scope, node, argument));
-  // Export drops a `contiguous()` that did nothing on its device. Where it would on the GPU, reshape makes that copy.
-  const c10::Symbol name =
-      target == "torch.ops.aten.view.default" ? c10::aten::reshape : c10::Symbol::fromQualString(schema.name());
+  const c10::Symbol name = target == kExportedView ? c10::aten::reshape : c10::Symbol::fromQualString(schema.name());
   torch::jit::Node* call = graph.insertNode(graph.create(name, inputs, 0));
   for (const c10::Argument& result : schema.returns()) call->addOutput()->setType(result.type());
   // TorchScript picks the overload by the types of the inputs.

@@ -5,6 +5,9 @@
 
 namespace memcast::exported {
 
+/// It becomes `reshape`: export drops a `contiguous()` that did nothing on its device, and may on the GPU.
+inline constexpr std::string_view kExportedView = "torch.ops.aten.view.default";
+
 /// An argument of a node, as a value of the type that is wanted. Without one, it keeps its own.
 torch::jit::Value* insert_argument(torch::jit::Graph& graph, const Scope& scope, const Document& argument,
                                    const c10::TypePtr& wanted = nullptr);

@@ -30,11 +30,27 @@ const Document::array_t& list_at(const Document& object, const char* key) {
 }
 
 c10::ScalarType dtype_from(const Document& number) {
-  static const std::map<int, c10::ScalarType> kDtypes{
-      {1, c10::kByte},        {2, c10::kChar},          {3, c10::kShort},          {4, c10::kInt},
-      {5, c10::kLong},        {6, c10::kHalf},          {7, c10::kFloat},          {8, c10::kDouble},
-      {9, c10::kComplexHalf}, {10, c10::kComplexFloat}, {11, c10::kComplexDouble}, {12, c10::kBool},
-      {13, c10::kBFloat16},   {28, c10::kUInt16},       {29, c10::kFloat8_e4m3fn}, {30, c10::kFloat8_e5m2}};
+  static const std::map<int, c10::ScalarType> kDtypes{{1, c10::kByte},
+                                                      {2, c10::kChar},
+                                                      {3, c10::kShort},
+                                                      {4, c10::kInt},
+                                                      {5, c10::kLong},
+                                                      {6, c10::kHalf},
+                                                      {7, c10::kFloat},
+                                                      {8, c10::kDouble},
+                                                      {9, c10::kComplexHalf},
+                                                      {10, c10::kComplexFloat},
+                                                      {11, c10::kComplexDouble},
+                                                      {12, c10::kBool},
+                                                      {13, c10::kBFloat16},
+                                                      {28, c10::kUInt16},
+                                                      {29, c10::kFloat8_e4m3fn},
+                                                      {30, c10::kFloat8_e5m2},
+                                                      {31, c10::kFloat8_e4m3fnuz},
+                                                      {32, c10::kFloat8_e5m2fnuz},
+                                                      {33, c10::kFloat8_e8m0fnu},
+                                                      {34, c10::kUInt32},
+                                                      {35, c10::kUInt64}};
   return look_up(kDtypes, number, "the dtype");
 }
 

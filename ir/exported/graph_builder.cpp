@@ -1,6 +1,8 @@
 // Python frees each value of an exported graph after its last use, and so does TorchScript's interpreter.
 #include "ir/exported/graph_builder.h"
 
+#include <torch/csrc/jit/ir/constants.h>
+
 #include "ir/exported/calls.h"
 #include "ir/exported/helper_operators.h"
 #include "ir/exported/lifetimes.h"
@@ -18,6 +20,11 @@ using Values = std::vector<Value*>;
 
 constexpr std::string_view kHigherOrder = "torch.ops.higher_order.";
 
+bool casts_to_float(const Document& node) {
+  return node.at("target") == "torch.ops.aten.to.dtype" &&
+         dtype_from(list_at(node, "inputs").at(1).at("arg").at("as_scalar_type")) == c10::kFloat;
+}
+
 class GraphBuilder {
  public:
   GraphBuilder(const ModuleTree& modules, const LoadOptions& options, Program& program)
@@ -27,6 +34,8 @@ class GraphBuilder {
 
   void build(const Document& exported) {
     const Document& module = exported.at("graph_module");
+    had_gpu_ = std::ranges::any_of(module.at("graph").at("tensor_values"),
+                                   [](const Document& tensor) { return tensor.at("device").at("type") == "cuda"; });
     Scope scope;
     add_signature(exported, program_, scope);
     for (const auto& [name, path] : modules_.paths) scope[name] = attribute(path);
@@ -67,10 +76,12 @@ class GraphBuilder {
       const Values results = target.starts_with(kHigherOrder)
                                  ? add_higher_order(target.substr(kHigherOrder.size()), node, scope)
                                  : insert_call(graph_, scope, node);
-      if (!results.empty() && !is_wrapper) results.front()->node()->setSourceRange(source_of(node));
+      if (!results.empty() && !is_wrapper) set_traceback(*results.front()->node(), traceback_of(node));
+      if (target == kExportedView) expect_view(*results.front()->node());
       if (options_.keep_names && !is_wrapper) lifetimes_.after(node, results);
       const auto& names = list_at(node, "outputs");
       name_values(graph_, scope, target.starts_with(kHigherOrder) ? flattened(names) : names, results);
+      previous_node_ = &node;
     }
     Values outputs;
     for (const Document& output : list_at(graph, "outputs")) outputs.push_back(insert_argument(graph_, scope, output));
@@ -121,11 +132,11 @@ class GraphBuilder {
       results = add_subgraph(*graphs.at(0), operands);
       insert_helper(graph_, "swap_grad_mode", before->outputs());
     } else if (name == "wrap_with_autocast") {  // The device, the dtype, whether it is enabled, and whether it caches.
-      Node* before = insert_helper(graph_, "swap_autocast", {settings.at(2), settings.at(1)});
+      Node* before = insert_helper(graph_, "swap_autocast", {autocast_switch(settings, *graphs.at(0)), settings.at(1)});
       results = add_subgraph(*graphs.at(0), operands);
       insert_helper(graph_, "swap_autocast", before->outputs());
     } else if (name == "cond") {
-      results = add_cond(settings.at(0), {graphs.at(0), graphs.at(1)}, operands, source_of(node));
+      results = add_cond(settings.at(0), {graphs.at(0), graphs.at(1)}, operands, traceback_of(node));
     } else {
       refuse_unsupported("the higher-order operator " + name);
     }
@@ -134,15 +145,45 @@ class GraphBuilder {
     return results;
   }
 
+  void expect_view(Node& reshape) {
+    if (!options_.mark_modules) return;
+    const std::string source = SourceTrail::of(reshape.sourceRange()).describe();
+    insert_view_check(
+        graph_, reshape.input(0), reshape.output(),
+        fmt::format("the file would fail on a GPU as it is: a view{} does not suit the GPU's strides. These "
+                    "figures are with the copy that Python makes there. Export it on the GPU to run it",
+                    source.empty() ? "" : " at " + source));
+  }
+
+  /// Without a GPU, PyTorch stores every `autocast("cuda")` as off. A block that really is off has the default dtype,
+  /// and casts its operands to float32.
+  Value* autocast_switch(const Values& settings, const Document& block) {
+    const bool may_be_lost = options_.stands_for_python && !had_gpu_ &&
+                             torch::jit::toIValue(settings.at(0)) == c10::IValue("cuda") &&
+                             torch::jit::toIValue(settings.at(2)) == c10::IValue(false);
+    const auto& nodes = list_at(block.at("as_graph").at("graph"), "nodes");
+    if (!may_be_lost || nodes.empty()) return settings.at(2);
+    const bool is_on = torch::jit::toIValue(settings.at(1)) == c10::IValue(c10::kBFloat16) ||
+                       (std::ranges::none_of(nodes, casts_to_float) &&
+                        (previous_node_ == nullptr || !casts_to_float(*previous_node_)));
+    program_.provenance.caveats.push_back(
+        {.text = fmt::format("an autocast block is taken as {}, since an export without a GPU stores every one as off",
+                             is_on ? "on" : "off"),
+         .source = most_telling(read_traceback(traceback_of(nodes.front()))),
+         .is_about_python = true});
+    return graph_.insertConstant(is_on);
+  }
+
   Values add_cond(Value* condition, const std::array<const Document*, 2>& sides, const Values& operands,
-                  const torch::jit::SourceRange& source) {
+                  std::string_view traceback) {
     if (condition->type()->kind() == c10::TypeKind::TensorType) {
-      condition = graph_.insert(c10::aten::Bool, {condition}, {}, source);
+      condition = graph_.insert(c10::aten::Bool, {condition});
+      set_traceback(*condition->node(), traceback);
     }
     TORCH_CHECK(condition->type()->kind() == c10::TypeKind::BoolType, "the condition of a cond is not a bool");
     program_.provenance.caveats.push_back(
         {"cond keeps what its branch saves for backward, where PyTorch runs the branch again",
-         Caveat::When::kInTraining, SourceTrail::of(source).describe()});
+         Caveat::When::kInTraining, most_telling(read_traceback(traceback))});
     Node* branch = graph_.insertNode(graph_.create(c10::prim::If, {condition}, 0));
     const std::vector<ModuleFrame> around = open_calls_;
     for (const Document* side : sides) {
@@ -185,6 +226,8 @@ class GraphBuilder {
   RecordedLifetimes lifetimes_;
   std::map<std::string, Value*> attributes_;  ///< Modules and weights, by path.
   std::vector<ModuleFrame> open_calls_;
+  const Document* previous_node_ = nullptr;
+  bool had_gpu_ = false;
 };
 
 }  // namespace

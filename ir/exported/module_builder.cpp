@@ -101,8 +101,11 @@ class TreeBuilder {
   torch::jit::Module& at(const std::string& path) {
     if (const auto known = modules_.find(path); known != modules_.end()) return known->second;
     TORCH_CHECK(split(path, '.').size() < kDeepestPath && !path.starts_with('.'), "a module's path cannot be read");
-    const std::string& type = types_[path];  // A container that is never called has none.
-    torch::jit::Module module(c10::QualifiedName("__torch__." + (type.empty() ? "Module" : type)), unit_, true);
+    std::vector<std::string> type{"__torch__"};
+    for (const std::string_view part : split(types_[path], '.')) {
+      type.emplace_back(part.empty() ? "Module" : part);  // A container that is never called has none.
+    }
+    torch::jit::Module module(c10::QualifiedName(type), unit_, true);
     if (!path.empty()) at(split_last(path).first).register_module(split_last(path).second, module);
     return modules_.emplace(path, module).first->second;
   }

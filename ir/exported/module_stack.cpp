@@ -1,9 +1,9 @@
 #include "ir/exported/module_stack.h"
 
+#include <c10/util/Exception.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "ir/source_line.h"
 #include "support/text.h"
 
 namespace memcast::exported {
@@ -40,18 +40,13 @@ std::optional<std::vector<ModuleFrame>> module_stack_of(const Document& node) {
     // A path may hold commas itself. Its call's name then holds as many.
     const std::span call = std::span(parts).first((parts.size() - 1) / 2);
     const std::span path = std::span(parts).first(parts.size() - 1).subspan(call.size());
-    stack.push_back({fmt::to_string(fmt::join(call, ",")), fmt::to_string(fmt::join(path, ",")),
-                     std::string(split(parts.back(), '.').back())});
+    stack.push_back(
+        {fmt::to_string(fmt::join(call, ",")), fmt::to_string(fmt::join(path, ",")), std::string(parts.back())});
   }
   return stack;
 }
 
-torch::jit::SourceRange source_of(const Document& node) {
-  const std::vector<SourceLine> frames = read_traceback(metadata_of(node, "stack_trace"));
-  const SourceLine* line = most_telling_frame(frames);
-  if (line == nullptr) return {};
-  return {std::make_shared<torch::jit::Source>(std::string_view(" "), line->file, line->line), 0, 1};
-}
+std::string_view traceback_of(const Document& node) { return metadata_of(node, "stack_trace"); }
 
 void for_each_exported_node(const Document& graph, const std::function<void(const Document&)>& visit) {
   visit_nodes(graph, visit, 0);

@@ -1,8 +1,6 @@
 // Reads where a node of an exported graph came from.
 #pragma once
 
-#include <torch/csrc/jit/frontend/source_range.h>
-
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,7 +12,7 @@ namespace memcast::exported {
 struct ModuleFrame {
   std::string call;  ///< Tells two calls of one module apart.
   std::string path;
-  std::string type;
+  std::string type;  ///< With its Python module in front.
 
   bool operator==(const ModuleFrame&) const = default;
 };
@@ -22,7 +20,8 @@ struct ModuleFrame {
 /// The calls that the node ran in, from the root's on. Nothing for a node that the exporter added.
 std::optional<std::vector<ModuleFrame>> module_stack_of(const Document& node);
 
-torch::jit::SourceRange source_of(const Document& node);
+/// Python's, as it was when the node was made.
+std::string_view traceback_of(const Document& node);
 
 /// Visits the nodes of a graph, and of the graphs that they take.
 void for_each_exported_node(const Document& graph, const std::function<void(const Document&)>& visit);

@@ -5,6 +5,9 @@
 
 #include "ir/exported/graph_builder.h"
 #include "ir/nodes.h"
+#include "ir/python_differences.h"
+#include "ir/recorded_names.h"
+#include "ir/sparse_archive.h"
 #include "support/text.h"
 
 namespace memcast::exported {
@@ -14,11 +17,6 @@ using caffe2::serialize::PyTorchStreamReader;
 
 constexpr int kSchemaMajor = 8;  // A minor version only adds to it.
 constexpr const char* kNotes = "extra/memcast.json";
-
-std::string read_text(PyTorchStreamReader& zip, const std::string& record) {
-  const auto [bytes, count] = zip.getRecord(record);
-  return std::string(trim({static_cast<const char*>(bytes.get()), count}));
-}
 
 [[noreturn]] void refuse_version(const std::string& file, const char* kind, std::string_view version, int known) {
   throw BadInput(fmt::format("{} is a torch.export archive of {} version {}, and memcast reads version {}", file, kind,
@@ -62,8 +60,8 @@ bool reads_values(torch::jit::Graph& graph) {
 Program read_program(const std::shared_ptr<Archive>& archive, const LoadOptions& options) {
   PyTorchStreamReader zip(archive);
   const std::string file = archive->file().string();
-  if (const std::string version = read_text(zip, "archive_version"); version != "0") {
-    refuse_version(file, "archive", version, 0);
+  if (const std::string version = read_record(zip, "archive_version"); trim(version) != "0") {
+    refuse_version(file, "archive", trim(version), 0);
   }
   const std::string model = choose_model(zip, file, options.method);
   const Document exported = read_document(zip, fmt::format("models/{}.json", model));
@@ -84,10 +82,13 @@ Program read_program(const std::shared_ptr<Archive>& archive, const LoadOptions&
                                "torch.export.export(model, args, dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}])"}};
   build_graph(exported, modules, options, program);
   examine_graph(program.provenance, *program.graph, true);
+  // The package watched for custom functions itself.
+  note_python_differences(program, {.checkpoints = options.keep_arguments, .custom_functions = notes.empty()});
   for (const std::string& text : notes.value("assumptions", std::vector<std::string>())) {
     program.provenance.caveats.push_back({text});
   }
   if (options.keep_names && !notes.value("has_lifetimes", false)) {
+    keep_names_of_source_lines(*program.graph);
     program.provenance.caveats.push_back(lacks_names(program.provenance));
   }
   if (!notes.empty()) program.provenance.bakes_in_cpu.reset();  // The package chose the CPU, and not the model.

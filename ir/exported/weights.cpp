@@ -14,25 +14,28 @@ Document read_document(caffe2::serialize::PyTorchStreamReader& zip, const std::s
   return Document::parse(std::string_view(static_cast<const char*>(bytes.get()), count));
 }
 
-Weights::Weights(caffe2::serialize::PyTorchStreamReader& zip, const std::string& model, bool read_values)
-    : zip_(zip), read_values_(read_values) {
+std::map<std::string, Payload> read_payloads(caffe2::serialize::PyTorchStreamReader& zip, const std::string& model) {
+  std::map<std::string, Payload> payloads;
   for (const char* kind : {"weights", "constants"}) {
     const std::string record = fmt::format("data/{0}/{1}_{0}_config.json", kind, model);
     if (!zip.hasRecord(record)) continue;  // PyTorch 2.8 pickles them all in one.
     Document config = read_document(zip, record);
     for (auto& [name, entry] : config.at("config").get_ref<Document::object_t&>()) {
-      payloads_[name] = {fmt::format("data/{}/", kind), std::move(entry)};
+      payloads[name] = {fmt::format("data/{}/{}", kind, entry.at("path_name").get<std::string>()), std::move(entry)};
     }
   }
+  return payloads;
 }
+
+Weights::Weights(caffe2::serialize::PyTorchStreamReader& zip, const std::string& model, bool read_values)
+    : zip_(zip), read_values_(read_values), payloads_(read_payloads(zip, model)) {}
 
 at::Tensor Weights::load(const std::string& name, const Document& example) {
   const auto found = payloads_.find(name);
   if (found == payloads_.end()) return make(example, "");
-  const auto& [folder, entry] = found->second;
+  const auto& [record, entry] = found->second;
   if (entry.at("use_pickle").get<bool>()) refuse_unsupported(fmt::format("a tensor subclass, {}", name));
   const Document& meta = entry.at("tensor_meta");
-  const std::string record = folder + entry.at("path_name").get<std::string>();
   TORCH_CHECK(zip_.hasRecord(record), "the bytes of ", name, " are missing");
   if (zip_.getRecordSize(record) == 0) return make(meta, "");
 

@@ -10,6 +10,15 @@
 
 namespace memcast::exported {
 
+/// Where a tensor's bytes are, and what its table says of it.
+struct Payload {
+  std::string record;
+  Document entry;
+};
+
+/// By the tensor's name.
+std::map<std::string, Payload> read_payloads(caffe2::serialize::PyTorchStreamReader& zip, const std::string& model);
+
 /// The parameters, buffers and constants of one exported program.
 class Weights {
  public:
@@ -27,8 +36,8 @@ class Weights {
   caffe2::serialize::PyTorchStreamReader& zip_;
   bool read_values_;
   bool lacks_values_ = false;
-  std::map<std::string, std::pair<std::string, Document>> payloads_;  ///< By name: its folder, and its entry there.
-  std::map<std::string, at::Tensor> loaded_;                          ///< By record and view.
+  std::map<std::string, Payload> payloads_;
+  std::map<std::string, at::Tensor> loaded_;  ///< By record and view.
 };
 
 Document read_document(caffe2::serialize::PyTorchStreamReader& zip, const std::string& record);

@@ -24,6 +24,8 @@ class Options(TypedDict, total=False):
     steps: int
     accumulate: int
     loss: Literal["mean", "cross-entropy", "mse"]
+    loss_of: Literal["first", "all"]
+    keep_output: bool
     optimizer_in_backward: bool
     clip_gradients: bool
     keep_gradients: bool
@@ -33,6 +35,7 @@ class Options(TypedDict, total=False):
     channels_last: bool
     attention: Literal["flash", "efficient", "cudnn", "math"] | None
     allocator: str | None
+    cudnn: str | int | None
     runtime: Literal["eager", "script"]
     usable_memory: int | str | None
     boundaries: Literal["all", "weighted"]

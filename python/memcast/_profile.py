@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from memcast._files import write_text
+
 
 class Profile(Mapping[str, Any]):
     """The JSON of docs/json.md. It prints as the command's report, and draws itself in a notebook."""
@@ -44,9 +46,7 @@ class Profile(Mapping[str, Any]):
     def save(self, path: str | Path) -> None:
         """Writes the page if the name ends in .html, and otherwise the JSON."""
         target = Path(path)
-        unfinished = target.with_name(target.name + ".unfinished")
-        unfinished.write_text(self._page if target.suffix == ".html" else self._document, encoding="utf-8")
-        unfinished.replace(target)
+        write_text(target, self._page if target.suffix == ".html" else self._document)
 
     def __str__(self) -> str:
         return self._report

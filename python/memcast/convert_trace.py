@@ -12,6 +12,8 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
+from memcast._files import write_text
+
 Series = tuple[list[float], list[int]]
 
 
@@ -69,9 +71,7 @@ def main() -> int:
         parser.error("the output would overwrite the trace")
     try:
         times, sizes = read_series(arguments.trace)
-        unfinished = arguments.output.with_name(arguments.output.name + ".unfinished")
-        unfinished.write_text(json.dumps({"schema_version": 1, "time_stamps": times, "mem_stats": sizes}) + "\n")
-        unfinished.replace(arguments.output)
+        write_text(arguments.output, json.dumps({"schema_version": 1, "time_stamps": times, "mem_stats": sizes}) + "\n")
     except Exception as error:  # A damaged pickle can raise nearly any kind.
         reason = str(error) if isinstance(error, ValueError | OSError) else f"it is damaged or no pickle: {error!r}"
         print(f"convert_trace: error: cannot convert {str(arguments.trace)!r}: {reason}", file=sys.stderr)

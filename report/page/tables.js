@@ -14,11 +14,12 @@ function tableSection({ title, alignment, hasHeader, rows }) {
   return html("section", {}, html("h2", {}, title), table, body.length > FIRST_ROWS ? [more] : []);
 }
 
-// Each row holds the sums over its module and all below it.
+// Each row holds the sum, or the largest, over its module and all below it.
 class ModuleTree {
-  constructor({ title, signed, columns, rows }) {
+  constructor({ title, signed, columns, ofLargest, rows }) {
     this.signed = signed;
     this.columns = columns;
+    this.ofLargest = ofLargest;
     this.sortColumn = 0; // -1 is the name.
     this.descending = true;
     this.root = this.node("(model)");
@@ -47,7 +48,10 @@ class ModuleTree {
       trail.push(children.get(name));
     }
     trail.at(-1).note = note;
-    for (const node of trail) values.forEach((value, column) => (node.values[column] += value));
+    values.forEach((value, column) => {
+      const combine = this.ofLargest.includes(column) ? Math.max : (a, b) => a + b;
+      for (const node of trail) node.values[column] = combine(node.values[column], value);
+    });
     return trail.at(-1);
   }
 

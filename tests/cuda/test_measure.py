@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 MIB = 2**20
 
@@ -109,7 +110,8 @@ kept = torch.empty(2**24, device="cuda").add(1)[:100].clone()
 torch.cuda.memory._dump_snapshot(sys.argv[1])
 """
     on_null_gpu(cuda_python)("-c", script, tmp_path / "snapshot.pickle")
-    program(sys.executable, root / "python/memcast/convert_trace.py")(tmp_path / "snapshot.pickle", tmp_path / "a.json")
+    convert = program(sys.executable, "-m", "memcast.convert_trace")
+    convert(tmp_path / "snapshot.pickle", tmp_path / "a.json", env={"PYTHONPATH": str(root / "python")})
     sizes = json.loads((tmp_path / "a.json").read_text())["mem_stats"]
     assert (sizes[0], max(sizes), sizes[-1]) == (4 * MIB, (4 + 64 + 64) * MIB, 4 * MIB + 512)
 
@@ -142,3 +144,40 @@ target_link_libraries(both PRIVATE memcast::estimate memcast::measure)
         "-S", tmp_path, "-B", tmp_path / "build", "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}", status=1
     )
     assert "INTERFACE_MEMCAST_DEVICE" in done.stderr
+
+
+def test_measuring_runs_until_the_figures_have_settled(memcast, zoo, on_null_gpu):
+    job = [zoo("decoder.pt"), *["--input-shape", "8x1024:int64"] * 2, "--autocast", "bfloat16", "--keep-output"]
+    measured = on_null_gpu(memcast).json("measure", *job)
+    assert measured["phases"] == memcast.json("estimate", *job)["phases"]
+    assert measured["peak"] == on_null_gpu(memcast).json("measure", *job, "--steps", "6")["peak"]
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "cause"),
+    [("while True: x = x.t()", 3, "--limit iterations"), ('torch.save(x, "{}")', 2, "may not read or write files")],
+)
+def test_a_measured_model_is_held_to_the_limits(line, status, cause, memcast, on_null_gpu, tmp_path):
+    model = torch.jit.script(torch.nn.Identity())
+    model.define(f"def act(self, x):\n  {line.format(tmp_path / 'written')}\n  return x\n")
+    torch.jit.save(model, tmp_path / "model.pt")
+    job = [
+        "measure",
+        tmp_path / "model.pt",
+        "--input-shape",
+        "8x8",
+        "--mode",
+        "inference",
+        "--method",
+        "act",
+        "--limit",
+        "iterations=1000",
+    ]
+    assert cause in on_null_gpu(memcast).refusal(*job, status=status)
+    assert not (tmp_path / "written").exists()
+
+
+def test_the_option_wins_over_the_allocator_s_variable(measure_mlp):
+    environment = {"PYTORCH_ALLOC_CONF": "expandable_segments:True"}
+    assert measure_mlp.json(env=environment)["setup"]["allocator"] == "expandable_segments:True"
+    assert measure_mlp.json("--allocator", "", env=environment)["peak"] == measure_mlp.json()["peak"]

@@ -12,7 +12,12 @@
 #include "ir/file_signature.h"
 #include "ir/input_binding.h"
 #include "ir/input_spec.h"
+#include "ir/private_paths.h"
+#include "ir/python_differences.h"
+#include "ir/recorded_names.h"
+#include "ir/source_line.h"
 #include "ir/sparse_file.h"
+#include "ir/zip_directory.h"
 #include "report/chart.h"
 #include "report/gate.h"
 #include "report/render.h"
@@ -39,6 +44,7 @@ void sizes(std::string_view text) {
   unless_refused([&] { format_bytes(parse_bytes(text)); });
   unless_refused(
       [&] { gate("job", {.setup = {.total_bytes = kGiB}}, {parse_budget(text), parse_percent(text)}, nullptr); });
+  unless_refused([&] { bearing_settings(text); });
   unless_refused([&] { CachingAllocator(kGiB, parse_allocator_settings(text)).allocate(3 * kMiB); });
   Limits().set(text);
 }
@@ -107,6 +113,21 @@ void formats(std::string_view bytes) {
   if (parse_sparse_file(serialize(file), "the copy").extents != file.extents) std::abort();
 }
 
+void zip_directories(std::string_view bytes) {
+  const ReadBytes read = [&](std::uint64_t offset, std::size_t most) {
+    return std::string(bytes.substr(std::min(offset, bytes.size()), most));
+  };
+  read_zip_directory(bytes.size(), read);
+  read_local_name(0, read);
+}
+
+void source_lines(std::string_view text) {
+  if (without_folders(text).size() != text.size()) std::abort();
+  most_telling(read_traceback(text));
+  assigned_names(text);
+  most_arguments_in(text);
+}
+
 void list_values(Json& value, std::vector<Json*>& values) {
   values.push_back(&value);
   if (!value.is_structured()) return;
@@ -163,10 +184,15 @@ void exported(std::string_view bytes) {
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t count) {
-  static const std::map<std::string, void (*)(std::string_view)> kTargets{
-      {"shapes", memcast::shapes},         {"sizes", memcast::sizes},   {"profiles", memcast::profiles},
-      {"gate_files", memcast::gate_files}, {"inputs", memcast::inputs}, {"formats", memcast::formats},
-      {"exported", memcast::exported}};
+  static const std::map<std::string, void (*)(std::string_view)> kTargets{{"shapes", memcast::shapes},
+                                                                          {"sizes", memcast::sizes},
+                                                                          {"profiles", memcast::profiles},
+                                                                          {"gate_files", memcast::gate_files},
+                                                                          {"inputs", memcast::inputs},
+                                                                          {"formats", memcast::formats},
+                                                                          {"exported", memcast::exported},
+                                                                          {"zip_directories", memcast::zip_directories},
+                                                                          {"source_lines", memcast::source_lines}};
   static const auto kTarget = kTargets.at(std::getenv("MEMCAST_FUZZ_TARGET"));  // NOLINT(concurrency-mt-unsafe)
   memcast::unless_refused([&] { kTarget({bytes, count}); });
   return 0;

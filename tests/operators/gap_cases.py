@@ -99,6 +99,42 @@ def cudnn_attention() -> Iterator[Case]:
         yield Case(inputs, f"{call}({arguments})[0]{ending}", card)
 
 
+def attention_choices() -> Iterator[Case]:
+    """Calls at which the choice of kernel has changed between releases."""
+    call = "torch.scaled_dot_product_attention"
+    for card, dtype in product(["a100-80gb", "h100-80gb", "t4"], ["float32", "float16"]):
+        inputs = f"q=2x8x300x64:{dtype} k=2x1x300x64:{dtype} m=300x300:bool flat=307201:{dtype}"
+        shifted = "flat[1:].view(2, 8, 300, 64)"
+        for arguments in ["q, k, k", "q, k, k, m", "q, k, q", f"{shifted}, q, q, m", f"q, q, {shifted}, m"]:
+            yield Case(inputs, f"{call}({arguments})", card)
+        for shape in ["65536x1x4x8", "1x65536x4x8"]:
+            yield Case(f"q={shape}:{dtype}", f"{call}(q.detach(), q.detach(), q.detach())", card)
+
+
+def long_sorts() -> Iterator[Case]:
+    """CUB sorts more than 2 ** 28 items in portions."""
+    for card, length, dtype in product(["a100-80gb", "h100-80gb"], [268_445_457, 600_000_000], ["int32", "int64"]):
+        yield Case(f"x={length}:{dtype}", "x.sort()[0]", card)
+
+
+def sparse_gradients() -> Iterator[Case]:
+    rows = "torch.embedding(w, i, -1, False, True)"
+    gradient = "s = torch.embedding_sparse_backward(g.detach(), i, 100000, -1, False); d = w.detach()"
+    for dtype in ["float32", "float16"]:
+        yield from each(
+            f"w=100000x64:{dtype} i=250x30:int64 g=250x30x64:{dtype} o=250:int64",
+            *(rows, f"{rows} + {rows}", f"{rows} + torch.embedding(w, i)", f"{rows}.sum()"),
+            "torch.embedding_bag(w, i.flatten(), o, False, 0, True)[0]",
+            *(
+                f"{gradient}; {ending}"
+                for ending in [
+                    *("d.add_(s, alpha=-0.1)", "d + s", "s.clone().mul_(0.9).add_(s)._values()"),
+                    *("s.add(s, alpha=2)._indices()", "s.clone().zero_().add_(s)._values()"),
+                ]
+            ),
+        )
+
+
 def rare_kernels() -> Iterator[Case]:
     """op_db has no samples of these, or none that are large enough to take each path."""
     yield from each(
@@ -117,4 +153,13 @@ def rare_kernels() -> Iterator[Case]:
     )
 
 
-GAP_FAMILIES = [rare_kernels, foreach, sorting, fused_layers, cudnn_attention]
+GAP_FAMILIES = [
+    rare_kernels,
+    foreach,
+    sorting,
+    fused_layers,
+    cudnn_attention,
+    attention_choices,
+    long_sorts,
+    sparse_gradients,
+]

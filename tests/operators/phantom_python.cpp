@@ -7,6 +7,7 @@
 #include <string>
 
 #include "estimator/phantom/device.h"
+#include "estimator/phantom/torch_release.h"
 #include "estimator/rules/rules.h"
 #include "estimator/values/guesses.h"
 
@@ -21,7 +22,7 @@ PyObject* plug_in(PyObject* /*module*/, PyObject* card) {
   const char* name = PyUnicode_AsUTF8(card);
   if (name == nullptr) return nullptr;
   device.reset();
-  device.emplace(find_card(name), cuda_rules());
+  device.emplace(PhantomDevice::Platform{find_card(name), modelled_release().cudnn_version}, cuda_rules());
   Py_RETURN_NONE;
 }
 

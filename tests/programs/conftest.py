@@ -16,6 +16,28 @@ def save(tmp_path):
 
 
 @pytest.fixture
+def export(tmp_path):
+    def export_module(module, *args, kwargs=None, dynamic=None, finish=lambda program: program, **saving):
+        program = finish(torch.export.export(module, args, kwargs, dynamic_shapes=dynamic))
+        torch.export.save(program, tmp_path / "model.pt2", **saving)
+        return tmp_path / "model.pt2"
+
+    return export_module
+
+
+@pytest.fixture
+def capture(save, export):
+    """A module as a file of that kind. The first size of the first example may vary."""
+
+    def write(kind, module, *examples):
+        if kind == "exported":
+            return export(module, *examples, dynamic=[{0: torch.export.Dim.DYNAMIC}] + [None] * (len(examples) - 1))
+        return save(torch.jit.trace(module, examples, check_trace=False) if kind == "traced" else module)
+
+    return write
+
+
+@pytest.fixture
 def rezip(tmp_path):
     """A copy of an archive in which `change` has seen each record, by its name inside the top folder."""
 

@@ -73,7 +73,7 @@ def test_the_cheapest_modules_are_checkpointed_first_and_no_more_than_needed(mem
 
 def test_inference_gets_half_precision_or_a_smaller_batch(memcast, blocks):
     # The weights take 128 MiB, and the input and two results 128 MiB each. Either change leaves 256 or 320 MiB.
-    job = [*blocks, "--mode", "inference", "--usable-memory", "380MiB"]
+    job = [*blocks, "--mode", "inference", "--usable-memory", "380MiB", "--runtime", "script", "--keep-output=false"]
     assert names(memcast.json("advise", *job)) == ["weights in bfloat16"]
     assert names(memcast.json("advise", *job, "--without", "precision"))[-1].endswith("batches of 8192")
 

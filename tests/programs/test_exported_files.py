@@ -26,17 +26,6 @@ class Lambda(nn.Module):
         return self.function(self, x)
 
 
-@pytest.fixture
-def export(tmp_path):
-    def export_module(module, *args, kwargs=None, dynamic=None, finish=lambda program: program):
-        torch.export.save(
-            finish(torch.export.export(module, args, kwargs, dynamic_shapes=dynamic)), tmp_path / "model.pt2"
-        )
-        return tmp_path / "model.pt2"
-
-    return export_module
-
-
 def square():
     return torch.zeros(512, 512)
 
@@ -287,3 +276,21 @@ def test_a_truncated_compiled_or_old_archive_is_named(memcast, export, tmp_path)
     }
     assert "is an AOTInductor package" in refusal_of(package)
     assert "PyTorch 2.7 or before" in refusal_of({"serialized_exported_program.json": "{}", "version": "8.2"})
+
+
+@pytest.mark.parametrize(("rows", "made"), [(8, 2), (16, 16)])
+def test_a_choice_between_sizes(rows, made, memcast, export):
+    choose = Lambda(lambda self, x: x.new_zeros(torch.sym_ite(x.size(0) > 8, +x.size(0), x.size(0) // 4), 512, 512))
+    path = export(choose, torch.zeros(12), dynamic=[{0: Dim.DYNAMIC}])
+    profile = memcast.json("estimate", path, "--input-shape", str(rows), *INFERENCE)
+    assert profile["peak"]["allocated_bytes"] == made * MIB + 512
+
+
+def test_unsigned_dtypes(memcast, export, rezip):
+    def renumber(number):  # PyTorch 2.10 cannot write the wider ones.
+        return lambda name, contents: contents.replace(b'"dtype": 28', b'"dtype": %d' % number)
+
+    path = export(Lambda(lambda self, x: x.clone()), torch.zeros(512, 512, dtype=torch.uint16))
+    for number, element_bytes in [(28, 2), (34, 4), (35, 8)]:
+        profile = memcast.json("estimate", rezip(path, renumber(number)), *INFERENCE)
+        assert profile["peak"]["allocated_bytes"] == 2 * 512 * 512 * element_bytes

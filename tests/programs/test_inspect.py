@@ -10,7 +10,7 @@ from torch import nn
 )
 def test_inspect_ends_with_a_command_that_runs(name, memcast, zoo, tmp_path):
     (tmp_path / "it's $here").symlink_to(zoo(name))
-    report = memcast("inspect", tmp_path / "it's $here").stdout
+    report = memcast("inspect", tmp_path / "it's $here", "--runtime", "script").stdout
     assert "Trial run exact" in " ".join(report.split())
     assert memcast(*shlex.split(report.splitlines()[-1])[1:]).stdout.startswith("Fits")
 
@@ -49,3 +49,14 @@ def test_inspect_lists_the_kernels_by_how_well_they_are_known(root, memcast, zoo
 def test_inspect_falls_back_on_inference_for_what_cannot_be_trained(memcast, save):
     report = memcast("inspect", save(torch.jit.trace(nn.ReLU(), torch.zeros(2, 3)))).stdout
     assert report.endswith("--input-shape input=2x3:float32 --mode inference\n")
+
+
+class Batched(nn.Module):
+    def forward(self, batch: dict[str, torch.Tensor]):
+        return batch["pixels"] + batch["meta.scale"]
+
+
+def test_a_dictionary_s_keys_are_named(memcast, save):
+    report = memcast("inspect", save(Batched())).stdout
+    assert "with the keys pixels, meta.scale" in report
+    assert """--input-shape batch.pixels=SHAPE --input-shape 'batch["meta.scale"]=SHAPE'""" in report

@@ -52,10 +52,9 @@ def test_a_zip64_file_above_4_gib_loads_and_strips(memcast, save, tmp_path):
     assert memcast.json("estimate", tmp_path / "small", "--input-shape", "1x32768")["curve"] == profile["curve"]
 
 
-def test_an_archive_that_was_zipped_again_loads(memcast, save, rezip, tmp_path):
+def test_an_archive_that_was_zipped_again_loads(memcast, save, rezip):
     path = rezip(save(nn.Linear(512, 512, bias=False)), compression=zipfile.ZIP_DEFLATED)
     assert loaded_bytes(memcast.json("estimate", path, "--input-shape", "512x512")) == 2 * MIB
-    assert "compressed" in memcast.refusal("strip", path, tmp_path / "small")
 
 
 @pytest.mark.parametrize("kept", [[], ["training"]])

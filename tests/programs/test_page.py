@@ -154,3 +154,12 @@ def test_the_page_of_a_huge_model_stays_small(memcast, zoo, open_page, tmp_path)
     drag(page, 0.6, 0.62)
     page.mouse.move(600, 400)
     expect(page.locator(".tooltip")).to_contain_text("blocks.")
+
+
+def test_with_checkpoints_backward_keeps_its_label_and_no_rise_passes_the_peak(memcast, zoo, open_page, draw):
+    profile = memcast.json("estimate", zoo("decoder.pt"), *["--input-shape", "8x1024"] * 2, "--checkpoint", "blocks.*")
+    page = open_page(draw(profile))
+    assert {"backward 1", "backward 2"} <= set(page.locator("svg text").all_text_contents())
+    headings, root_row = (row.locator("th, td").all_inner_texts() for row in page.locator(".tree tr").all()[:2])
+    number, unit = root_row[headings.index("highest rise")].split()
+    assert 0 < float(number) * {"MiB": 2**20, "GiB": 2**30}[unit] < profile["peak"]["allocated_bytes"]

@@ -27,7 +27,7 @@ def test_a_search_names_what_it_tries_and_then_erases_the_line(memcast, save):
     written = on_terminal(memcast, "fit", save(nn.Linear(8, 8), "a\x1b[2J.pt"), "--input-shape", "Bx8")
     lines = DRAWN.findall(written)
     assert lines[0] == r"Loading a\x1b[2J.pt"
-    assert "Trying B = 1: Step 2 of 2" in lines
+    assert "Trying B = 1: Step 2" in lines
     assert lines[-1] == ""
     assert DRAWN.sub("", written) == ""
 

@@ -29,7 +29,9 @@ def distance(one, other):
 @pytest.mark.parametrize("name", CASES)
 def test_every_phase_is_that_of_eager_pytorch(name, memcast, zoo):
     case, recorded = CASES[name], figures(RECORDED[name])
-    predicted = figures(memcast.json("estimate", zoo(case["model"]), "--gpu", case["gpu"], *case["options"].split()))
+    predicted = figures(
+        memcast.json("estimate", zoo(case["model"]), "--gpu", case["gpu"], "--steps", "2", *case["options"].split())
+    )
     assert predicted == pytest.approx(recorded, rel=0.05 if name.startswith("inference") else 0.005)
     if case["without"]:
         # The option changes the figures, and the prediction follows it.

@@ -1,3 +1,8 @@
+import io
+import json
+import zipfile
+from pathlib import Path
+
 import pytest
 import torch
 from torch import nn
@@ -58,3 +63,66 @@ def test_stripping_leaves_no_weight_and_never_overwrites_the_model(memcast, save
 def test_a_stored_stripped_model_opens(memcast, root):
     profile = memcast.json("estimate", root / "tests/samples/stripped_v1.memcast", "--input-shape", "8x32")
     assert profile["curve"][0]["model_bytes"] == 64 * 32 * 4 + 512
+
+
+def all_that_is_in(stripped):
+    """Its bytes, and those of each record once it is inflated."""
+    _, header, contents = stripped.read_bytes().split(b"\n", 2)
+    layout, extents = json.loads(header), io.BytesIO(contents)
+    whole = bytearray(layout["size"])
+    for offset, length in layout["extents"]:
+        whole[offset : offset + length] = extents.read(length)
+    with zipfile.ZipFile(io.BytesIO(whole)) as archive:
+        packed = [record for record in archive.infolist() if record.compress_type != zipfile.ZIP_STORED]
+        return contents + b"".join(archive.read(record) for record in packed)
+
+
+def start_of(tensor):
+    return tensor.detach().numpy().tobytes()[:16]
+
+
+class Secrets(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(64, 64)
+        self.register_buffer("quantized", torch.randint(-100, 100, (64,), dtype=torch.int8))
+        self.register_buffer("packed", torch.randint(2**30, (8, 8), dtype=torch.int32))
+        self.register_buffer("scales", torch.rand(64), persistent=False)
+        self.register_buffer("order", torch.randperm(64))
+
+    def forward(self, x):
+        return self.layer(x)[:, self.order] * self.quantized * self.scales + self.packed.flatten()
+
+
+@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+@pytest.mark.parametrize("kind", ["scripted", "traced", "exported"])
+def test_a_stripped_copy_has_no_weight_input_extra_file_or_folder(kind, compression, memcast, capture, rezip, tmp_path):
+    model, example = Secrets(), torch.rand(2, 64)
+    path = rezip(capture(kind, model, example), compression=compression)
+    with zipfile.ZipFile(path, "a", compression) as archive:
+        archive.writestr("model/extra/token.txt", "an access token")
+    memcast("strip", path, tmp_path / "small")
+    left = all_that_is_in(tmp_path / "small")
+    tensors = [example, model.layer.weight, model.layer.bias, model.quantized, model.packed, model.scales]
+    folders = [Path(__file__).parent, Path(torch.__file__).parent.parent]
+    secrets = [*map(start_of, tensors), b"access token", b"token.txt", *map(bytes, folders)]
+    assert [secret for secret in secrets if secret in left] == []
+    assert start_of(model.order) in left
+    whole, stripped = (memcast.json("estimate", each, "--input-shape", "8x64") for each in (path, tmp_path / "small"))
+    assert stripped | {"setup": None} == whole | {"setup": None}
+    assert "test_strip.py:" in memcast.refusal("estimate", tmp_path / "small", "--input-shape", "8x64:int64")
+
+
+def test_a_stripped_copy_has_no_quantized_weights(memcast, save, tmp_path):
+    model = torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(32, 32)))
+    memcast("strip", save(model), tmp_path / "small")
+    left = all_that_is_in(tmp_path / "small")
+    assert start_of(model[0].weight().int_repr()) not in left
+    assert start_of(model[0].bias()) not in left
+
+
+def test_a_deflated_frozen_model_keeps_its_constants_apart(memcast, save, rezip, tmp_path):
+    path = rezip(save(torch.jit.freeze(torch.jit.script(Chunked().eval()))), compression=zipfile.ZIP_DEFLATED)
+    memcast("strip", path, tmp_path / "small")
+    profile = memcast.json("estimate", tmp_path / "small", "--input-shape", "8x512", *INFERENCE)
+    assert profile["curve"][0]["model_bytes"] == 3 * MIB

@@ -241,7 +241,7 @@ def test_a_padded_batch_stays_dense_in_a_transformer_encoder(memcast, script):
 def test_an_attribute_that_every_step_changes_makes_the_estimate_approximate(body, state, memcast, script):
     profile = memcast.json("estimate", script(body, state=state), *X, *INFERENCE)
     assert profile["confidence"] == "approximate"
-    assert "still changed the attribute state" in assumed(profile)[0][1]
+    assert "the attribute state" in assumed(profile)[0][1]
 
 
 def test_an_attribute_that_has_settled_does_not(memcast, script):

@@ -207,7 +207,12 @@ class Orthogonal(nn.Module):
 
 def test_assert_fits_keeps_its_margin_and_doubts_an_approximate_figure():
     # The input and the output reserve 96 MiB each, which is 96% of 200 MiB.
-    job = {"example_inputs": torch.empty(96 * MIB // 4, device="meta"), "mode": "inference", "usable_memory": "200MiB"}
+    job = {
+        "example_inputs": torch.empty(96 * MIB // 4, device="meta"),
+        "mode": "inference",
+        "usable_memory": "200MiB",
+        "keep_output": False,
+    }
     assert_fits(nn.ReLU(), **job, margin=0.04)
     with pytest.raises(AssertionError, match=r"(?s)margin of 10%.*192.0 MiB is 12.0 MiB over the 180.0 MiB"):
         assert_fits(nn.ReLU(), **job)
@@ -230,6 +235,6 @@ print(profile.confidence, profile["curve"][0]["model_bytes"], used)
     confidence, weights, used = program(sys.executable)(
         "-c", script, env={"PYTHONPATH": str(root / "python")}
     ).stdout.split()
-    assert confidence == "exact"
+    assert confidence == "approximate"  # transformers runs otherwise while it is exported.
     assert int(weights) == 2 * 8_030_261_248 + 2 * 512  # And two buffers of rotary frequencies.
     assert int(used) < 2 * 10**9

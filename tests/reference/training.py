@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 import torch
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import checkpoint
 
 KINDS = {
@@ -67,11 +68,17 @@ def step_in_backward(model, make_optimizer):
 class Loss:
     """The target is made when the first output shows its shape, and is then kept."""
 
-    def __init__(self, name):
-        self.name = name
+    def __init__(self, name, of_which):
+        self.name, self.of_which = name, of_which
         self.target = None
 
     def __call__(self, output):
+        first, *others = (leaf for leaf in tree_leaves(output) if isinstance(leaf, torch.Tensor))
+        trained = [each for each in others if each.requires_grad and (each.dim() == 0 or self.of_which == "all")]
+        terms = [self.of_tensor(first), *(each if each.dim() == 0 else each.mean() for each in trained)]
+        return sum(terms) if trained else terms[0]
+
+    def of_tensor(self, output):
         if self.name == "mean":
             return output if output.dim() == 0 else output.mean()
         if self.name == "mse":
