@@ -3,6 +3,7 @@ project(memcast VERSION 0.1.0 LANGUAGES CXX)
 
 option(MEMCAST_BUILD_TESTS "Build the tests, which need Catch2 3" ${PROJECT_IS_TOP_LEVEL})
 option(MEMCAST_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+option(MEMCAST_UNITY_BUILD "Compile the files of a folder together" ON)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -38,7 +39,9 @@ if(SKBUILD OR NOT EXISTS ${LibTorch_INCLUDE_DIR}/../lib/libfmt.so)
 endif()
 
 add_subdirectory(support)
+add_subdirectory(job)
 add_subdirectory(report)
+add_subdirectory(recording)
 add_subdirectory(ir)
 add_subdirectory(step)
 add_subdirectory(estimator)

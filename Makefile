@@ -4,14 +4,17 @@ CUDA_ENV ?= $(CURDIR)/.env/cuda
 BUILD    ?= build
 ZOO      ?= $(BUILD)/zoo
 JOBS     ?= $(shell nproc)
+# Traces of real cards, which are not in the repository.
+export MEMCAST_REAL_TRACES ?= $(realpath ../shared/real-gpu)
+
 
 CONDA  := $(firstword $(MAMBA_EXE) $(shell command -v micromamba || command -v mamba || command -v conda) $(CONDA_EXE))
 IN_ENV := PATH="$(ENV)/bin:$$PATH" PYTHONDONTWRITEBYTECODE=1
 CUDA_BUILD   := $(BUILD)/cuda
 CUDA_INCLUDE := $(CUDA_ENV)/targets/x86_64-linux/include
 WITH_CUDA    := NULL_GPU_CUDA_INCLUDE="$(CUDA_INCLUDE)" PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=models
-PYTEST       := MEMCAST_BUILD="$(abspath $(BUILD))" MEMCAST_ZOO="$(abspath $(ZOO))" $(IN_ENV) pytest -q -p no:cacheprovider
-SOURCES = $(shell find cli estimator examples include ir report step support tests validate -name '*.cpp' -o -name '*.h')
+PYTEST       := MEMCAST_BUILD="$(abspath $(BUILD))" MEMCAST_ZOO="$(abspath $(ZOO))" $(IN_ENV) pytest -q -p no:cacheprovider -n $(JOBS) --dist worksteal
+SOURCES = $(shell find cli estimator examples include ir job recording report step support tests validate -name '*.cpp' -o -name '*.h')
 
 define NO_CONDA
 make needs micromamba, mamba or conda to install LibTorch and a compiler, and found none.
@@ -79,17 +82,20 @@ gate: build
 zoo: env
 	$(IN_ENV) python models/zoo.py $(ZOO)
 
-# clang-tidy cannot read GCC's precompiled headers, so it gets a configuration without them. That needs CUDA's headers.
+# clang-tidy gets a configuration with every target: those that need CUDA's headers, and the tests.
 lint: cuda-env
 	$(IN_ENV) clang-format --dry-run --Werror $(SOURCES)
 	$(IN_ENV) ruff check
 	$(IN_ENV) ruff format --check
 	$(IN_ENV) mypy
-	$(call configure,$(CUDA_ENV),$(BUILD)/lint) -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON --log-level=WARNING
-	$(IN_ENV) run-clang-tidy -p $(BUILD)/lint -j $(JOBS) -quiet '^(?!.*/cli11\.cpp)'
-	$(IN_ENV) clang-tidy --quiet tests/null-gpu/*.cpp -- -std=c++17 -DCUDA_MAJOR=12 -isystem "$(CUDA_INCLUDE)"
+	$(call configure,$(CUDA_ENV),$(BUILD)/lint) --log-level=WARNING
+	$(IN_ENV) python .ci/tidy.py $(BUILD)/lint $(JOBS)
+	$(IN_ENV) clang-tidy --quiet tests/null-gpu/*.cpp -- -std=c++20 -I. -DCUDA_MAJOR=12 -isystem "$(CUDA_INCLUDE)"
 
-format: env
+format: env $(BUILD)/build.ninja
+	$(IN_ENV) cmake --build $(BUILD) --parallel $(JOBS) --target python-options
+	$(BUILD)/bin/python-options > $(BUILD)/step_options.py
+	mv $(BUILD)/step_options.py python/memcast/_step_options.py
 	$(IN_ENV) clang-format -i $(SOURCES)
 	$(IN_ENV) ruff format
 
@@ -129,8 +135,8 @@ record-survey: cuda-env survey-models
 # Rewrites the figures that the tests expect, and the list of CUDA kernels.
 record: cuda-env
 	$(WITH_CUDA) "$(CUDA_ENV)/bin/python" tests/operators/record_operators.py --cases . --op-db .
-	"$(CUDA_ENV)/bin/python" estimator/phantom/list_cuda_kernels.py > $(BUILD)/cuda_kernels.inc
-	mv $(BUILD)/cuda_kernels.inc estimator/phantom/cuda_kernels/2.10.inc
+	"$(CUDA_ENV)/bin/python" estimator/file/phantom/list_cuda_kernels.py > $(BUILD)/cuda_kernels.inc
+	mv $(BUILD)/cuda_kernels.inc estimator/file/phantom/cuda_kernels/2.10.inc
 
 # The eager models need torchvision, which only the other environment has.
 record-setups: cuda-env
@@ -166,5 +172,5 @@ record-newest: newest-env zoo
 	"$(NEWEST_PYTHON)" tests/reference/record_allocator.py > $(BUILD)/allocator.tsv
 	mv $(BUILD)/allocator.tsv tests/reference/allocator-$(NEWEST).tsv
 	"$(NEWEST_PYTHON)" tests/operators/record_operators.py --cases . --op-db .
-	"$(NEWEST_PYTHON)" estimator/phantom/list_cuda_kernels.py > $(BUILD)/cuda_kernels.inc
-	mv $(BUILD)/cuda_kernels.inc estimator/phantom/cuda_kernels/$(NEWEST).inc
+	"$(NEWEST_PYTHON)" estimator/file/phantom/list_cuda_kernels.py > $(BUILD)/cuda_kernels.inc
+	mv $(BUILD)/cuda_kernels.inc estimator/file/phantom/cuda_kernels/$(NEWEST).inc

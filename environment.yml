@@ -21,6 +21,7 @@ dependencies:
   - transformers=5.9.0
   # Tests
   - pytest
+  - pytest-xdist
   - playwright-python
   # Lint
   - clang-format=22

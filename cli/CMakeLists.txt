@@ -1,9 +1,10 @@
 add_subdirectory(common)
 
 memcast_library(cli STATIC
-  advise_command.cpp compare_command.cpp estimate_command.cpp fit_command.cpp gate_command.cpp gate_config.cpp
-  gpus_command.cpp inspect_command.cpp job_options.cpp measure_command.cpp measuring_process.cpp outputs.cpp run.cpp
-  strip_command.cpp)
+  run.cpp
+  commands/advise.cpp commands/compare.cpp commands/estimate.cpp commands/fit.cpp commands/gate.cpp commands/gpus.cpp
+  commands/inspect.cpp commands/measure.cpp commands/measuring_process.cpp commands/strip.cpp
+  options/gate_config.cpp options/job_options.cpp options/outputs.cpp)
 target_link_libraries(memcast_cli PUBLIC memcast_cli_common memcast_estimator)
 target_compile_definitions(memcast_cli PRIVATE MEMCAST_VERSION="${PROJECT_VERSION}")
 

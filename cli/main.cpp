@@ -13,7 +13,7 @@ namespace {
 
 // Passing `ulimit -f` is then an error of writing. LibTorch's OpenMP writes a file as it loads, so this comes first.
 void ignore_file_size_signal() { std::signal(SIGXFSZ, SIG_IGN); }
-[[gnu::section(".preinit_array"), gnu::used]] constexpr auto kBeforeLibTorch = &ignore_file_size_signal;
+[[gnu::section(".preinit_array"), gnu::used]] constexpr auto kIgnoreSignalFirst = &ignore_file_size_signal;
 
 }  // namespace
 

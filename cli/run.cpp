@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 
 namespace memcast::cli {
 

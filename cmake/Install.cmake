@@ -20,13 +20,16 @@ function(memcast_install component)
   endif()
 endfunction()
 
-memcast_install(common TARGETS memcast_support memcast_report memcast_ir memcast_step
-  HEADERS ir/input_request.h report/chart.h report/comparison.h report/profile.h report/render.h report/style.h
-          report/summary.h report/table.h step/options.h step/workload.h
+memcast_install(common TARGETS memcast_support memcast_job memcast_report memcast_recording memcast_ir memcast_step
+  HEADERS job/input_request.h job/options.h job/setup.h job/workload.h
+          report/chart.h report/comparison.h report/render.h report/profile/profile.h report/profile/profile_file.h
+          report/text/style.h report/text/summary.h report/text/table.h
           support/bytes.h support/defaulted.h support/errors.h support/limits.h support/named.h)
-memcast_install(estimate TARGETS memcast_allocator memcast_estimator EXECUTABLE memcast
-  HEADERS estimator/advice.h estimator/cards.h estimator/estimate.h estimator/fit.h estimator/inspect.h estimator/job.h estimator/unstated.h
-          report/advice_report.h report/fit_report.h)
+memcast_install(estimate EXECUTABLE memcast
+  TARGETS memcast_allocator memcast_hardware memcast_analysis memcast_search memcast_estimator
+  HEADERS estimator/advice.h estimator/estimate.h estimator/fit.h estimator/inspect.h estimator/analysis/room.h
+          estimator/hardware/cards.h estimator/search/advising.h estimator/search/job.h estimator/search/sizing.h
+          estimator/search/source.h report/search/advice_report.h report/search/fit_report.h)
 if(TARGET memcast_validate)
   memcast_install(measure TARGETS memcast_validate EXECUTABLE memcast-measure
     HEADERS validate/cuda_device.h validate/measure.h validate/monitors.h)

@@ -1,9 +1,21 @@
-# memcast_configure(TARGET) gives a target the project's warnings.
+# memcast_configure(TARGET) gives a target the project's warnings, and its way of compiling.
 function(memcast_configure target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
   # GCC finds these in the standard library's code once it is inlined into LibTorch's.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${MEMCAST_WARNINGS_AS_ERRORS})
+
+  # Most of a file's time goes to the templates in LibTorch's, CLI11's and nlohmann/json's headers, so the files of a
+  # folder are compiled together, a dozen at a time. Their private names must differ.
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${MEMCAST_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "in/${folder}" folder)
+    math(EXPR count_${folder} "0${count_${folder}} + 1")
+    math(EXPR dozen "(${count_${folder}} - 1) / 12")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}${dozen})
+  endforeach()
 endfunction()
 
 # memcast_library(FOLDER [STATIC|OBJECT] SOURCE...) makes the current folder the target memcast_FOLDER.

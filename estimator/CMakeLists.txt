@@ -1,18 +1,28 @@
+# These have no LibTorch.
 add_subdirectory(allocator)
+add_subdirectory(hardware)
+add_subdirectory(analysis)
+add_subdirectory(search)
 
 # An OBJECT library: the phantom device registers itself statically, and an archive's linker would drop that.
 memcast_library(estimator OBJECT
-  advice.cpp card_replay.cpp cards.cpp checkpoint_choice.cpp dataflow_recorder.cpp estimate.cpp fit.cpp graph_listing.cpp
-  model_summary.cpp module_figures.cpp operator_coverage.cpp peak_contents.cpp propagation.cpp readings.cpp remedies.cpp
-  settling.cpp shape_guesses.cpp size_search.cpp trial_run.cpp unstated.cpp worst_case.cpp
-  phantom/backward_thread.cpp phantom/cuda_hooks.cpp phantom/device.cpp phantom/dispatch.cpp phantom/rule_book.cpp phantom/torch_release.cpp
-  rules/attention.cpp rules/batch_norm.cpp rules/convolution.cpp rules/cub.cpp rules/cudnn_attention.cpp
-  rules/dropout.cpp rules/efficient_attention.cpp rules/embedding.cpp rules/flash_attention.cpp rules/foreach.cpp
-  rules/fused_layers.cpp rules/group_norm.cpp rules/indexing.cpp rules/layer_norm.cpp rules/linear_algebra.cpp
-  rules/losses.cpp rules/matrix_products.cpp rules/memory.cpp rules/pointwise.cpp rules/pooling.cpp rules/random.cpp
-  rules/reading_values.cpp rules/rearranging.cpp rules/recurrent.cpp rules/reduction_buffers.cpp rules/reductions.cpp
-  rules/rules.cpp rules/softmax.cpp rules/sorting.cpp rules/sparse.cpp rules/torchvision.cpp rules/upsampling.cpp
-  values/guesses.cpp values/known_values.cpp values/recipes.cpp values/value_observer.cpp)
-target_link_libraries(memcast_estimator PUBLIC memcast_allocator memcast_step)
-target_precompile_headers(memcast_estimator REUSE_FROM memcast_ir)
+  estimate.cpp
+  file/dataflow_recorder.cpp file/file_source.cpp file/later_steps.cpp file/propagation.cpp file/ways.cpp
+  file/inspect/graph_listing.cpp file/inspect/model_summary.cpp file/inspect/operator_coverage.cpp
+  file/inspect/shape_guesses.cpp file/inspect/trial_run.cpp
+  file/phantom/backward_thread.cpp file/phantom/cuda_hooks.cpp file/phantom/device.cpp file/phantom/linked_release.cpp
+  file/phantom/rule_book.cpp
+  file/rules/attention.cpp file/rules/batch_norm.cpp file/rules/convolution.cpp file/rules/cub.cpp
+  file/rules/cudnn_attention.cpp file/rules/dispatch.cpp file/rules/dropout.cpp file/rules/efficient_attention.cpp
+  file/rules/embedding.cpp file/rules/flash_attention.cpp file/rules/foreach.cpp file/rules/fused_layers.cpp
+  file/rules/group_norm.cpp file/rules/indexing.cpp file/rules/layer_norm.cpp file/rules/linear_algebra.cpp
+  file/rules/losses.cpp file/rules/matrix_products.cpp file/rules/memory.cpp file/rules/pointwise.cpp
+  file/rules/pooling.cpp file/rules/random.cpp file/rules/reading_values.cpp file/rules/rearranging.cpp
+  file/rules/recurrent.cpp file/rules/reduction_buffers.cpp file/rules/reductions.cpp file/rules/rules.cpp
+  file/rules/softmax.cpp file/rules/sorting.cpp file/rules/sparse.cpp file/rules/torchvision.cpp
+  file/rules/upsampling.cpp
+  file/values/guesses.cpp file/values/known_values.cpp file/values/recipes.cpp file/values/value_observer.cpp)
+# ATen's headers for group norm and layer norm give one name to two types.
+set_source_files_properties(file/rules/group_norm.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_link_libraries(memcast_estimator PUBLIC memcast_search memcast_step)
 memcast_public(memcast_estimator estimate phantom)

@@ -1,35 +1,13 @@
-// Finds the cheapest changes that make a job fit.
 #pragma once
 
 #include <filesystem>
-#include <optional>
-#include <set>
 
-#include "estimator/job.h"
-#include "report/advice_report.h"
+#include "estimator/search/advising.h"
 
 namespace memcast {
 
-/// From the cheapest to the dearest. The first three cost nothing.
-enum class RemedyKind : std::uint8_t { kAllocator, kGradients, kFused, kPrecision, kCheckpoint, kInBackward, kSplit };
-
-inline constexpr auto kRemedyKinds = std::to_array<Named<RemedyKind>>({
-    {"allocator", RemedyKind::kAllocator},
-    {"gradients", RemedyKind::kGradients},
-    {"fused", RemedyKind::kFused},
-    {"precision", RemedyKind::kPrecision},
-    {"checkpoint", RemedyKind::kCheckpoint},
-    {"in-backward", RemedyKind::kInBackward},
-    {"split", RemedyKind::kSplit},
-});
-
-struct AdviceOptions {
-  std::optional<Bytes>
-      max_peak;  ///< For the device total. Otherwise the job's memory, less its headroom, is the budget.
-  std::set<RemedyKind> ruled_out;
-};
-
-/// Leaves the report's `command` empty. Throws BadInput or CannotTell.
+/// Finds the cheapest changes that make a model file's job fit. Leaves the report's `command` empty. Throws BadInput or
+/// CannotTell.
 AdviceReport advise(const std::filesystem::path& model, const Job& job, const AdviceOptions& options = {});
 
 }  // namespace memcast

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "estimator/job.h"
+#include "estimator/search/job.h"
 
 namespace memcast {
 

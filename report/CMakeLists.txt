@@ -1,7 +1,10 @@
 memcast_library(report STATIC
-  advice_report.cpp baseline.cpp chart.cpp comparison.cpp comparison_text.cpp csv.cpp fit_report.cpp gate.cpp
-  gate_text.cpp html.cpp json.cpp module_rises.cpp profile.cpp style.cpp summary.cpp svg.cpp table.cpp terminal.cpp)
-target_link_libraries(memcast_report PUBLIC memcast_support)
+  chart.cpp comparison.cpp comparison_text.cpp csv.cpp html.cpp module_rises.cpp svg.cpp terminal.cpp
+  gate/baseline.cpp gate/gate.cpp gate/gate_text.cpp
+  profile/json.cpp profile/profile.cpp
+  search/advice_report.cpp search/fit_report.cpp
+  text/style.cpp text/summary.cpp text/table.cpp)
+target_link_libraries(memcast_report PUBLIC memcast_job)
 
 # embed(NAME FILE...) joins files of page/ into the string literal NAME.inc.
 function(embed name)

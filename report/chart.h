@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "report/comparison.h"
-#include "report/profile.h"
+#include "report/profile/profile.h"
 
 namespace memcast {
 

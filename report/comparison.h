@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "report/profile.h"
-#include "report/summary.h"
+#include "report/profile/profile.h"
+#include "report/text/summary.h"
 
 namespace memcast {
 

@@ -5,14 +5,14 @@
 #include <cmath>
 
 #include "report/comparison.h"
-#include "report/json.h"
+#include "report/profile/json.h"
 #include "support/shares.h"
 #include "support/text.h"
 
 namespace memcast {
 namespace {
 
-constexpr std::size_t kTopRows = 8;
+constexpr std::size_t kTopModules = 8;
 constexpr auto kPresences = std::to_array<std::string_view>({"both", "added", "removed"});
 
 std::string presence_of(const ModuleDifference& row) {
@@ -44,7 +44,7 @@ Table modules_table(const Comparison& comparison) {
   };
   for (std::size_t index = 0; index < comparison.modules.size(); ++index) {
     const ModuleDifference& row = comparison.modules[index];
-    if (index < kTopRows) {
+    if (index < kTopModules) {
       add(owner_label(row.module), row.rise.bytes(), row.at_peak.bytes(),
           row.presence == ModuleDifference::Presence::kBoth ? "" : presence_of(row));
     } else {
@@ -52,8 +52,8 @@ Table modules_table(const Comparison& comparison) {
       others_at_peak += row.at_peak.bytes();
     }
   }
-  if (comparison.modules.size() > kTopRows) {
-    const auto others = std::span(comparison.modules).subspan(kTopRows);
+  if (comparison.modules.size() > kTopModules) {
+    const auto others = std::span(comparison.modules).subspan(kTopModules);
     const auto count = [&](auto presence) { return std::ranges::count(others, presence, &ModuleDifference::presence); };
     const auto added = count(ModuleDifference::Presence::kAdded);
     const auto removed = count(ModuleDifference::Presence::kRemoved);

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "report/json.h"
+#include "report/profile/json.h"
 #include "report/render.h"
 #include "support/text.h"
 

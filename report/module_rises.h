@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "report/profile.h"
+#include "report/profile/profile.h"
 
 namespace memcast {
 

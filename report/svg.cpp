@@ -19,7 +19,7 @@ constexpr double kLeft = 80;
 constexpr double kPlotWidth = 900;
 constexpr double kLetterWidth = 6.6;  // Enough for most text at 12 pixels.
 
-constexpr std::string_view kStyle =
+constexpr std::string_view kSvgStyle =
     "svg{color:#1f2328;font:12px system-ui,sans-serif}text{fill:currentColor}.paper{fill:#fff}"
     "@media(prefers-color-scheme:dark){svg{color:#e6edf3}.paper{fill:#0d1117}}";
 
@@ -69,7 +69,7 @@ class Drawing {
         R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" role="img">)"
         R"(<title>{2}</title><style>{3}</style><rect class="paper" width="{0}" height="{1}"/>)"
         "\n{4}</svg>\n",
-        kWidth, bottom_ + 16, xml_text(chart_.title), kStyle, body_);
+        kWidth, bottom_ + 16, xml_text(chart_.title), kSvgStyle, body_);
   }
 
  private:

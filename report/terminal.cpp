@@ -7,7 +7,7 @@
 #include <span>
 
 #include "report/render.h"
-#include "report/summary.h"
+#include "report/text/summary.h"
 #include "support/shares.h"
 #include "support/text.h"
 

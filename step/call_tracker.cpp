@@ -12,9 +12,6 @@ namespace {
 using torch::autograd::AccumulateGrad;
 using torch::autograd::Node;
 
-// RecordFunction takes a plain function, and may call it on the backward thread.
-CallTracker* active_tracker = nullptr;
-
 bool has_weights(const TreeModule& module) {
   return std::ranges::any_of(list_modules(module.object), [](const TreeModule& part) {
     return !tensor_slots(*part.object, SlotKind::kParameter).empty() ||
@@ -49,20 +46,17 @@ CallTracker::CallTracker(const std::vector<TreeModule>& modules, ModelData& mode
       timeline_(timeline),
       observer_(observer),
       backward_callback_(watch_backward([](const at::RecordFunction&) -> std::unique_ptr<at::ObserverContext> {
-        if (const auto node = torch::autograd::get_current_node()) active_tracker->before_backward_node(*node);
+        auto* tracker = static_cast<CallTracker*>(current_run().listener);
+        if (const auto node = torch::autograd::get_current_node()) tracker->before_backward_node(*node);
         return nullptr;
       })) {
-  active_tracker = this;
   for (const TreeModule& module : modules) {
     module_indices_[module.object.get()] = timeline_.modules.size();
     timeline_.modules.push_back({module.path, module.type, has_weights(module)});
   }
 }
 
-CallTracker::~CallTracker() {
-  at::removeCallback(backward_callback_);
-  active_tracker = nullptr;
-}
+CallTracker::~CallTracker() { at::removeCallback(backward_callback_); }
 
 void CallTracker::begin_phase(const Position& start) {
   timeline_.now = start;

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "ir/module_markers.h"
-#include "ir/module_tree.h"
-#include "step/model_data.h"
+#include "ir/graph/module_tree.h"
+#include "ir/passes/module_markers.h"
+#include "step/model/model_data.h"
 #include "step/observer.h"
 
 namespace torch::autograd {

@@ -9,10 +9,10 @@
 #include <functional>
 #include <utility>
 
-#include "ir/module_markers.h"
-#include "ir/open_branches.h"
-#include "ir/outlining.h"
-#include "ir/values.h"
+#include "ir/graph/values.h"
+#include "ir/passes/module_markers.h"
+#include "ir/passes/open_branches.h"
+#include "ir/passes/outlining.h"
 #include "step/scopes.h"
 #include "support/patterns.h"
 

@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "ir/dtypes.h"
-#include "ir/nodes.h"
+#include "ir/graph/dtypes.h"
+#include "ir/graph/nodes.h"
 #include "support/errors.h"
 
 namespace memcast {

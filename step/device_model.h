@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "ir/module_tree.h"
-#include "ir/program.h"
+#include "ir/graph/module_tree.h"
+#include "ir/program/program.h"
+#include "job/options.h"
 #include "step/observer.h"
-#include "step/options.h"
 
 namespace memcast {
 

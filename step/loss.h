@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
-#include "step/options.h"
-#include "step/timeline.h"
+#include "job/options.h"
+#include "recording/timeline.h"
 
 namespace memcast {
 

@@ -4,8 +4,8 @@
 
 #include <functional>
 
-#include "step/role.h"
-#include "step/timeline.h"
+#include "recording/role.h"
+#include "recording/timeline.h"
 
 namespace memcast {
 

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
+#include "job/options.h"
 #include "step/observer.h"
-#include "step/options.h"
 
 namespace memcast {
 

@@ -5,8 +5,9 @@
 
 #include <set>
 
-#include "ir/dtypes.h"
-#include "ir/values.h"
+#include "ir/graph/dtypes.h"
+#include "ir/graph/values.h"
+#include "job/option_table.h"
 #include "support/patterns.h"
 #include "support/text.h"
 
@@ -17,41 +18,11 @@ Input describe_input(const TensorArgument& tensor) {
   return {tensor.name, tensor.shape, std::string(name_of(tensor.dtype)), tensor.dtype_inferred, tensor.fill};
 }
 
-std::optional<std::string> usual_name(const std::optional<std::string>& dtype) {
-  return dtype ? std::optional<std::string>(name_of(parse_dtype(std::string_view(*dtype)))) : std::nullopt;
-}
-
-Setup describe_setup(const Program& program, const Workload& workload, const BoundInputs& inputs) {
-  const StepOptions step = options_in_force(workload.step);
-  Setup setup{.model = program.name,
-              .method = program.schema.name(),
-              .runtime = name_in(kRuntimes, step.runtime),
-              .mode = name_in(kModes, step.mode),
-              .optimizer = name_of(step.optimizer, step.optimizer_form),
-              .dtype = usual_name(step.dtype),
-              .autocast = usual_name(step.autocast),
-              .steps = step.steps,
-              .boundaries = name_in(kBoundaries, step.boundaries),
-              .usable_given = workload.usable_memory.has_value(),
-              .accumulate = step.accumulate,
-              .loss = name_in(kLosses, step.loss),
-              .optimizer_in_backward = step.optimizer_in_backward,
-              .clip_gradients = step.clip_gradients,
-              .keep_gradients = step.keep_gradients,
-              .channels_last = step.channels_last,
-              .checkpoint = step.checkpoint,
-              .freeze = step.freeze,
-              .train_only = step.train_only,
-              .steps_given = step.steps.is_stated(),
-              .keep_output = step.keep_output,
-              .loss_of_all_outputs = step.loss_of == LossOf::kAll};
-  if (step.attention) setup.attention = name_in(kAttentions, *step.attention);
-  if (!workload.allocator.empty()) setup.allocator = workload.allocator;
-  for (const TensorArgument& tensor : inputs.tensors) setup.inputs.push_back(describe_input(tensor));
-  for (const OtherArgument& other : inputs.others) {
-    setup.arguments.push_back({other.name, other.value, other.is_default});
-  }
-  return setup;
+JobDescription describe_job(const Program& program, const StepOptions& step, const BoundInputs& inputs) {
+  JobDescription job{.model = program.name, .method = program.schema.name(), .step = step};
+  for (const TensorArgument& tensor : inputs.tensors) job.inputs.push_back(describe_input(tensor));
+  for (const OtherArgument& other : inputs.others) job.arguments.push_back({other.name, other.value, other.is_default});
+  return job;
 }
 
 void refuse_conflicts(const StepOptions& step) {
@@ -143,12 +114,7 @@ std::vector<Assumption> list_assumptions(const Program& program, const StepOptio
   if (program.has_weights) return assumptions;  // A measurement is what the file takes, whatever it lacks.
   const std::set<std::int64_t> changed = changed_sizes(program, inputs);
   for (const Caveat& caveat : program.provenance.caveats) {
-    if (!applies(caveat, step, changed)) continue;
-    Assumption assumption = assume(caveat);
-    const auto is_same = [&](const Assumption& made) {
-      return made.text == assumption.text && made.source == assumption.source;
-    };
-    if (std::ranges::none_of(assumptions, is_same)) assumptions.push_back(std::move(assumption));
+    if (applies(caveat, step, changed)) add_once(assumptions, assume(caveat));
   }
   return assumptions;
 }
@@ -187,7 +153,7 @@ std::string list_inputs(const std::vector<TensorArgument>& tensors) {
   return given.empty() ? "no tensors" : fmt::to_string(fmt::join(given, ", "));
 }
 
-std::string next_step_on_failure(const Program& program, const Setup& setup, const BoundInputs& inputs) {
+std::string next_step_on_failure(const Program& program, const StepOptions& step, const BoundInputs& inputs) {
   const Provenance& file = program.provenance;
   if (file.remedy.empty()) {
     return fmt::format("It ran with {}. `memcast inspect {}` shows what the model takes.", list_inputs(inputs.tensors),
@@ -197,18 +163,10 @@ std::string next_step_on_failure(const Program& program, const Setup& setup, con
   const std::string_view saved = name_of(dtype_of_weights(program));
   return fmt::format("It was {} with {}{}weights in {}, and ran with {} and weights in {}. {}", file.made, examples,
                      examples.empty() ? "" : " and ", saved, list_inputs(inputs.tensors),
-                     setup.dtype.value_or(std::string(saved)), file.remedy);
+                     name_of(parse_dtype(step.dtype).value_or(dtype_of_weights(program))), file.remedy);
 }
 
 }  // namespace
-
-StepOptions options_in_force(const StepOptions& given) {
-  if (given.mode == Mode::kTrain) return given;
-  StepOptions in_force{given.mode,       OptimizerKind::kNone, given.dtype,      given.autocast,      given.steps,
-                       given.boundaries, given.runtime,        given.accumulate, given.channels_last, given.attention};
-  in_force.keep_output = given.keep_output;
-  return in_force;
-}
 
 LoadOptions load_options_for(const Workload& workload) {
   const StepOptions step = options_in_force(workload.step);
@@ -232,13 +190,14 @@ BadInput failure_of_job(const Timeline& timeline, const std::string& where, cons
 }
 
 Plan make_plan(const Program& program, const Workload& workload) {
-  refuse_conflicts(options_in_force(workload.step));
-  if (program.provenance.is_frozen) refuse_what_freezing_fixed(program, workload.step);
-  Plan plan{.inputs = bind_inputs(program, workload.inputs, parse_dtype(workload.step.dtype))};
-  plan.profile.setup = describe_setup(program, workload, plan.inputs);
-  plan.profile.assumptions = list_assumptions(program, options_in_force(workload.step), plan.inputs);
-  plan.profile.warnings = list_warnings(program, workload.step, plan.inputs);
-  plan.next_step = next_step_on_failure(program, plan.profile.setup, plan.inputs);
+  const StepOptions step = options_in_force(workload.step);
+  refuse_conflicts(step);
+  if (program.provenance.is_frozen) refuse_what_freezing_fixed(program, step);
+  Plan plan{.inputs = bind_inputs(program, workload.inputs, parse_dtype(step.dtype))};
+  plan.description = describe_job(program, step, plan.inputs);
+  plan.assumptions = list_assumptions(program, step, plan.inputs);
+  plan.warnings = list_warnings(program, step, plan.inputs);
+  plan.next_step = next_step_on_failure(program, step, plan.inputs);
   return plan;
 }
 

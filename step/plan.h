@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "ir/input_binding.h"
-#include "report/profile.h"
-#include "step/timeline.h"
-#include "step/workload.h"
+#include "ir/inputs/input_binding.h"
+#include "job/workload.h"
+#include "recording/timeline.h"
+#include "report/profile/profile.h"
 
 namespace memcast {
 
@@ -13,15 +13,13 @@ namespace memcast {
 struct Plan {
   BoundInputs inputs;
 
-  /// The start of the profile: the set-up without the card, and what is known from the file alone.
-  Profile profile;
+  JobDescription description;
+  std::vector<Assumption> assumptions;  ///< Those that follow from the file alone. So do the warnings.
+  std::vector<std::string> warnings;
 
   /// What to tell the user when the run fails.
   std::string next_step;
 };
-
-/// In inference, those of training are back at their defaults.
-StepOptions options_in_force(const StepOptions& given);
 
 /// Throws BadInput.
 Plan make_plan(const Program& program, const Workload& workload);

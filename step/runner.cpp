@@ -9,16 +9,16 @@
 
 #include <functional>
 
-#include "ir/confinement.h"
-#include "ir/dtypes.h"
-#include "ir/values.h"
-#include "step/attribute_watch.h"
+#include "ir/graph/confinement.h"
+#include "ir/graph/dtypes.h"
+#include "ir/graph/values.h"
+#include "job/option_table.h"
 #include "step/call_tracker.h"
 #include "step/checkpointing.h"
 #include "step/device_model.h"
-#include "step/freezing.h"
 #include "step/loss.h"
-#include "step/plan.h"
+#include "step/model/attribute_watch.h"
+#include "step/model/freezing.h"
 #include "step/scopes.h"
 #include "step/updater.h"
 #include "support/activity.h"

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ir/input_binding.h"
+#include "ir/inputs/input_binding.h"
+#include "job/options.h"
 #include "step/observer.h"
-#include "step/options.h"
 
 namespace memcast {
 

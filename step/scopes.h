@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "step/options.h"
+#include "job/options.h"
 
 namespace memcast {
 

@@ -1,20 +1,35 @@
 find_package(Catch2 3 REQUIRED)
+add_compile_options(-O0)  # Compiling the tests takes far longer than running them.
 
 add_executable(memcast_tests
-  allocator_test.cpp behaviour_test.cpp cli_test.cpp command_line.cpp comparison_test.cpp fit_test.cpp gate_test.cpp
-  inputs_test.cpp loading_test.cpp modules_test.cpp properties_test.cpp report_test.cpp rules_test.cpp scripted.cpp
-  setups_test.cpp support_test.cpp)
+  properties_test.cpp
+  cli/cli_test.cpp
+  estimator/allocator_test.cpp estimator/fit_test.cpp estimator/modules_test.cpp estimator/rules_test.cpp
+  helpers/command_line.cpp helpers/scripted.cpp
+  ir/inputs_test.cpp ir/loading_test.cpp
+  report/comparison_test.cpp report/gate_test.cpp report/report_test.cpp
+  step/behaviour_test.cpp step/setups_test.cpp
+  support/support_test.cpp)
 memcast_configure(memcast_tests)
 target_link_libraries(memcast_tests PRIVATE memcast_cli memcast_estimator Catch2::Catch2WithMain)
 target_compile_definitions(memcast_tests PRIVATE
   MEMCAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}" MEMCAST_BINARY_DIR="${PROJECT_BINARY_DIR}")
-target_compile_options(memcast_tests PRIVATE -O0)  # Compiling them takes far longer than running them.
+
+# It links no LibTorch, and so shows that nothing behind the seam needs it.
+add_executable(memcast_seam_tests recording/recording_test.cpp)
+memcast_configure(memcast_seam_tests)
+target_link_libraries(memcast_seam_tests PRIVATE memcast_search Catch2::Catch2WithMain)
+
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/tests)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include/tests/tests SYMBOLIC)
+target_include_directories(memcast_tests PRIVATE ${PROJECT_BINARY_DIR}/include/tests)
 
 add_subdirectory(fuzz)
 add_subdirectory(operators)
 
 include(Catch)
 catch_discover_tests(memcast_tests DISCOVERY_MODE PRE_TEST)
+catch_discover_tests(memcast_seam_tests DISCOVERY_MODE PRE_TEST)
 
 # The reference models are exported by PyTorch, and take 2.5 GB.
 set(MEMCAST_ZOO "" CACHE PATH "Where to export the reference models. Without it, their tests are left out")

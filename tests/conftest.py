@@ -1,5 +1,6 @@
 """What the tests of the built executables share. `make test` and `make test-cuda` set the variables."""
 
+import fcntl
 import json
 import os
 import re
@@ -59,7 +60,10 @@ def memcast():
 def zoo():
     def path_of(name):
         if not (ZOO / name).exists():
-            Program(sys.executable, ROOT / "models/zoo.py")(ZOO, name)
+            ZOO.mkdir(parents=True, exist_ok=True)
+            with (ZOO / f"{name}.lock").open("w") as lock:  # Tests run side by side.
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                Program(sys.executable, ROOT / "models/zoo.py")(ZOO, name)
         return ZOO / name
 
     return path_of

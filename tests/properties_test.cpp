@@ -8,13 +8,13 @@
 #include <random>
 
 #include "estimator/allocator/caching_allocator.h"
-#include "ir/input_spec.h"
-#include "ir/private_paths.h"
-#include "ir/python_differences.h"
-#include "ir/recorded_names.h"
-#include "ir/sparse_archive.h"
-#include "ir/sparse_file.h"
-#include "ir/zip_directory.h"
+#include "ir/archive/private_paths.h"
+#include "ir/archive/sparse_archive.h"
+#include "ir/archive/sparse_file.h"
+#include "ir/archive/zip_directory.h"
+#include "ir/inputs/input_spec.h"
+#include "ir/passes/recorded_names.h"
+#include "ir/program/python_differences.h"
 #include "report/render.h"
 
 namespace memcast {

@@ -1,8 +1,8 @@
 #include "validate/boundary_events.h"
 
-#include "ir/module_markers.h"
-#include "ir/module_tree.h"
-#include "step/curve.h"
+#include "ir/graph/module_tree.h"
+#include "ir/passes/module_markers.h"
+#include "recording/curve.h"
 
 namespace memcast {
 

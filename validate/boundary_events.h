@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "ir/program.h"
-#include "step/timeline.h"
+#include "ir/program/program.h"
+#include "recording/timeline.h"
 #include "validate/measure.h"
 
 namespace memcast {

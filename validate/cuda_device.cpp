@@ -11,7 +11,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "ir/failure.h"
+#include "ir/graph/failure.h"
 #include "support/errors.h"
 
 namespace memcast::cuda {

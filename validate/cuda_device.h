@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "report/profile.h"
+#include "report/profile/profile.h"
 
 namespace memcast::cuda {
 

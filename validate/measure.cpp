@@ -9,10 +9,11 @@
 #include <ctime>
 #include <memory>
 
-#include "ir/confinement.h"
-#include "ir/failure.h"
-#include "ir/nodes.h"
-#include "step/curve.h"
+#include "ir/graph/confinement.h"
+#include "ir/graph/failure.h"
+#include "ir/graph/nodes.h"
+#include "ir/load.h"
+#include "recording/curve.h"
 #include "step/plan.h"
 #include "step/runner.h"
 #include "support/errors.h"
@@ -24,7 +25,7 @@ namespace {
 
 using Sample = MemoryMonitor::Sample;
 
-constexpr int kMostSteps = 10;  // Unless the user gives their number.
+constexpr int kMostUnstatedSteps = 10;  // Unless the user gives their number.
 
 std::vector<cuda::Counters> peaks_by_step(const Timeline& timeline, std::span<const Sample> samples) {
   std::vector<cuda::Counters> by_step(static_cast<std::size_t>(timeline.now.step) + 1);
@@ -65,7 +66,7 @@ class MonitoringObserver final : public StepObserver {
                       peaks.back().reserved <= before.reserved;
     if (has_spare_step_) return false;
     statistics_ = cuda::read_statistics();
-    return timeline_.now.step < kMostSteps;
+    return timeline_.now.step < kMostUnstatedSteps;
   }
 
   /// Those from before the spare step, if there was one.
@@ -137,6 +138,8 @@ void add_curve(Profile& profile, const Timeline& timeline, std::span<const Sampl
 void add_setup(Profile& profile, const Workload& workload, const MeasureOptions& options, const Device& device) {
   Setup& setup = profile.setup;
   setup.gpu = device.name;
+  setup.usable_given = workload.usable_memory.has_value();
+  if (!workload.allocator.empty()) setup.allocator = workload.allocator;
   setup.torch = fmt::format("{}.{}", TORCH_VERSION_MAJOR, TORCH_VERSION_MINOR);
   setup.total_bytes = cuda::total_bytes();
   setup.usable_bytes = workload.usable_memory.value_or(setup.total_bytes - profile.peak.context);
@@ -163,8 +166,8 @@ Profile measure(const std::filesystem::path& model, const Workload& given, const
   loading.read_weights = true;
   loading.stands_for_python = false;
   const Program program = load_program(model, loading);
-  Plan plan = make_plan(program, workload);
-  Profile profile = std::move(plan.profile);
+  const Plan plan = make_plan(program, workload);
+  Profile profile{.assumptions = plan.assumptions, .warnings = plan.warnings, .setup = setup_of(plan.description)};
   Measurement measurement{.device = cuda::describe_device(),
                           .started = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
                           .monitor = options.sampling_interval ? "async" : "sync"};

@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "report/profile.h"
-#include "step/workload.h"
+#include "job/workload.h"
+#include "report/profile/profile.h"
 
 namespace memcast {
 

@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "report/style.h"
+#include "report/text/style.h"
 
 namespace memcast::cli {
 

@@ -5,15 +5,12 @@
 
 #include <charconv>
 
-#include "ir/dtypes.h"
+#include "job/option_table.h"
 #include "support/errors.h"
 #include "support/text.h"
 
 namespace memcast::cli {
 namespace {
-
-// Memory settles within a few steps, and each one costs time and host memory.
-constexpr int kMostSteps = 1000;
 
 constexpr auto kMonitors = std::to_array<Named<bool>>({{"sync", false}, {"async", true}});
 
@@ -38,25 +35,6 @@ void add_to_job_group(CLI::App& command, const std::function<void()>& add) {
   command.option_defaults()->group(usual);
 }
 
-void add_dtype(CLI::App& command, const std::string& flag, std::optional<std::string>& dtype,
-               const std::vector<std::string>& allowed, const std::string& help) {
-  const auto take = [&dtype, allowed, flag](const std::string& name) {
-    dtype = name_of(parse_dtype(std::string_view(name)));
-    if (std::ranges::find(allowed, dtype) != allowed.end()) return;
-    throw BadInput(fmt::format("{} does not take {}", flag, name),
-                   fmt::format("Use one of {}.", fmt::join(allowed, ", ")));
-  };
-  add_text(command, flag, fmt::format("{{{}}}", fmt::join(allowed, ",")), take, help);
-}
-
-template <class Count>
-CLI::Option* add_count(CLI::App& command, const std::string& flag, Count& count, const std::string& help) {
-  return command.add_option_function<int>(
-                    flag, [&count](int given) { count = given; }, help)
-      ->check(CLI::Range(1, kMostSteps))
-      ->type_name("");
-}
-
 void set_dimension(Dimensions& dimensions, const std::string& assignment) {
   const std::vector<std::string_view> sides = split(assignment, '=');
   const std::int64_t size = sides.size() == 2 ? to_number<std::int64_t>(trim(sides[1])).value_or(-1) : -1;
@@ -79,65 +57,37 @@ void add_input_options(CLI::App& command, InputRequest& inputs) {
       "The size of a name in the shapes, such as B in Bx1024");
 }
 
-void add_step_options(CLI::App& command, StepOptions& step) {
-  add_choice(command, "--mode", step.mode, kModes, "Train, or run forward without gradients");
-  add_dtype(command, "--dtype", step.dtype, {"float32", "float16", "bfloat16", "float64"}, "Cast the weights");
-  add_dtype(command, "--autocast", step.autocast, {"float16", "bfloat16"}, "Run forward under torch.autocast");
-  add_count(command, "--steps", step.steps, "By default two, and more until the figures have settled");
-  add_count(command, "--accumulate", step.accumulate, "Micro-batches in a step, each as large as the inputs")
-      ->default_str("1");
-  command.add_flag_function(
-      "--keep-output", [&](std::int64_t count) { step.keep_output = count > 0; },
-      "Keep the output and the loss until the next ones replace them, as most loops do");
-  command.add_flag("--channels-last", step.channels_last, "For weights and inputs of four or five dimensions");
-  add_choice(command, "--attention", step.attention, kAttentions, "Allow only this kernel, as sdpa_kernel does");
-  add_choice(command, "--runtime", step.runtime, kRuntimes,
-             "TorchScript's interpreter; its fusing executor, which can only be measured; or Python, which can only "
-             "be estimated");
-  add_choice(command, "--boundaries", step.boundaries, kBoundaries,
-             "Every leaf module, or only those with parameters or buffers");
-}
-
-void set_optimizer(StepOptions& step, const std::string& text) {
-  std::vector<std::string> names;
-  for (const auto& [kind_name, kind] : kOptimizers) {
-    for (const auto& [form_name, form] : kOptimizerForms) {
-      names.push_back(name_of(kind, form));
-      const std::string wanted = lowercase(trim(text));
-      if (wanted != names.back() && wanted != fmt::format("{}-{}", kind_name, form_name)) continue;
-      step.optimizer = kind;
-      step.optimizer_form = form;
-      return;
-    }
+void add_step_option(CLI::App& command, const StepOption& option, StepOptions& step) {
+  using enum StepOption::Form;
+  const StepOption::Syntax& syntax = option.syntax;
+  const std::string flag = option.flag();
+  const std::string help(option.help);
+  const auto set = [&syntax, &step](const std::string& text) { syntax.set(step, text); };
+  const std::string usual = text_of(option.default_value(), ",");
+  switch (syntax.form) {
+    case kFlag:
+      command.add_flag_function(flag, [set](std::int64_t count) { set(count > 0 ? "true" : "false"); }, help);
+      break;
+    case kCount:
+      command.add_option_function<int>(
+                 flag, [set](int count) { set(std::to_string(count)); }, help)
+          ->check(CLI::Range(1, kMostSteps))
+          ->type_name("")
+          ->default_str(usual);
+      break;
+    case kChoice:
+      add_text(command, flag, "", set, help)->transform(one_of(syntax.choices))->default_str(usual);
+      break;
+    case kDtype:
+      add_text(command, flag, fmt::format("{{{}}}", fmt::join(syntax.choices, ",")), set, help);
+      break;
+    case kText:
+      add_text(command, flag, "NAME", set, help)->default_str(usual);
+      break;
+    case kPatterns:
+      add_repeated(command, flag, "PATTERN", set, help);
+      break;
   }
-  throw BadInput(
-      fmt::format("--optimizer does not take {}", text),
-      suggest(text, names) + "Use adam, adamw, sgd, sgd-momentum or none, with -fused or -loop if you wish.");
-}
-
-void add_patterns(CLI::App& command, const std::string& flag, std::vector<std::string>& patterns,
-                  const std::string& help) {
-  const auto take = [&patterns](const std::string& text) {
-    for (const std::string_view pattern : split(text, ',')) patterns.emplace_back(trim(pattern));
-  };
-  add_repeated(command, flag, "PATTERN", take, help);
-}
-
-void add_training_options(CLI::App& command, StepOptions& step) {
-  add_text(
-      command, "--optimizer", "NAME", [&](const std::string& name) { set_optimizer(step, name); },
-      "adam, adamw, sgd, sgd-momentum or none, in PyTorch's default foreach form. adamw-fused and adamw-loop name the "
-      "other forms")
-      ->default_str(name_of(step.optimizer, step.optimizer_form));
-  command.add_flag("--optimizer-in-backward", step.optimizer_in_backward,
-                   "Update each parameter, and drop its gradient, as soon as it has one");
-  command.add_flag("--clip-gradients", step.clip_gradients, "Call clip_grad_norm_ before the optimizer");
-  command.add_flag("--keep-gradients", step.keep_gradients, "Call zero_grad(set_to_none=False)");
-  add_choice(command, "--loss", step.loss, kLosses, "What is made of the first output, unless that is a loss already");
-  add_choice(command, "--loss-of", step.loss_of, kLossOfs, "Whether the other outputs are trained too");
-  add_patterns(command, "--checkpoint", step.checkpoint, "Recompute these modules in backward: 'blocks.*'");
-  add_patterns(command, "--freeze", step.freeze, "Train none of these modules or parameters");
-  add_patterns(command, "--train-only", step.train_only, "Train only these: '*lora*'");
 }
 
 }  // namespace
@@ -145,6 +95,10 @@ void add_training_options(CLI::App& command, StepOptions& step) {
 CLI::Option* add_text(CLI::App& command, const std::string& flag, const std::string& kind_of_text,
                       const std::function<void(const std::string&)>& take, const std::string& help) {
   return command.add_option_function<std::string>(flag, take, help)->type_name(kind_of_text);
+}
+
+CLI::Validator one_of(const std::vector<std::string>& names) {
+  return CLI::IsMember(names, [](const std::string& name) { return lowercase(trim(name)); });
 }
 
 void add_repeated(CLI::App& command, const std::string& flag, const std::string& kind_of_text,
@@ -174,8 +128,7 @@ void add_workload_options(CLI::App& command, Workload& workload) {
   add_to_job_group(command, [&] {
     add_input_options(command, workload.inputs);
     command.add_option("--method", workload.method, "The method to run")->type_name("NAME")->capture_default_str();
-    add_step_options(command, workload.step);
-    add_training_options(command, workload.step);
+    for (const StepOption& option : step_options()) add_step_option(command, option, workload.step);
     const auto take_settings = [&](std::string settings) {
       std::erase(settings, ' ');
       workload.allocator = std::move(settings);

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "cli/common/command_line.h"
-#include "step/workload.h"
+#include "job/workload.h"
 #include "support/text.h"
 
 namespace memcast::cli {
@@ -23,7 +23,10 @@ CLI::Option* add_text(CLI::App& command, const std::string& flag, const std::str
 void add_repeated(CLI::App& command, const std::string& flag, const std::string& kind_of_text,
                   const std::function<void(const std::string&)>& take, const std::string& help);
 
-/// An option that takes one of the names. `value` is a Value, or an optional or defaulted one.
+/// In any case, and with any space around it.
+CLI::Validator one_of(const std::vector<std::string>& names);
+
+/// An option that takes one of the names. `value` is a Value, or an optional one.
 template <class Target, class Value, std::size_t kCount>
 CLI::Option* add_choice(CLI::App& command, const std::string& flag, Target& value,
                         const std::array<Named<Value>, kCount>& choices, const std::string& help) {
@@ -33,11 +36,8 @@ CLI::Option* add_choice(CLI::App& command, const std::string& flag, Target& valu
   const auto choose = [&value, &choices](const std::string& name) {
     value = std::ranges::find(choices, name, &Named<Value>::first)->second;
   };
-  CLI::Option* option =
-      add_text(command, flag, "", choose, help)->transform(CLI::IsMember(names, [](const std::string& name) {
-        return lowercase(trim(name));
-      }));
-  if constexpr (std::is_convertible_v<Target, Value>) option->default_str(name_in(choices, value));
+  CLI::Option* option = add_text(command, flag, "", choose, help)->transform(one_of(names));
+  if constexpr (std::is_same_v<Target, Value>) option->default_str(name_in(choices, value));
   return option;
 }
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "estimator/allocator/trace.h"
+#include "recording/trace.h"
 
 namespace memcast {
 

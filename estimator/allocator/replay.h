@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "estimator/allocator/settings.h"
-#include "estimator/allocator/trace.h"
+#include "recording/trace.h"
 
 namespace memcast {
 

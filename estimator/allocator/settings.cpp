@@ -92,7 +92,7 @@ Bytes AllocatorSettings::round(Bytes requested) const {
 }
 
 AllocatorSettings parse_allocator_settings(std::string_view text) {
-  AllocatorSettings settings;
+  AllocatorSettings settings{.text = std::string(text)};
   for (const Setting& setting : split_settings(text)) {
     if (setting.name == "expandable_segments") {
       if (setting.value != "True" && setting.value != "False") setting.refuse("True or False, with a capital");

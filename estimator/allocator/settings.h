@@ -25,6 +25,7 @@ struct AllocatorSettings {
   bool prefers_oldest_segment = false;
 
   std::vector<std::string> not_modelled;  ///< The other settings that were given, and can change a figure.
+  std::string text;                       ///< As they were given.
 
   /// The size of block that a request needs.
   [[nodiscard]] Bytes round(Bytes requested) const;

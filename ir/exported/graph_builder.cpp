@@ -7,9 +7,9 @@
 #include "ir/exported/helper_operators.h"
 #include "ir/exported/lifetimes.h"
 #include "ir/exported/module_stack.h"
-#include "ir/module_markers.h"
-#include "ir/python_names.h"
-#include "ir/source_line.h"
+#include "ir/graph/source_line.h"
+#include "ir/passes/module_markers.h"
+#include "ir/passes/python_names.h"
 
 namespace memcast::exported {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/exported/module_builder.h"
-#include "ir/program.h"
+#include "ir/program/program.h"
 
 namespace memcast::exported {
 

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 #include <torch/csrc/jit/runtime/custom_operator.h>
 
-#include "ir/side_effects.h"
+#include "ir/graph/side_effects.h"
 #include "support/text.h"
 
 namespace memcast::exported {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ir/exported/document.h"
-#include "ir/program.h"
+#include "ir/program/program.h"
 
 namespace memcast::exported {
 

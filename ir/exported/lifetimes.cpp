@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "ir/python_names.h"
+#include "ir/passes/python_names.h"
 #include "support/json.h"
 
 namespace memcast::exported {

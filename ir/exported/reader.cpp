@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "ir/archive/sparse_archive.h"
 #include "ir/exported/graph_builder.h"
-#include "ir/nodes.h"
-#include "ir/python_differences.h"
-#include "ir/recorded_names.h"
-#include "ir/sparse_archive.h"
+#include "ir/graph/nodes.h"
+#include "ir/passes/recorded_names.h"
+#include "ir/program/python_differences.h"
 #include "support/text.h"
 
 namespace memcast::exported {

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "ir/archive.h"
-#include "ir/program.h"
+#include "ir/archive/archive.h"
+#include "ir/program/program.h"
 
 namespace memcast::exported {
 

@@ -7,7 +7,7 @@
 
 #include "ir/exported/helper_operators.h"
 #include "ir/exported/input_checks.h"
-#include "ir/input_values.h"
+#include "ir/inputs/input_values.h"
 
 namespace memcast::exported {
 namespace {
@@ -29,7 +29,7 @@ struct Input {
   [[nodiscard]] bool is_constant() const { return graph_name.empty() && items.empty(); }
 };
 
-IValue constant_from(const Document& choice) {
+IValue example_from(const Document& choice) {
   const auto [tag, value] = untag(choice);
   if (tag == "as_int") return value.get<std::int64_t>();
   if (tag == "as_bool") return value.get<bool>();
@@ -99,7 +99,7 @@ class InputReader {
       leaf.graph_name = value.at("as_name");
       leaf.example = example_size(graph.at("sym_int_values").at(leaf.graph_name));
     } else {
-      leaf.example = constant_from(spec.at(kind == "user_input" ? "arg" : "value"));
+      leaf.example = example_from(spec.at(kind == "user_input" ? "arg" : "value"));
     }
     leaf.type = leaf.example.isTensor() ? c10::TensorType::get() : leaf.example.type();
     return leaf;

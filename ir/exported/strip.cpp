@@ -2,10 +2,10 @@
 
 #include <set>
 
+#include "ir/archive/private_paths.h"
+#include "ir/archive/sparse_archive.h"
+#include "ir/archive/weightless_load.h"
 #include "ir/exported/weights.h"
-#include "ir/private_paths.h"
-#include "ir/sparse_archive.h"
-#include "ir/weightless_load.h"
 
 namespace memcast::exported {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/archive.h"
+#include "ir/archive/archive.h"
 
 namespace memcast::exported {
 

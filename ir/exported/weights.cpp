@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "ir/weightless_load.h"
+#include "ir/archive/weightless_load.h"
 
 namespace memcast::exported {
 

@@ -4,41 +4,23 @@ import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from memcast._executable import BadInputError, run
 from memcast._profile import Profile
+from memcast._step_options import StepOptions
 
 if TYPE_CHECKING:
     import torch
 
 
-class Options(TypedDict, total=False):
+class Options(StepOptions, total=False):
     """The job's options, as `memcast estimate --help` describes them."""
 
     gpu: str
-    mode: Literal["train", "inference"]
-    optimizer: str
-    dtype: torch.dtype | str | None
-    autocast: torch.dtype | str | None
-    steps: int
-    accumulate: int
-    loss: Literal["mean", "cross-entropy", "mse"]
-    loss_of: Literal["first", "all"]
-    keep_output: bool
-    optimizer_in_backward: bool
-    clip_gradients: bool
-    keep_gradients: bool
-    checkpoint: str | list[str] | None
-    freeze: str | list[str] | None
-    train_only: str | list[str] | None
-    channels_last: bool
-    attention: Literal["flash", "efficient", "cudnn", "math"] | None
     allocator: str | None
     cudnn: str | int | None
-    runtime: Literal["eager", "script"]
     usable_memory: int | str | None
-    boundaries: Literal["all", "weighted"]
     limit: Mapping[str, int | str]
 
 

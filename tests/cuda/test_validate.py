@@ -74,7 +74,8 @@ def test_both_run_out_of_memory_in_the_same_place(memcast, zoo, on_null_gpu, tmp
 
 def test_hooks_on_eager_models_read_the_predicted_forward_curve(root, memcast, on_null_gpu, cuda_python):
     report = on_null_gpu(cuda_python)(root / "tests/reference/check_curve.py", *memcast.words).stdout
-    assert report.count(" 0 unexplained") == 2
+    assert "TinyClassifier: 70 forward points: 66 equal, 4 traced to names" in report
+    assert "Decoder: 402 forward points: 402 equal" in report
 
 
 def test_a_file_traced_on_cuda_is_estimated_without_a_driver(memcast, on_null_gpu, cuda_python, tmp_path):

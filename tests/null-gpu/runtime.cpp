@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
-#include <array>
 #include <atomic>
 #include <cstdint>
 #include <cstdio>
@@ -13,6 +12,7 @@
 #include <mutex>
 #include <string_view>
 
+#include "estimator/hardware/card_table.h"
 #include "stub.h"
 
 namespace null_gpu {
@@ -22,32 +22,15 @@ constexpr std::size_t kMiB = std::size_t{1} << 20;
 constexpr std::size_t kPage = 2 * kMiB;
 constexpr std::size_t kArena = std::size_t{1} << 44;
 
-struct Card {
-  std::string_view key;
-  const char* name;
-  int major, minor, multiprocessors, threads_per_multiprocessor;
-  std::size_t memory_mib, shared_kib;
-};
-
-constexpr std::array<Card, 8> kCards{{
-    {"a100-80gb", "null GPU (A100 80GB)", 8, 0, 108, 2048, 81050, 164},
-    {"h100-80gb", "null GPU (H100 80GB)", 9, 0, 132, 2048, 81008, 228},
-    {"rtx-4090", "null GPU (RTX 4090)", 8, 9, 128, 1536, 24080, 100},
-    {"t4", "null GPU (T4)", 7, 5, 40, 1024, 14917, 64},
-    {"v100-16gb", "null GPU (V100 16GB)", 7, 0, 80, 2048, 16128, 96},
-    {"a10g", "null GPU (A10G)", 8, 6, 80, 1536, 22503, 100},
-    {"b200", "null GPU (B200)", 10, 0, 148, 2048, 182631, 228},
-    {"rtx-5090", "null GPU (RTX 5090)", 12, 0, 170, 1536, 32101, 100},
-}};
+using Card = memcast::CardRow;
 
 const Card& card() {
   static const Card& chosen = []() -> const Card& {
     const char* key = std::getenv("NULL_GPU_CARD");
-    if (key == nullptr) return kCards[0];
-    for (const Card& candidate : kCards) {
-      if (candidate.key == key) return candidate;
+    for (const Card& candidate : memcast::kCardTable) {
+      if (candidate.key == std::string_view(key != nullptr ? key : "a100-80gb")) return candidate;
     }
-    std::fprintf(stderr, "null-gpu: NULL_GPU_CARD must be a card from its README\n");
+    std::fprintf(stderr, "null-gpu: NULL_GPU_CARD must be a card that `memcast gpus` lists\n");
     std::exit(2);
   }();
   return chosen;
@@ -55,7 +38,7 @@ const Card& card() {
 
 std::size_t capacity() {
   const char* mib = std::getenv("NULL_GPU_MEMORY_MIB");
-  return (mib != nullptr ? std::strtoull(mib, nullptr, 10) : card().memory_mib) * kMiB;
+  return mib != nullptr ? std::strtoull(mib, nullptr, 10) * kMiB : card().total;
 }
 
 struct Memory {
@@ -167,16 +150,16 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
   cudaDeviceProp& p = *properties = {};
-  std::snprintf(p.name, sizeof p.name, "%s", card().name);
-  p.major = card().major;
-  p.minor = card().minor;
+  std::snprintf(p.name, sizeof p.name, "null GPU (%s)", card().key);
+  p.major = card().capability / 10;
+  p.minor = card().capability % 10;
   p.totalGlobalMem = capacity();
   p.multiProcessorCount = card().multiprocessors;
   p.maxThreadsPerMultiProcessor = card().threads_per_multiprocessor;
   p.maxBlocksPerMultiProcessor = 32;
   p.sharedMemPerBlock = 48 << 10;
-  p.sharedMemPerMultiprocessor = card().shared_kib << 10;
-  p.sharedMemPerBlockOptin = (card().shared_kib - (p.major >= 8 ? 1 : 0)) << 10;
+  p.sharedMemPerBlockOptin = card().shared_memory_per_block;
+  p.sharedMemPerMultiprocessor = p.sharedMemPerBlockOptin + (p.major >= 8 ? 1024 : 0);  // CUDA keeps that for itself.
   p.regsPerBlock = p.regsPerMultiprocessor = 65536;
   p.warpSize = 32;
   p.maxThreadsPerBlock = p.maxThreadsDim[0] = p.maxThreadsDim[1] = 1024;
@@ -235,7 +218,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
 // those cards run the 8.6 ones.
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*) {
   *attributes = {};
-  const int capability = (card().major * 10) + card().minor;
+  const int capability = card().capability;
   attributes->ptxVersion = attributes->binaryVersion = capability == 89 ? 86 : capability;
   attributes->maxThreadsPerBlock = 1024;
   attributes->numRegs = 32;

@@ -7,7 +7,6 @@ endif()
 add_executable(phantom-python phantom_python.cpp)
 memcast_configure(phantom-python)
 target_link_libraries(phantom-python PRIVATE memcast_estimator Python3::Python)
-target_precompile_headers(phantom-python REUSE_FROM memcast_ir)
 
 add_test(NAME "operators allocate as on the null GPU, and those that do are the checked ones"
   COMMAND phantom-python -B ${CMAKE_CURRENT_SOURCE_DIR}/check_operators.py)

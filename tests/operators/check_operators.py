@@ -1,7 +1,7 @@
 """Runs the recorded calls on the phantom device, compares, and derives the list of checked kernels.
 
 Run it with build/bin/phantom-python: `make operators`. It fails if a call differs from the null GPU without being
-refused or marked, or if estimator/rules/checked/RELEASE.inc is not the list that follows from the results.
+refused or marked, or if estimator/file/phantom/checked/RELEASE.inc is not the list that follows from the results.
 """
 
 import argparse
@@ -33,7 +33,7 @@ from running import (
 )
 from samples import given_samples, varied_samples
 
-CHECKED = Path(__file__).resolve().parents[2] / f"estimator/rules/checked/{RELEASE}.inc"
+CHECKED = Path(__file__).resolve().parents[2] / f"estimator/file/phantom/checked/{RELEASE}.inc"
 CRASHED = "crashed"
 UNCHECKED_DOUBT = "has not been checked"  # It follows from the list, so it cannot count in making the list.
 

@@ -6,35 +6,38 @@
 #include <span>
 #include <string>
 
-#include "estimator/phantom/device.h"
-#include "estimator/phantom/torch_release.h"
-#include "estimator/rules/rules.h"
-#include "estimator/values/guesses.h"
+#include "estimator/file/phantom/device.h"
+#include "estimator/file/phantom/linked_release.h"
+#include "estimator/file/rules/rules.h"
+#include "estimator/file/values/guesses.h"
 
 namespace memcast {
 namespace {
 
 std::optional<PhantomDevice> device;
+std::optional<Guesses> guesses;
 
 PyObject* as_python(const nlohmann::json& value) { return PyUnicode_FromString(value.dump().c_str()); }
 
 PyObject* plug_in(PyObject* /*module*/, PyObject* card) {
   const char* name = PyUnicode_AsUTF8(card);
   if (name == nullptr) return nullptr;
+  guesses.reset();
   device.reset();
-  device.emplace(PhantomDevice::Platform{find_card(name), modelled_release().cudnn_version}, cuda_rules());
+  guesses.emplace(
+      device.emplace(PhantomDevice::Platform{find_card(name), modelled_release().cudnn_version}, cuda_rules()));
   Py_RETURN_NONE;
 }
 
 PyObject* state(PyObject* /*module*/, PyObject* /*no_arguments*/) {
-  PhantomDevice& phantom = PhantomDevice::current();
+  const PhantomDevice& phantom = PhantomDevice::current();
   std::vector<std::pair<std::size_t, Bytes>> events;
   for (const Trace::Event& event : phantom.trace().events) {
     if (event.action == Trace::Action::kAllocate) events.emplace_back(event.storage, event.bytes);
     if (event.action == Trace::Action::kRelease) events.emplace_back(event.storage, -event.bytes);
   }
   std::vector<std::string> doubts = phantom.doubts();
-  for (const Assumption& assumption : phantom.guesses().assumptions()) doubts.push_back(assumption.text);
+  for (const Assumption& assumption : Guesses::current().assumptions()) doubts.push_back(assumption.text);
   std::set<std::string_view> kernels = phantom.kernels_run();
   const bool read_values =
       std::erase_if(kernels, [](std::string_view kernel) { return cuda_rules().is_self_reporting(kernel); }) > 0;

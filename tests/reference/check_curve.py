@@ -2,8 +2,8 @@
 
     tests/null-gpu/run python check_curve.py MEMCAST
 
-Eager PyTorch may be higher, since a Python name keeps a tensor alive after its last use. Each difference above the
-tolerance must be the size, within it, of tensors that only such names hold, and the names are printed.
+Eager PyTorch may be higher, since a Python name keeps a tensor alive after its last use. Each difference must be
+the size, within the tolerance, of tensors that only such names hold, and the names are printed.
 """
 
 import inspect
@@ -22,9 +22,10 @@ from torch import Tensor, nn
 
 TOLERANCE = 0.001
 STEPS = 2
-CASES: dict[str, tuple[type[nn.Module], list[tuple[int, ...]]]] = {
-    "TinyClassifier": (TinyClassifier, [(8, 128), (8,)]),
-    "Decoder": (Decoder, [(8, 1024), (8, 1024)]),
+# The last figure is how many points must be equal to the byte. The decoder has 402, and the classifier 70.
+CASES: dict[str, tuple[type[nn.Module], list[tuple[int, ...]], int]] = {
+    "TinyClassifier": (TinyClassifier, [(8, 128), (8,)], 66),
+    "Decoder": (Decoder, [(8, 1024), (8, 1024)], 402),
 }
 
 
@@ -102,27 +103,25 @@ def explain(difference: int, slack: float, candidates: dict[int, tuple[str, int]
 
 
 def check(memcast: str, name: str) -> bool:
-    architecture, shapes = CASES[name]
+    architecture, shapes, least_equal = CASES[name]
     predicted = predict(memcast, architecture(), shapes)
     measured = measure(architecture(), shapes)
-    equal, close, unexplained, worst = 0, 0, 0, 0.0
+    equal, unexplained, worst = 0, 0, 0.0
     keepers: set[str] = set()
     for index, (ours, theirs) in enumerate(zip(predicted, measured, strict=True)):
         difference = theirs.peak - ours
         worst = max(worst, abs(difference) / theirs.peak)
         if difference == 0:
             equal += 1
-        elif abs(difference) <= TOLERANCE * theirs.peak:
-            close += 1
         elif names := explain(difference, TOLERANCE * theirs.peak, measured[index - 1].named | theirs.named):
             keepers.update(names)
         else:
             unexplained += 1
             print(f"{name}: point {index}: predicted {ours}, null GPU {theirs.peak}, named {theirs.named}")
-    traced = len(predicted) - equal - close - unexplained
-    print(f"{name}: {len(predicted)} forward points: {equal} equal, {close} within {TOLERANCE:.1%}, ", end="")
+    traced = len(predicted) - equal - unexplained
+    print(f"{name}: {len(predicted)} forward points: {equal} equal, ", end="")
     print(f"{traced} traced to names {sorted(keepers)}, {unexplained} unexplained; worst {worst:.2%}")
-    return unexplained == 0
+    return unexplained == 0 and equal >= least_equal
 
 
 def main() -> None:

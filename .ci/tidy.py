@@ -1,0 +1,63 @@
+"""Runs clang-tidy on a build's sources, grouped as the build groups them.
+
+    tidy.py BUILD JOBS
+
+Nearly all of clang-tidy's time goes to LibTorch's headers, which a group reads once. The build's own group files only
+include the sources, and some checks look at the main file alone. So the sources are joined into one file here, and the
+findings are mapped back to them.
+"""
+
+import bisect
+import json
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+CONFIGURATION = Path(__file__).resolve().parent.parent / ".clang-tidy"
+
+
+def join(sources: list[str]) -> tuple[str, list[int]]:
+    """The text, and how many of its lines precede each source. What an earlier source includes is left blank."""
+    lines: list[str] = []
+    starts = []
+    for source in sources:
+        included = {line for line in lines if line.startswith("#include")}
+        starts.append(len(lines))
+        lines += ["" if line in included else line for line in Path(source).read_text().splitlines()]
+    return "\n".join(lines) + "\n", starts
+
+
+def check(unit: dict[str, str]) -> bool:
+    """Whether that entry of compile_commands.json has no finding."""
+    path = Path(unit["file"])
+    sources = re.findall(r'#include "(.*)"', path.read_text()) if path.parent.name == "Unity" else []
+    text, starts = join(sources)
+    if sources:
+        # clang-tidy gives it the flags of the nearest file that it has flags for, which is the group's.
+        path = path.with_suffix(".cpp")
+        path.write_text(text)
+    command = ["clang-tidy", "--quiet", f"--config-file={CONFIGURATION}", "-p", sys.argv[1], str(path)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+    def place_in_source(found: re.Match[str]) -> str:
+        index = bisect.bisect_left(starts, int(found[1])) - 1
+        return f"{sources[index]}:{int(found[1]) - starts[index]}"
+
+    if done.returncode != 0:
+        print(re.sub(rf"{re.escape(str(path))}:(\d+)", place_in_source, done.stdout) if sources else done.stdout)
+    return done.returncode == 0
+
+
+def main() -> None:
+    units = json.loads((Path(sys.argv[1]) / "compile_commands.json").read_text())
+    units = [unit for unit in units if not unit["file"].endswith("/cli11.cpp")]  # CLI11's own code.
+    with ThreadPoolExecutor(int(sys.argv[2])) as pool:
+        passed = list(pool.map(check, units))
+    print(f"clang-tidy: {sum(passed)} of {len(passed)} groups of files have no finding")
+    sys.exit(not all(passed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,21 @@
+// Each function adds a command, with its options and its action.
+#pragma once
+
+#include "cli/common/options.h"
+#include "cli/options/job_options.h"
+
+namespace memcast::cli {
+
+void add_estimate(CLI::App& app, const Console& console);
+void add_fit(CLI::App& app, const Console& console);
+void add_advise(CLI::App& app, const Console& console);
+void add_gate(CLI::App& app, const Console& console);
+void add_strip(CLI::App& app, const Console& console);
+void add_measure(CLI::App& app, const Console& console);
+void add_validate(CLI::App& app, const Console& console);
+void add_compare(CLI::App& app, const Console& console);
+void add_report(CLI::App& app, const Console& console);
+void add_inspect(CLI::App& app, const Console& console);
+void add_gpus(CLI::App& app, const Console& console);
+
+}  // namespace memcast::cli

@@ -1,0 +1,66 @@
+#include "estimator/fit.h"
+
+#include <fmt/format.h>
+
+#include <memory>
+
+#include "cli/commands/commands.h"
+#include "cli/options/outputs.h"
+#include "support/text.h"
+
+namespace memcast::cli {
+namespace {
+
+struct FitCommand {
+  std::string model;
+  Job job;
+  std::int64_t unit = 1;
+  std::string swept;
+  std::vector<std::int64_t> sizes;
+  Outputs outputs;
+
+  void set_sweep(const std::string& text) {
+    const std::vector<std::string_view> sides = split(text, '=');
+    swept = trim(sides.front());
+    for (const std::string_view size : split(sides.back(), ',')) {
+      sizes.push_back(to_number<std::int64_t>(trim(size)).value_or(-1));
+    }
+    if (sides.size() != 2 || swept.empty() || std::ranges::min(sizes) < 0) {
+      throw BadInput(fmt::format("'{}' is not a sweep", text), "Write it as --sweep B=1,2,4,8.");
+    }
+  }
+};
+
+void run_fit(const FitCommand& options, const Console& console) {
+  options.outputs.check({options.model, options.job.inputs.file});
+  const FitReport report = options.swept.empty() ? fit(options.model, options.job, options.unit)
+                                                 : sweep(options.model, options.job, options.swept, options.sizes);
+  options.outputs.show([&] { return render_terminal(report, console.colour); }, console);
+  options.outputs.deliver("--json", [&] { return render_json(report); }, console);
+  if (!report.is_sweep && !report.largest) exit_with(kFailed);
+}
+
+}  // namespace
+
+void add_fit(CLI::App& app, const Console& console) {
+  const auto options = std::make_shared<FitCommand>();
+  options->job.headroom = kPlanningHeadroom;
+  CLI::App& command = *app.add_subcommand("fit", "Find the largest B in a shape such as Bx1024 that fits");
+  add_model(command, options->model);
+  add_job_options(command, options->job);
+  add_headroom(command, options->job);
+  CLI::Option* unit = command.add_option("--multiple-of", options->unit, "Try only such sizes")
+                          ->check(CLI::Range(1, 1'000'000))
+                          ->type_name("");
+  add_text(
+      command, "--sweep", "B=1,2,4", [options](const std::string& text) { options->set_sweep(text); },
+      "Try these sizes, each on every card")
+      ->excludes(unit);
+  options->outputs.offer(command, "--json", "The answer, and every size that was tried");
+  command.callback([options, &command, &console] {
+    take_allocator_from_environment(command, options->job);
+    run_fit(*options, console);
+  });
+}
+
+}  // namespace memcast::cli

@@ -1,0 +1,176 @@
+#include <fmt/format.h>
+
+#include <memory>
+
+#include "cli/commands/commands.h"
+#include "cli/options/gate_config.h"
+#include "cli/options/outputs.h"
+#include "estimator/file/file_source.h"
+#include "estimator/search/gating.h"
+#include "support/shares.h"
+#include "support/text.h"
+
+namespace memcast::cli {
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr const char* kRulesGroup = "Rules";
+
+/// A job and its rules, from the command line or from a configuration.
+struct Entry {
+  std::string name;
+  std::string model;
+  Job job;
+  GateRules rules;
+
+  void add_options(CLI::App& command) {
+    add_job_options(command, job);
+    const std::vector<CLI::Option*> options{
+        add_text(
+            command, "--max-peak", "SIZE", [this](const std::string& text) { rules.max_peak = parse_budget(text); },
+            "Fail above 8GiB, or above 90% of the card"),
+        add_text(
+            command, "--max-growth", "PERCENT",
+            [this](const std::string& text) { rules.max_growth = parse_percent(text); },
+            "Fail on more growth over the baseline")
+            ->default_str("0%"),
+        add_headroom(command, job),
+        add_choice(command, "--metric", rules.metric, kMetrics,
+                   "By default device for --max-peak, and allocated for growth"),
+        command.add_flag("--allow-approximate", rules.allow_approximate,
+                         "Judge an approximate estimate, and do not exit 3")};
+    for (CLI::Option* option : options) option->group(kRulesGroup);
+  }
+};
+
+struct GateCommand {
+  Entry given;
+  std::string config;
+  std::string baseline;
+  bool update = false;
+  bool prune = false;
+  Outputs outputs;
+};
+
+/// The options of a job and its rules that the command takes, each with what it was given.
+GateConfig::Options entry_options(const CLI::App& command) {
+  GateConfig::Options options;
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->get_group() == kJobGroup || option->get_group() == kRulesGroup) {
+      options[option->get_name()] = option->results();
+    }
+  }
+  return options;
+}
+
+Words as_words(const GateConfig::Options& options) {
+  Words words;
+  for (const auto& [flag, texts] : options) {
+    for (const std::string& text : texts) words.push_back(fmt::format("{}={}", flag, text));
+  }
+  return words;
+}
+
+/// The command line's options win over the file's.
+std::vector<Entry> read_entries(GateCommand& options, const CLI::App& command) {
+  const GateConfig::Options given = entry_options(command);
+  Words flags;
+  for (const auto& [flag, texts] : given) flags.push_back(flag);
+  GateConfig config = read_gate_config(options.config, flags);
+  if (options.baseline.empty()) options.baseline = config.baseline;
+
+  std::vector<Entry> entries(config.jobs.size());
+  for (std::size_t index = 0; index < entries.size(); ++index) {
+    GateConfig::Job& job = config.jobs[index];
+    for (const auto& [flag, texts] : given) {
+      if (!texts.empty()) overlay(job.options[flag], texts);
+    }
+    entries[index].name = job.name;
+    entries[index].model = job.model;
+    const auto in_job = [&](const char* cause) {
+      return fmt::format("{}, job {}: {}", options.config, job.name, cause);
+    };
+    CLI::App parser;
+    entries[index].add_options(parser);
+    Words words = as_words(job.options);
+    try {
+      parser.parse(Words(words.rbegin(), words.rend()));
+      take_allocator_from_environment(parser, entries[index].job);
+    } catch (const CLI::ParseError& error) {
+      throw BadInput(in_job(error.what()), "`memcast gate --help` lists what each option takes.");
+    } catch (const BadInput& error) {
+      throw BadInput(in_job(error.what()), error.next_step());
+    }
+  }
+  return entries;
+}
+
+/// This command without its outputs, and with `extra`, which may replace --max-peak.
+std::string gate_command_with(const std::string& model, const CLI::App& command, const Words& extra) {
+  Words words{"memcast", "gate"};
+  if (!model.empty()) words.push_back(model);
+  GateConfig::Options given = entry_options(command);
+  for (const char* flag : {"--config", "--name", "--baseline"}) given[flag] = command.get_option(flag)->results();
+  if (std::ranges::count(extra, "--max-peak") > 0) given.erase("--max-peak");
+  std::ranges::copy(as_words(given), std::back_inserter(words));
+  std::ranges::copy(extra, std::back_inserter(words));
+  return shell_line(words);
+}
+
+void run_gate_command(GateCommand& options, const CLI::App& command, const Console& console) {
+  if (options.config.empty() == options.given.model.empty()) {
+    throw BadInput("the gate takes either a model or --config", "`memcast gate --help` lists the options.");
+  }
+  if (options.config.empty()) take_allocator_from_environment(command, options.given.job);
+  const std::vector<Entry> entries =
+      options.config.empty() ? std::vector{options.given} : read_entries(options, command);
+  GateRequest request{
+      .config = options.config,
+      .baseline = options.baseline,
+      .update = options.update,
+      .prune = options.prune,
+      .command_with = [&](const Words& extra) { return gate_command_with(options.given.model, command, extra); }};
+  Words inputs{options.config, options.baseline};
+  for (const Entry& entry : entries) {
+    inputs.insert(inputs.end(), {entry.model, entry.job.inputs.file});
+    request.entries.push_back(
+        {entry.name.empty() ? std::filesystem::path(entry.model).filename().string() : entry.name, !entry.name.empty(),
+         [&entry] { return std::make_unique<FileSource>(entry.model, entry.job); }, entry.job, entry.rules});
+  }
+  options.outputs.check(inputs);
+
+  const GateReport report = run_gate(std::move(request));
+  options.outputs.show([&] { return render_terminal(report, console.colour); }, console);
+  options.outputs.deliver("--json", [&] { return render_json(report); }, console);
+  options.outputs.deliver("--markdown", [&] { return render_markdown(report); }, console);
+  exit_with(std::array{kDone, kCannotTell, kFailed, kBadInput}.at(static_cast<std::size_t>(report.status())));
+}
+
+}  // namespace
+
+void add_gate(CLI::App& app, const Console& console) {
+  const auto options = std::make_shared<GateCommand>();
+  CLI::App& command = *app.add_subcommand("gate", "Fail a build whose job does not fit, is over budget or has grown");
+  add_model(command, options->given.model)->required(false);
+  CLI::Option* config =
+      command.add_option("--config", options->config, "Several jobs, in place of the model")->type_name("FILE");
+  // An unset variable in a CI script must not switch the check off.
+  const auto is_a_path = [](const std::string& path) { return path.empty() ? "the path is empty" : ""; };
+  command.add_option("--baseline", options->baseline, "The committed figures to measure growth against")
+      ->check(is_a_path)
+      ->type_name("FILE");
+  CLI::Option* update =
+      command.add_flag("--update-baseline", options->update, "Write the present figures to the baseline");
+  command.add_flag("--prune-baseline", options->prune, "With that, remove every job that this run does not have")
+      ->needs(update);
+  command.add_option("--name", options->given.name, "The job's name in a baseline that holds several")
+      ->type_name("NAME")
+      ->excludes(config);
+  options->given.add_options(command);
+  options->outputs.offer(command, "--json", "The whole result");
+  options->outputs.offer(command, "--markdown", "The report, for GitHub's job summary");
+  command.callback([options, &command, &console] { run_gate_command(*options, command, console); });
+}
+
+}  // namespace memcast::cli

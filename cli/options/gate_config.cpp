@@ -1,0 +1,143 @@
+#include "cli/options/gate_config.h"
+
+#include <set>
+
+#include "support/errors.h"
+#include "support/json.h"
+#include "support/text.h"
+
+namespace memcast::cli {
+namespace {
+
+constexpr int kSchemaVersion = 1;
+
+class ConfigReader {
+ public:
+  ConfigReader(std::filesystem::path file, const std::vector<std::string>& flags) : file_(std::move(file)) {
+    for (const std::string& flag : flags) {
+      std::string key = flag.substr(2);
+      std::ranges::replace(key, '-', '_');
+      flags_[key] = flag;
+    }
+    flags_["input_shapes"] = "--input-shape";
+  }
+
+  [[nodiscard]] GateConfig read() const {
+    const Json document = read_json_file(file_);
+    require_schema(document, kSchemaVersion, file_.string(), "a gate's configuration");
+    for (const auto& member : document.items()) {
+      require_known(member.key(), {"schema_version", "baseline", "defaults", "jobs"});
+    }
+    const Json jobs = document.value("jobs", Json());
+    if (!jobs.is_array() || jobs.empty()) refuse("has no list of \"jobs\"", kExample);
+
+    GateConfig config{.baseline = path_from(document.value("baseline", Json()))};
+    const Json defaults = document.value("defaults", Json());
+    std::multiset<std::string> names;
+    for (const Json& own : jobs) {
+      GateConfig::Job& job = config.jobs.emplace_back();
+      if (!defaults.is_null()) apply(job, defaults);
+      apply(job, own);
+      if (job.model.empty()) refuse(fmt::format("has no \"model\" in job {}", config.jobs.size()), kExample);
+      if (job.name.empty()) job.name = std::filesystem::path(job.model).filename().string();
+      names.insert(job.name);
+    }
+    std::set<std::string> final_names;
+    for (GateConfig::Job& job : config.jobs) {
+      const auto shapes = job.options.find("--input-shape");
+      if (names.count(job.name) > 1 && shapes != job.options.end()) {
+        job.name += fmt::format(" {}", fmt::join(shapes->second, " "));
+      }
+      if (!final_names.insert(job.name).second) {
+        refuse(fmt::format("has two jobs named {}", job.name), "Give each its own \"name\".");
+      }
+    }
+    return config;
+  }
+
+ private:
+  static constexpr const char* kExample =
+      R"(Write it as {"schema_version": 1, "jobs": [{"model": "model.pt", "input_shape": ["8x128"], "max_peak": "8GiB"}]}.)";
+
+  [[noreturn]] void refuse(std::string_view fault, const std::string& next_step) const {
+    throw BadInput(fmt::format("{} {}", file_.string(), fault), next_step);
+  }
+
+  /// A misspelt budget would otherwise let everything pass.
+  void require_known(const std::string& key, const std::vector<std::string>& known) const {
+    if (std::ranges::find(known, key) != known.end()) return;
+    refuse(fmt::format("has the unknown key \"{}\"", key),
+           fmt::format("{}The keys there are {}.", suggest(key, known), fmt::join(known, ", ")));
+  }
+
+  [[nodiscard]] std::string path_from(const Json& value) const {
+    if (value.is_null()) return "";
+    if (!value.is_string() || value.get<std::string>().empty()) {
+      refuse(fmt::format("has {} where a path should be", on_one_line(value)), "Write the path in quotes.");
+    }
+    std::string path = value.get<std::string>();
+    std::ranges::replace(path, '\\', '/');  // As typed on Windows.
+    return (file_.parent_path() / path).string();
+  }
+
+  /// An object gives `name=value` for each member, and a list each of its items. A list with a number is one shape.
+  [[nodiscard]] std::vector<std::string> texts_of(const std::string& key, const Json& value) const {
+    if (value.is_null()) return {};
+    if (key == "inputs") return {path_from(value)};
+    if (!value.is_structured()) return {plain_text(value)};
+    if (value.empty() && !key.starts_with("input")) {
+      refuse(fmt::format("has an empty \"{}\"", key), "Give it a value, or write null.");
+    }
+    std::vector<std::string> texts;
+    for (const auto& item : value.items()) {
+      texts.push_back((value.is_object() ? item.key() + "=" : "") + plain_text(item.value()));
+    }
+    if (value.is_array() && std::ranges::any_of(value, &Json::is_number)) {
+      return {fmt::format("[{}]", fmt::join(texts, ","))};
+    }
+    return texts;
+  }
+
+  void apply(GateConfig::Job& job, const Json& settings) const {
+    if (!settings.is_object()) refuse("has a job, or defaults, that is not an object", kExample);
+    std::vector<std::string> keys{"name", "model"};
+    for (const auto& [key, flag] : flags_) keys.push_back(key);
+    std::set<std::string> given;
+    for (const auto& [written, value] : settings.items()) {
+      std::string key = written;
+      std::ranges::replace(key, '-', '_');
+      require_known(key, keys);
+      if (key == "name") {
+        job.name = value.is_null() ? "" : plain_text(value);
+      } else if (key == "model") {
+        job.model = path_from(value);
+      } else {
+        if (!given.insert(flags_.at(key)).second) {
+          refuse(fmt::format("has \"{}\" twice, in two spellings", key), "Keep one of them.");
+        }
+        overlay(job.options[flags_.at(key)], texts_of(key, value));
+      }
+    }
+  }
+
+  std::filesystem::path file_;
+  std::map<std::string, std::string> flags_;  ///< By key.
+};
+
+}  // namespace
+
+void overlay(std::vector<std::string>& texts, const std::vector<std::string>& newer) {
+  const auto name_in = [](const std::string& text) {
+    return text.substr(0, text.find('=') < text.find(':') ? text.find('=') : 0);
+  };
+  std::erase_if(texts, [&](const std::string& text) {
+    return newer.empty() || std::ranges::count(newer, name_in(text), name_in) > 0;
+  });
+  texts.insert(texts.end(), newer.begin(), newer.end());
+}
+
+GateConfig read_gate_config(const std::filesystem::path& file, const std::vector<std::string>& flags) {
+  return ConfigReader(file, flags).read();
+}
+
+}  // namespace memcast::cli

@@ -1,0 +1,32 @@
+#include "estimator/file/file_source.h"
+
+#include "estimator/file/ways.h"
+#include "ir/load.h"
+#include "step/plan.h"
+
+namespace memcast {
+
+FileSource::FileSource(std::filesystem::path model, Workload workload)
+    : model_(std::move(model)), workload_(std::move(workload)) {
+  program_for(workload_.step);
+}
+
+std::vector<Assumption> FileSource::record(const Job& job, const Take& take) const {
+  if (job.step.runtime == Runtime::kOptimized) {
+    throw CannotTell("memcast does not predict the fusing executor",
+                     "`memcast measure --runtime optimized` measures it.");
+  }
+  return record_each_way(program_for(job.step), job, take);
+}
+
+const Program& FileSource::program_for(const StepOptions& step) const {
+  Workload workload = workload_;
+  workload.step = step;
+  LoadOptions options = load_options_for(workload);
+  options.mark_modules = true;
+  auto& program = programs_[{options.keep_names, options.keep_arguments, options.stands_for_python}];
+  if (!program) program = std::make_shared<Program>(load_program(model_, options));
+  return *program;
+}
+
+}  // namespace memcast

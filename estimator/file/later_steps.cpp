@@ -1,0 +1,60 @@
+#include "estimator/file/later_steps.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <ranges>
+
+#include "estimator/analysis/settling.h"
+#include "report/text/summary.h"
+
+namespace memcast {
+namespace {
+
+/// The largest storage that the last step made and left, apart from the model's output.
+std::optional<std::size_t> largest_left_over(const Recording& run) {
+  const std::vector<Storage>& storages = run.flow().storages();
+  std::optional<std::size_t> largest;
+  const auto rank = [&](std::size_t id) { return std::pair(!run.labels[id].is_output, storages[id].bytes); };
+  for (std::size_t id = 0; id < storages.size(); ++id) {
+    const bool is_left = !storages[id].released_by && run.position_of(storages[id].made_by).step == run.steps_run();
+    if (is_left && (!largest || rank(id) > rank(*largest))) largest = id;
+  }
+  return largest;
+}
+
+Assumption describe_leak(const Recording& run, const std::function<std::string(Vertex)>& source_of) {
+  const std::size_t id = largest_left_over(run).value_or(0);
+  const Vertex maker = run.flow().storages().at(id).made_by;
+  const auto& attributes = run.timeline.changing_attributes;
+  std::string keeper = run.labels[id].role.value_or(Role{.name = "the model"}).name;
+  if (!attributes.empty()) {
+    keeper = fmt::format("the attribute {}", fmt::join(attributes | std::views::take(3), " or "));
+  }
+  return {.text = fmt::format("memory leaks {} at every step: {} keeps what {} makes here",
+                              format_bytes(run.growth_per_step), keeper, run.flow().graph()[maker].label()),
+          .module = run.place_of(maker).module,
+          .source = source_of(maker)};
+}
+
+}  // namespace
+
+void note_later_steps(Recording& run, bool has_settled, const std::function<std::string(Vertex)>& source_of) {
+  const bool are_steps_given = run.job.step.steps.is_stated();
+  const auto& attributes = run.timeline.changing_attributes;
+  if (are_steps_given || !has_settled) {
+    run.growth_per_step =
+        growth_per_step(run.trace, events_at_step_ends(run.timeline, run.events_at_mark), !attributes.empty());
+  }
+  if (run.growth_per_step > 0 && are_steps_given) {
+    run.warnings.push_back(describe(describe_leak(run, source_of)));
+  } else if (run.growth_per_step > 0) {
+    run.assumptions.push_back(describe_leak(run, source_of));
+  } else if (!attributes.empty() || !has_settled) {
+    run.assumptions.push_back(
+        {.text = fmt::format("the last step still changed {}, so later ones may take more. Try more --steps",
+                             attributes.empty() ? "what is kept" : "the attribute " + attributes.front())});
+  }
+}
+
+}  // namespace memcast

@@ -1,0 +1,121 @@
+// The phantom device: CUDA tensors with sizes, strides and storages, but no data.
+#pragma once
+
+#include <ATen/core/TensorBase.h>
+#include <ATen/record_function.h>
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "estimator/file/phantom/rule_book.h"
+#include "estimator/hardware/cards.h"
+#include "ir/graph/run.h"
+#include "recording/dataflow.h"
+#include "recording/trace.h"
+#include "support/errors.h"
+
+namespace memcast {
+
+/// Hears of each outermost operator.
+class OperatorWatcher {
+ public:
+  OperatorWatcher() = default;
+  virtual ~OperatorWatcher() = default;
+  OperatorWatcher(const OperatorWatcher&) = delete;
+  OperatorWatcher& operator=(const OperatorWatcher&) = delete;
+
+  virtual void begin(const at::RecordFunction& call) = 0;
+  virtual void end(const at::RecordFunction& call) = 0;
+};
+
+/// While one exists, "cuda" is this card, and what it allocates is traced. There is one at a time, and one thread
+/// at a time works on it.
+class PhantomDevice : public StandInDevice {
+ public:
+  enum class Workspace : std::uint8_t { kCublas, kCublasLt, kCudnnDropout };
+
+  struct Allocation {
+    Bytes bytes = 0;
+    TensorShape shape;
+    std::string_view workspace_of;  ///< The library that keeps it, if one does.
+  };
+
+  /// What decides a kernel's memory, besides its arguments.
+  struct Platform {
+    Card card;
+    long cudnn_version = 0;
+    bool flattens_recurrent_weights = false;  ///< As Python's `.cuda()` does. A file's stay apart.
+  };
+
+  PhantomDevice(Platform platform, const RuleBook& rules);
+  ~PhantomDevice();
+  PhantomDevice(const PhantomDevice&) = delete;
+  PhantomDevice& operator=(const PhantomDevice&) = delete;
+
+  static PhantomDevice& current();
+  static c10::Allocator* allocator();
+
+  [[nodiscard]] const Platform& platform() const { return platform_; }
+  [[nodiscard]] const Card& card() const { return platform_.card; }
+  [[nodiscard]] const RuleBook& rules() const { return rules_; }
+  [[nodiscard]] const Trace& trace() const { return trace_; }
+  [[nodiscard]] const std::vector<Allocation>& allocations() const { return allocations_; }
+
+  /// On this thread, until it is called with null.
+  void watch_operators(OperatorWatcher* watcher);
+
+  /// The number of the tensor's storage in the trace. CPU and empty tensors have none.
+  [[nodiscard]] std::optional<std::size_t> storage_of(const at::TensorBase& tensor) const;
+
+  /// Records what a new storage was made for, since the allocator is told only its size.
+  void note_shape(const at::TensorBase& tensor);
+
+  /// The forward thread and the backward thread each allocate one on first use, and keep it.
+  void ensure_workspace(Workspace workspace, Bytes bytes);
+  void note_cudnn_workspace(Bytes bytes);
+
+  /// Notes that the kernel ran, and doubts it unless it has been checked.
+  void note_kernel(std::string_view name);
+  [[nodiscard]] const std::set<std::string_view>& kernels_run() const { return kernels_run_; }
+
+  /// Gives a reason why the figures are approximate. Each is kept once.
+  void doubt(std::string reason);
+  [[nodiscard]] const std::vector<std::string>& doubts() const { return doubts_; }
+
+  /// Tells the user of something that the figures do count. Each is kept once.
+  void warn(std::string text);
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+
+  /// Throws `error` and keeps it, since the interpreter rethrows exceptions as plain text.
+  [[noreturn]] void refuse(const CannotTell& error);
+  [[nodiscard]] const std::optional<CannotTell>& refusal() const { return refusal_; }
+
+ private:
+  class Allocator;
+
+  std::size_t allocate(std::size_t bytes);
+  void release(std::size_t storage);
+
+  PartOfRun<StandInDevice> part_{&Run::device, this};
+  Platform platform_;
+  const RuleBook& rules_;
+  std::size_t first_serial_;
+  bool was_multithreaded_;
+  Trace trace_;
+  std::vector<Allocation> allocations_;
+  Bytes live_bytes_ = 0;
+  std::set<std::pair<Workspace, bool>> workspaces_;
+  std::set<std::string_view> kernels_run_;
+  std::vector<std::string> doubts_;
+  std::vector<std::string> warnings_;
+  std::optional<CannotTell> refusal_;
+  OperatorWatcher* watcher_ = nullptr;
+  at::CallbackHandle callback_ = 0;
+  int operator_depth_ = 0;
+};
+
+}  // namespace memcast

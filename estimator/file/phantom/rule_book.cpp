@@ -1,0 +1,20 @@
+#include "estimator/file/phantom/rule_book.h"
+
+#include "estimator/file/phantom/linked_release.h"
+
+namespace memcast {
+
+CannotTell no_rule_for(std::string_view operation) {
+  return {"memcast has no rule for the operator " + std::string(operation),
+          "It is never counted as zero. docs/rules.md shows how to add a rule."};
+}
+
+RuleBook::RuleBook() : checked_(checked_kernels().begin(), checked_kernels().end()) {
+  for (const auto& [name, base] : cuda_kernels()) entries_[name] = {name, base};
+}
+
+void RuleBook::host_code(std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) entries_[name] = {name, Base::kHostCode};
+}
+
+}  // namespace memcast

@@ -1,0 +1,193 @@
+#include "estimator/file/propagation.h"
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <utility>
+
+#include "estimator/analysis/settling.h"
+#include "estimator/file/dataflow_recorder.h"
+#include "estimator/file/later_steps.h"
+#include "estimator/file/phantom/backward_thread.h"
+#include "estimator/file/phantom/linked_release.h"
+#include "estimator/file/rules/rules.h"
+#include "estimator/file/values/guesses.h"
+#include "estimator/file/values/value_observer.h"
+#include "ir/graph/confinement.h"
+#include "ir/graph/failure.h"
+#include "step/plan.h"
+#include "step/runner.h"
+#include "support/text.h"
+
+namespace memcast {
+namespace {
+
+// Without --steps, a model whose steps keep changing runs this many. One whose steps repeat runs until it has settled.
+constexpr int kMostChangingSteps = 10;
+constexpr int kMostRisingSteps = 50;
+
+/// Ties what the step says to places in the trace.
+class TraceObserver final : public StepObserver {
+ public:
+  TraceObserver(const PhantomDevice& device, ValueObserver& values, const Timeline& timeline, const Job& job)
+      : device_(device),
+        values_(values),
+        timeline_(timeline),
+        target_{job.card, modelled_release(), parse_allocator_settings(job.allocator), job.room()} {}
+
+  void on_mark(const Mark& mark) override {
+    if (mark.stretch.step > step_) backward_thread_.end_step();
+    step_ = mark.stretch.step;
+    events_at_mark_.push_back(device_.trace().events.size());
+    values_.on_mark(mark);
+  }
+
+  void on_role(const at::Tensor& tensor, const Role& role) override {
+    if (Recording::Label* label = label_of(tensor); label != nullptr && !label->role) label->role = role;
+    values_.on_role(tensor, role);
+  }
+
+  void on_output(const at::Tensor& tensor) override {
+    if (Recording::Label* label = label_of(tensor)) label->is_output = true;
+  }
+
+  void run_inner_backward(const std::function<void()>& backward) override { backward_thread_.run(backward); }
+
+  bool wants_another_step() override {
+    outlook_ = backward_thread_.end_step() || !timeline_.changing_attributes.empty()
+                   ? Outlook::kChanging
+                   : outlook_after(device_.trace(), events_at_step_ends(timeline_, events_at_mark_), target_);
+    return outlook_ != Outlook::kSettled &&
+           step_ < (outlook_ == Outlook::kRising ? kMostRisingSteps : kMostChangingSteps);
+  }
+
+  [[nodiscard]] bool has_settled() const { return outlook_ == Outlook::kSettled; }
+  [[nodiscard]] const std::vector<std::size_t>& events_at_mark() const { return events_at_mark_; }
+
+  std::vector<Recording::Label> take_labels() {
+    labels_.resize(device_.allocations().size());
+    for (std::size_t storage = 0; storage < labels_.size(); ++storage) {
+      const std::string_view library = device_.allocations()[storage].workspace_of;
+      if (!library.empty()) labels_[storage].role = {.category = Category::kWorkspaces, .name = std::string(library)};
+    }
+    return std::move(labels_);
+  }
+
+ private:
+  Recording::Label* label_of(const at::Tensor& tensor) {
+    labels_.resize(device_.allocations().size());
+    const auto storage = device_.storage_of(tensor);
+    return storage ? &labels_[*storage] : nullptr;
+  }
+
+  const PhantomDevice& device_;
+  ValueObserver& values_;
+  const Timeline& timeline_;
+  ReplayTarget target_;
+  BackwardThread backward_thread_;
+  int step_ = 0;
+  Outlook outlook_ = Outlook::kSettled;
+  std::vector<std::size_t> events_at_mark_;
+  std::vector<Recording::Label> labels_;
+};
+
+/// `linear(8x64:float32, 10x128:float32)`.
+std::string describe_call(const DataflowRecorder& recorder, const DataflowRecorder::Unfinished& call) {
+  constexpr std::size_t kMostShown = 4;
+  std::vector<std::string> inputs;
+  inputs.reserve(call.inputs.size());
+  for (const TensorShape& input : call.inputs) inputs.push_back(format_tensor(input.sizes, input.dtype));
+  if (inputs.size() > kMostShown) {
+    inputs.resize(kMostShown);
+    inputs.emplace_back("...");
+  }
+  return fmt::format("{}({})", recorder.operation(call.vertex).name, fmt::join(inputs, ", "));
+}
+
+[[noreturn]] void explain(const std::exception& error, const PhantomDevice& device, const Guesses& guesses,
+                          const DataflowRecorder& recorder, const Timeline& timeline, const std::string& next_step) {
+  const Failure failure = read_failure(error);
+  const auto& call = recorder.unfinished();
+  const std::string where = locate_failure(timeline, call ? recorder.source_of(call->vertex) : failure.source);
+  const std::string what = call ? describe_call(recorder, *call) + ": " : "";
+
+  // LibTorch's own host code runs until it reaches a kernel that only a CUDA build has.
+  const bool lacks_stub = call && failure.message.find("DispatchStub: missing") != std::string::npos;
+  if (const auto refusal = lacks_stub ? no_rule_for(recorder.operation(call->vertex).name) : device.refusal()) {
+    throw CannotTell(fmt::format("{}: {}{}", where, what, refusal->what()), refusal->next_step());
+  }
+  if (failure.message.find("bad_alloc") != std::string::npos ||
+      failure.message.find("DefaultCPUAllocator") != std::string::npos) {
+    throw std::bad_alloc();
+  }
+  if (failure.message.starts_with("Could not run ")) {  // The dispatcher has no kernel for this kind of tensor.
+    throw CannotTell(fmt::format("{}: {}{}", where, what, failure.message),
+                     "memcast follows dense tensors, and not sparse, nested or quantized ones.");
+  }
+  if (guesses.has_stand_ins()) {
+    throw FailsOnStandIn(
+        fmt::format("{}: {}{}", where, what, failure.message),
+        "memcast took a size or value in place of the real one, with which the model may work. State the "
+        "inputs' values, as in 8x128:bool:ones.");
+  }
+  throw failure_of_job(timeline, fmt::format("{}: {}", where, what), failure.message, next_step);
+}
+
+void add_doubts(std::vector<Assumption>& assumptions, const PhantomDevice& device, const DataflowRecorder& recorder,
+                const Timeline& timeline) {
+  for (std::size_t index = 0; index < device.doubts().size(); ++index) {
+    const Vertex vertex = recorder.doubted().at(index);
+    const Place place = timeline.place_of(timeline.stretch(recorder.operation(vertex).stretch));
+    assumptions.push_back(
+        {.text = device.doubts()[index], .module = place.module, .source = recorder.source_of(vertex)});
+  }
+}
+
+}  // namespace
+
+Recording propagate(const Program& program, const Job& job, Scenario& scenario) {
+  Plan plan = make_plan(program, job);
+  const Confinement confinement(job.limits, &Limits::seconds);
+  at::Generator(at::detail::getDefaultCPUGenerator()).set_current_seed(0);  // The same job gives the same profile.
+  PhantomDevice device({job.card, cudnn_version_of(job.cudnn), job.step.runtime == Runtime::kEager}, cuda_rules());
+  Timeline timeline;
+  Guesses guesses(device);
+  ValueObserver values(device, guesses, scenario, plan.inputs, timeline);
+  TraceObserver observer(device, values, timeline, job);
+  DataflowRecorder recorder(device, timeline);
+  guesses.locate_with([&] {
+    const auto& call = recorder.unfinished();
+    return call ? recorder.source_of(call->vertex) : "";
+  });
+  try {
+    run_steps(program, plan.inputs, job.step, observer, timeline);
+  } catch (const std::exception& error) {
+    confinement.rethrow_refusal(locate_failure(timeline, read_failure(error).source));
+    if (dynamic_cast<const Error*>(&error) != nullptr && !device.refusal()) throw;
+    explain(error, device, guesses, recorder, timeline, plan.next_step);
+  }
+
+  // What follows the last mark is the run being taken down.
+  Trace trace = device.trace();
+  trace.events.resize(observer.events_at_mark().back());
+  add_doubts(plan.assumptions, device, recorder, timeline);
+  std::ranges::copy(guesses.assumptions(), std::back_inserter(plan.assumptions));
+  std::ranges::copy(timeline.warnings, std::back_inserter(plan.warnings));
+  std::ranges::copy(device.warnings(), std::back_inserter(plan.warnings));
+  plan.description.cudnn = job.cudnn;
+  Dataflow dataflow = recorder.finish(trace);
+  Recording run{.job = std::move(plan.description),
+                .torch = linked_version(),
+                .trace = std::move(trace),
+                .timeline = std::move(timeline),
+                .events_at_mark = observer.events_at_mark(),
+                .labels = observer.take_labels(),
+                .assumptions = std::move(plan.assumptions),
+                .warnings = std::move(plan.warnings),
+                .dataflow = std::move(dataflow)};
+  note_later_steps(run, observer.has_settled(), [&](Vertex vertex) { return recorder.source_of(vertex); });
+  return run;
+}
+
+}  // namespace memcast

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "report/profile/profile.h"
+
+namespace memcast {
+
+struct Card {
+  std::string key;
+  int capability = 0;  ///< 86 for compute capability 8.6.
+  int multiprocessors = 0;
+  int threads_per_multiprocessor = 0;
+  Bytes shared_memory_per_block = 0;  ///< The most that a kernel can opt in to.
+  Bytes total = 0;                    ///< What CUDA reports, which is less than nvidia-smi's total.
+  Bytes context = 0;                  ///< What a PyTorch process takes outside its allocator.
+  bool context_is_measured = false;
+};
+
+inline constexpr std::string_view kDefaultCard = "a100-80gb";
+
+std::span<const Card> known_cards();
+
+/// Takes the usual spellings: `a100-80gb`, `A100 80GB` or `NVIDIA GeForce RTX 4090`. Throws BadInput.
+const Card& find_card(std::string_view name);
+
+/// The card that a profile was measured on, with the memory that it had. It goes by a known card's key where it is
+/// one, and otherwise by its own name.
+Card card_of(const Device& device, Bytes total, Bytes context);
+
+}  // namespace memcast

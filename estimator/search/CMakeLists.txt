@@ -1,0 +1,3 @@
+memcast_library(search STATIC
+  advising.cpp checkpoint_choice.cpp gating.cpp remedies.cpp size_search.cpp sizing.cpp unstated.cpp worst_case.cpp)
+target_link_libraries(memcast_search PUBLIC memcast_analysis)

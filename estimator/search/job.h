@@ -1,0 +1,20 @@
+#pragma once
+
+#include "estimator/analysis/room.h"
+#include "estimator/hardware/cards.h"
+#include "job/workload.h"
+
+namespace memcast {
+
+/// A workload, and the card that it is estimated for.
+struct Job : Workload {
+  Card card = find_card(kDefaultCard);
+  double headroom = 0;               ///< The share of the card, or of the usable memory that was given, to leave free.
+  std::optional<std::string> cudnn;  ///< Its version, as `9.15.1`. By default that of the linked PyTorch.
+
+  [[nodiscard]] Room room() const { return {usable_memory, headroom}; }
+  [[nodiscard]] Bytes memory() const { return room().memory(card); }
+  [[nodiscard]] Bytes headroom_bytes() const { return room().headroom_bytes(card); }
+};
+
+}  // namespace memcast

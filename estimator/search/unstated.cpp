@@ -1,0 +1,174 @@
+#include "estimator/search/unstated.h"
+
+#include <algorithm>
+
+#include "estimator/search/worst_case.h"
+#include "recording/recording.h"
+#include "support/activity.h"
+#include "support/errors.h"
+
+namespace memcast {
+namespace {
+
+/// What a run shows of the room that the heavier choices could take.
+struct Leeway {
+  bool may_take_loss = false;
+  bool may_be_scores = false;
+  bool may_take_all_outputs = false;
+  Bytes most_extra = 0;  ///< That a loss, Python's names and a kept output can add to the live bytes.
+
+  void widen_for(const Recording& run);
+};
+
+void Leeway::widen_for(const Recording& run) {
+  // The old output, and four tensors of a loss in float32 where the output is in half precision.
+  constexpr Bytes kCopiesOfOutput = 1 + (4 * 2);
+  const LossSource& loss = run.timeline.loss_source;
+  may_take_loss = may_take_loss || loss.is_of_tensor;
+  may_be_scores = may_be_scores || loss.may_be_scores;
+  may_take_all_outputs = may_take_all_outputs || loss.leaves_out_outputs;
+  if (!run.dataflow) {
+    most_extra = 2 * kMostBytes;  // No bound is known.
+    return;
+  }
+  double extra = 0;
+  for (std::size_t id = 0; id < run.flow().storages().size(); ++id) {
+    const Storage& storage = run.flow().storages()[id];
+    const Position& made = run.position_of(storage.made_by);
+    const bool is_of_last_forward =
+        made.phase == Phase::kForward && made.step == run.steps_run() && made.micro_batch == 0;
+    const bool dies_in_forward =
+        !storage.is_scratch && storage.released_by && run.position_of(*storage.released_by).phase == Phase::kForward;
+    const Bytes copies = run.labels[id].is_output ? kCopiesOfOutput : static_cast<Bytes>(dies_in_forward);
+    // An output may also be a view of a weight or an input.
+    if (is_of_last_forward || made.phase == Phase::kLoad)
+      extra += static_cast<double>(copies) * static_cast<double>(storage.bytes);
+  }
+  most_extra = std::max(most_extra, static_cast<Bytes>(std::min(extra, 2.0 * kMostBytes)));
+}
+
+struct Choice {
+  std::vector<std::string> heavy;  ///< Words of the command line.
+  std::vector<std::string> light;
+  std::function<void(StepOptions&)> take;
+};
+
+using Choices = std::vector<Choice>;
+
+Choice loss_choice(Loss loss) {
+  return {{"--loss", name_in(kLosses, loss)}, {"--loss", "mean"}, [loss](StepOptions& step) { step.loss = loss; }};
+}
+
+/// A model that takes only token ids is trained to pick among classes. Any other may also be trained to match a tensor.
+std::vector<Loss> usual_losses(const Profile& profile, const Leeway& leeway) {
+  std::vector<Loss> losses;
+  if (leeway.may_be_scores) losses.push_back(Loss::kCrossEntropy);
+  const auto is_float = [](const Input& input) { return input.dtype.find("float") != std::string::npos; };
+  if (losses.empty() || std::ranges::any_of(profile.setup.inputs, is_float)) losses.push_back(Loss::kMse);
+  return losses;
+}
+
+/// Each holds all the open choices at once, with one of the losses.
+std::vector<Choices> heavy_forms(const StepOptions& step, const Profile& profile, const Leeway& leeway) {
+  Choices open;
+  if (!step.loss_of.is_stated() && leeway.may_take_all_outputs) {
+    open.push_back(
+        {{"--loss-of", "all"}, {"--loss-of", "first"}, [](StepOptions& heavy) { heavy.loss_of = LossOf::kAll; }});
+  }
+  if (!step.runtime.is_stated()) {
+    open.push_back(
+        {{"--runtime", "eager"}, {"--runtime", "script"}, [](StepOptions& heavy) { heavy.runtime = Runtime::kEager; }});
+  }
+  if (!step.keep_output.is_stated()) {
+    open.push_back({{"--keep-output"}, {"--keep-output=false"}, [](StepOptions& heavy) { heavy.keep_output = true; }});
+  }
+  if (step.loss.is_stated() || !leeway.may_take_loss)
+    return open.empty() ? std::vector<Choices>() : std::vector<Choices>{open};
+  std::vector<Choices> forms;
+  for (const Loss loss : usual_losses(profile, leeway)) {
+    forms.push_back(open);
+    forms.back().insert(forms.back().begin(), loss_choice(loss));
+  }
+  return forms;
+}
+
+Job with(Job job, const Choices& choices) {
+  for (const Choice& choice : choices) choice.take(job.step);
+  return job;
+}
+
+/// Most jobs are far from their limit, and need no second run. The factor is for fragmentation, and for a kept output
+/// that holds on to a part of its graph.
+bool passes_with_any_choice(const Profile& profile, const Leeway& leeway, const Passes& passes) {
+  constexpr Bytes kFactor = 2;
+  if (leeway.may_take_all_outputs || leeway.most_extra > kMostBytes) return false;
+  Profile bound{.setup = profile.setup, .peak = profile.peak};
+  bound.peak.allocated = bound.peak.reserved = kFactor * (profile.peak.reserved + leeway.most_extra);
+  return bound.peak.reserved <= profile.setup.usable_bytes && passes(bound);
+}
+
+/// No job has a loss that PyTorch refuses for its output.
+Profile try_form(const Source& source, const Job& job, const Choices& form) {
+  Job heavy = with(job, form);
+  try {
+    return worst_profile(source, heavy);
+  } catch (const BadInput&) {
+    if (heavy.step.loss == job.step.loss) throw;
+    heavy.step.loss = job.step.loss;
+    return worst_profile(source, heavy);
+  }
+}
+
+/// Also gives the job's own profile.
+std::optional<Heavier> find_heavier(const Source& source, const Job& job, const Passes& passes, Profile& profile) {
+  Leeway leeway;
+  profile = worst_profile(source, job, [&](const Recording& run) { leeway.widen_for(run); });
+  if (!source.can_vary().step || !passes(profile) || passes_with_any_choice(profile, leeway, passes))
+    return std::nullopt;
+  const Activity activity("Trying heavier choices");
+  Choices worst;
+  HeavierJob summary;
+  for (const Choices& form : heavy_forms(job.step, profile, leeway)) {
+    const Profile heavy = try_form(source, job, form);
+    if (passes(heavy) || heavy.peak.allocated <= summary.peak.allocated) continue;
+    worst = form;
+    summary = {.peak = heavy.peak, .fits = heavy.fits()};
+  }
+  if (worst.empty()) return std::nullopt;
+
+  // The user is asked only about choices that matter, alone or beside the others.
+  Choices asked = worst;
+  for (const Choice& choice : worst) {
+    Choices others = asked;
+    std::erase_if(others, [&](const Choice& other) { return other.heavy == choice.heavy; });
+    if (others.empty()) break;
+    const Profile without = try_form(source, job, others);
+    const bool adds_nothing = !passes(without) && without.peak.allocated >= summary.peak.allocated;
+    if (!adds_nothing || !passes(try_form(source, job, {choice}))) continue;
+    asked = std::move(others);
+    summary = {.peak = without.peak, .fits = without.fits()};
+  }
+  for (const Choice& choice : asked) {
+    std::ranges::copy(choice.heavy, std::back_inserter(summary.options));
+    std::ranges::copy(choice.light, std::back_inserter(summary.light_options));
+  }
+  const auto state = [asked](StepOptions& step) {
+    for (const Choice& choice : asked) choice.take(step);
+  };
+  return Heavier{state, summary};
+}
+
+}  // namespace
+
+std::optional<Heavier> heavier_than(const Source& source, const Job& job, const Passes& passes) {
+  Profile profile;
+  return find_heavier(source, job, passes, profile);
+}
+
+Profile estimate(const Source& source, const Job& job, const Passes& passes) {
+  Profile profile;
+  if (const auto heavier = find_heavier(source, job, passes, profile)) profile.heavier = heavier->summary;
+  return profile;
+}
+
+}  // namespace memcast

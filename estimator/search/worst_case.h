@@ -1,0 +1,14 @@
+// The worst of the ways that a source records.
+#pragma once
+
+#include "estimator/search/source.h"
+
+namespace memcast {
+
+/// The job's own figures, with what was assumed on any way. `watch` sees each recording.
+Profile worst_profile(const Source& source, const Job& job, const std::function<void(const Recording&)>& watch = {});
+
+/// The one in which most bytes are alive.
+std::shared_ptr<const Recording> worst_recording(const Source& source, const Job& job);
+
+}  // namespace memcast

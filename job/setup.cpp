@@ -1,0 +1,83 @@
+#include "job/setup.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <functional>
+#include <set>
+
+#include "job/option_table.h"
+#include "support/text.h"
+
+namespace memcast {
+namespace {
+
+std::string describe_arguments(const Setup& setup) {
+  std::vector<std::string> parts;
+  parts.reserve(setup.inputs.size() + setup.arguments.size());
+  for (const Input& input : setup.inputs) parts.push_back(describe(input));
+  for (const PlainArgument& argument : setup.arguments) {
+    if (!argument.is_default) parts.push_back(argument.name + " = " + argument.value);  // Defaults are the model's.
+  }
+  std::ranges::sort(parts);  // A dict's keys may come in any order.
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+/// How long a job takes to settle is no choice of the user's.
+bool asks_for_same_steps(const Setup& one, const Setup& other) {
+  const auto asked = [](const Setup& setup) { return setup.steps_given ? setup.steps : kUsualSteps; };
+  return one.steps == other.steps || asked(one) == asked(other);
+}
+
+std::string describe_value(const StepOption& option, const Setup& setup) {
+  if (option.key == "steps" && !setup.steps_given) return "until settled";
+  OptionValue value = option.value_in(setup);
+  if (auto* patterns = std::get_if<std::vector<std::string>>(&value)) {  // Their order does not matter.
+    const std::set sorted(patterns->begin(), patterns->end());
+    patterns->assign(sorted.begin(), sorted.end());
+  }
+  const std::string text = text_of(value, ",");
+  return text.empty() ? std::string(option.words.when_absent) : text;
+}
+
+}  // namespace
+
+std::string describe(const Input& input) {
+  return fmt::format("{} = {}{}", input.name, format_tensor(input.shape, input.dtype),
+                     input.fill ? fmt::format(" filled with {}", *input.fill) : "");
+}
+
+std::vector<SetupChange> changes_between(const Setup& before, const Setup& after) {
+  std::vector<SetupChange> changes;
+  const auto check = [&](const std::string& what, const auto& text_in) {
+    SetupChange change{what, std::invoke(text_in, before), std::invoke(text_in, after)};
+    if (change.before != change.after) changes.push_back(std::move(change));
+  };
+  check("method", &Setup::method);
+  check("inputs", describe_arguments);
+  check("gpu", &Setup::gpu);
+  check("torch", &Setup::torch);
+  for (const StepOption& option : step_options()) {
+    if (option.key == "boundaries" || (option.key == "steps" && asks_for_same_steps(before, after))) continue;
+    check(option.spelled_with(' '), [&](const Setup& setup) { return describe_value(option, setup); });
+  }
+  check("cudnn", [](const Setup& setup) { return setup.cudnn.value_or("PyTorch's own"); });
+  check("allocator", [](const Setup& setup) { return setup.allocator.value_or("defaults"); });
+  check("usable memory",
+        [](const Setup& setup) { return setup.usable_given ? fmt::format("{} bytes", setup.memory()) : "the card's"; });
+  return changes;
+}
+
+Setup setup_of(const JobDescription& job) {
+  Setup setup{.model = job.model,
+              .method = job.method,
+              .inputs = job.inputs,
+              .arguments = job.arguments,
+              .steps_given = job.step.steps.is_stated(),
+              .cudnn = job.cudnn};
+  for (const StepOption& option : step_options()) option.store(option.syntax.get(job.step), setup);
+  return setup;
+}
+
+}  // namespace memcast

@@ -1,0 +1,27 @@
+#include "recording/recording.h"
+
+#include <algorithm>
+
+namespace memcast {
+
+Bytes Recording::most_live_bytes(int last_step) const {
+  Bytes live = 0;
+  Bytes most = 0;
+  for (std::size_t index = 0; index < trace.events.size() && position_at(index).step <= last_step; ++index) {
+    live += trace.events[index].change();
+    most = std::max(most, live);
+  }
+  return most;
+}
+
+const Position& Recording::position_at(std::size_t event) const {
+  if (dataflow) return position_of(dataflow->vertex_at(event));
+  return timeline.stretch(
+      static_cast<std::size_t>(std::ranges::upper_bound(events_at_mark, event) - events_at_mark.begin()));
+}
+
+std::string Recording::operator_at(std::size_t event) const {
+  return dataflow ? dataflow->graph()[dataflow->vertex_at(event)].label() : "";
+}
+
+}  // namespace memcast

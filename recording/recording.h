@@ -1,0 +1,59 @@
+// The seam between running a job and judging it. A Recording is plain data, with no LibTorch in it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "job/setup.h"
+#include "recording/dataflow.h"
+#include "recording/role.h"
+#include "recording/timeline.h"
+#include "recording/trace.h"
+
+namespace memcast {
+
+using TorchVersion = std::pair<int, int>;
+
+/// What one run of a job did with memory, on a card with no limit.
+struct Recording {
+  /// What the step or a library said of a storage.
+  struct Label {
+    std::optional<Role> role;
+    bool is_output = false;
+  };
+
+  JobDescription job;
+  TorchVersion torch;  ///< The release that made it.
+  Trace trace;
+  Timeline timeline;
+  std::vector<std::size_t> events_at_mark;  ///< How many events precede each mark.
+  std::vector<Label> labels;                ///< By storage.
+  std::vector<Assumption> assumptions;
+  std::vector<std::string> warnings;
+  Bytes growth_per_step = 0;  ///< Of a leak.
+
+  /// Without it, a profile names no operator, and has no shapes and no figures of module calls.
+  std::optional<Dataflow> dataflow;
+
+  [[nodiscard]] int steps_run() const { return timeline.marks.empty() ? 0 : timeline.marks.back().stretch.step; }
+
+  /// As they were requested, before the allocator rounds them.
+  [[nodiscard]] Bytes most_live_bytes(int last_step) const;
+
+  /// Who was running at that event of the trace.
+  [[nodiscard]] const Position& position_at(std::size_t event) const;
+
+  /// The operator that was running or had run last, as a user knows it. Empty without dataflow.
+  [[nodiscard]] std::string operator_at(std::size_t event) const;
+
+  // These are only for a recording with dataflow.
+  [[nodiscard]] const Dataflow& flow() const { return dataflow.value(); }  // NOLINT(bugprone-unchecked-optional-access)
+  [[nodiscard]] const Position& position_of(Vertex vertex) const {
+    return timeline.stretch(flow().graph()[vertex].stretch);
+  }
+  [[nodiscard]] Place place_of(Vertex vertex) const { return timeline.place_of(position_of(vertex)); }
+};
+
+}  // namespace memcast

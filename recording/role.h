@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "report/profile/profile.h"
+
+namespace memcast {
+
+/// What a tensor is to the step.
+struct Role {
+  Category category = Category::kConstants;
+  std::optional<std::size_t> module;
+  std::string name;
+};
+
+}  // namespace memcast

@@ -1,0 +1,236 @@
+// A GateReport for a terminal, as Markdown and as JSON.
+#include <numeric>
+
+#include "report/gate/gate.h"
+#include "report/profile/json.h"
+#include "report/text/summary.h"
+#include "support/shares.h"
+#include "support/text.h"
+
+namespace memcast {
+namespace {
+
+using enum GateCheck::Kind;
+using TitledTable = std::pair<std::string, Table>;
+
+constexpr std::size_t kTopRows = 8;
+
+struct StatusWords {
+  std::string_view key;
+  std::string_view word;
+  Tone tone;
+};
+
+StatusWords words_for(GateStatus status) {
+  constexpr auto kWords = std::to_array<StatusWords>({{"passed", "Passed", Tone::kGood},
+                                                      {"cannot_tell", "Cannot tell", Tone::kDoubtful},
+                                                      {"failed", "Failed", Tone::kBad},
+                                                      {"error", "Error", Tone::kBad}});
+  return kWords.at(static_cast<std::size_t>(status));
+}
+
+std::string key_of(GateCheck::Kind kind) {
+  return std::array{"fit", "budget", "growth", "setup_changed", "no_baseline"}.at(static_cast<std::size_t>(kind));
+}
+
+bool has_figures(const GateCheck& check) { return check.kind != kSetupChanged && check.kind != kNoBaseline; }
+
+std::string describe(const GateCheck& check, const Profile& profile) {
+  if (check.kind == kNoBaseline) return "the baseline has no job of this name";
+  if (check.kind == kSetupChanged) return "the set-up has changed, so the baseline's figures do not apply";
+  const std::string figure = fmt::format("{} {}", name_in(kMetrics, check.metric), format_bytes(check.value));
+  const std::string margin =
+      fmt::format("{} {}", format_bytes(std::abs(check.limit - check.value)), check.passed ? "under" : "over");
+  if (check.kind == kBudget) return fmt::format("{} is {} the budget of {}", figure, margin, format_bytes(check.limit));
+  if (check.kind == kFit) {
+    const auto& failure = profile.out_of_memory;
+    return fmt::format("{} is {} the {} usable on {}{}", figure, margin, format_bytes(check.limit), profile.setup.gpu,
+                       failure ? ": it runs out in " + describe(failure->place) : "");
+  }
+  const auto growth_to = [&](Bytes bytes) {
+    return static_cast<double>(bytes - check.baseline) / static_cast<double>(std::max<Bytes>(check.baseline, 1));
+  };
+  return fmt::format("{} is {} ({}) from the baseline, {} the limit of {}", figure,
+                     format_signed_bytes(check.value - check.baseline), format_change(growth_to(check.value)), margin,
+                     format_change(growth_to(check.limit)));
+}
+
+std::string describe_heavier(const HeavierJob& heavier, const GatedJob& job) {
+  const auto budget = std::ranges::find(job.checks, kBudget, &GateCheck::kind);
+  const Metric metric = heavier.fits && budget != job.checks.end() ? budget->metric : Metric::kReserved;
+  const std::array figures{heavier.peak.allocated, heavier.peak.reserved, heavier.peak.device()};
+  return fmt::format("with {}, {} is {} and {}", shell_line(heavier.options), name_in(kMetrics, metric),
+                     format_bytes(figures.at(static_cast<std::size_t>(metric))),
+                     heavier.fits ? "over the budget" : "the job does not fit");
+}
+
+Table checks_table(const GatedJob& job) {
+  Table table("<<<");
+  for (const std::string& line : job.trouble) table.add({"", "", line});
+  if (!job.profile) return table;
+  for (const GateCheck& check : job.checks) {
+    table.add({check.passed ? "ok" : "FAIL", has_figures(check) ? key_of(check.kind) : "baseline",
+               describe(check, *job.profile)});
+  }
+  for (const Assumption& assumption : job.profile->assumptions) table.add({"", "assumes", describe(assumption)});
+  if (const auto& heavier = job.profile->heavier) {
+    table.add({"?", "options", describe_heavier(*heavier, job)});
+    table.add({"", "", how_to_settle(*heavier)});
+  }
+  if (job.profile->grows_without_end()) {
+    table.add({"?", "leak", "no peak holds for every step. Mend the leak, or give the job's real number of --steps"});
+  } else if (job.is_too_rough) {
+    table.add(
+        {"?", "confidence", "the estimate is approximate, and may be low. --allow-approximate judges it all the same"});
+  }
+  for (const std::string& warning : job.profile->warnings) table.add({"", "warning", warning});
+  return table;
+}
+
+Table module_changes_table(std::span<const ModuleShare> changes) {
+  Table table("<>", {"module", "change"});
+  const std::size_t shown = std::min(changes.size(), kTopRows);
+  for (const auto& [module, bytes] : changes.first(shown)) {
+    table.add({owner_label(module), format_signed_bytes(bytes)});
+  }
+  if (const auto others = changes.subspan(shown); !others.empty()) {
+    constexpr auto kMost = static_cast<double>(kMostBytes);  // A baseline can hold any figures.
+    const auto add = [](double sum, const ModuleShare& change) { return sum + static_cast<double>(change.bytes); };
+    const double sum = std::clamp<double>(std::accumulate(others.begin(), others.end(), 0.0, add), -kMost, kMost);
+    table.add({count_of(others.size(), "other"), format_signed_bytes(static_cast<Bytes>(sum))});
+  }
+  return table;
+}
+
+/// Why a job failed.
+std::vector<TitledTable> evidence(const GatedJob& job) {
+  if (job.status == GateStatus::kPassed || !job.profile) return {};
+  const bool is_too_large =
+      job.failed(kFit) != nullptr || job.failed(kBudget) != nullptr || job.failed(kGrowth) != nullptr;
+  const Profile& profile = *job.profile;
+  return {{"Changed set-up", changes_table(job.setup_changes, "baseline", "now")},
+          {"Alive at the peak, against the baseline", module_changes_table(job.module_changes)},
+          {"Largest tensors at the peak, in " + describe(profile.peak.place),
+           tensors_table(profile.alive_at_peak, is_too_large ? kTopRows : 0)}};
+}
+
+std::string title_of(const GatedJob& job) {
+  const std::string source =
+      job.profile ? fmt::format(" (predicted for {}, {})", job.profile->setup.gpu, name_of(job.profile->confidence()))
+                  : "";
+  return fmt::format("{}: {}{}", words_for(job.status).word, job.name, source);
+}
+
+std::string tally(const GateReport& report) {
+  return fmt::format("{}: {} of {} passed", words_for(report.status()).word,
+                     std::ranges::count(report.jobs, GateStatus::kPassed, &GatedJob::status),
+                     count_of(report.jobs.size(), "job"));
+}
+
+/// A backslash makes any ASCII punctuation plain.
+std::string markdown_text(std::string_view text) {
+  std::string escaped;
+  for (const char letter : printable(text)) {
+    if (std::string_view(R"(\`*_[]<>&|~#@$!:)").find(letter) != std::string_view::npos) escaped += '\\';
+    escaped += letter;
+  }
+  return escaped;
+}
+
+std::string markdown_table(const Table& table) {
+  const auto line = [](const std::vector<std::string>& cells) {
+    std::string text = "|";
+    for (const std::string& cell : cells) text += fmt::format(" {} |", markdown_text(cell));
+    return text + '\n';
+  };
+  const std::span rows(table.rows());
+  std::string text =
+      line(table.has_header() ? rows.front() : std::vector<std::string>{"result", "check", "finding"}) + '|';
+  for (const char side : table.alignment()) text += side == '>' ? "--:|" : "---|";
+  text += '\n';
+  for (const auto& row : rows.subspan(table.has_header() ? 1 : 0)) text += line(row);
+  return text;
+}
+
+Json object(const GateCheck& check) {
+  const auto figure = [&](const Json& value) { return has_figures(check) ? value : Json(); };
+  return {{"check", key_of(check.kind)},
+          {"passed", check.passed},
+          {"metric", figure(name_in(kMetrics, check.metric))},
+          {"value_bytes", figure(check.value)},
+          {"limit_bytes", figure(check.limit)},
+          {"over_by_bytes", figure(std::max<Bytes>(check.value - check.limit, 0))},
+          {"baseline_bytes", check.kind == kGrowth ? Json(check.baseline) : Json()}};
+}
+
+Json object(const GatedJob& job) {
+  Json fields{{"name", job.name},
+              {"status", words_for(job.status).key},
+              {"error", job.trouble.empty() ? Json() : Json(job.trouble.front())}};
+  if (!job.profile) return fields;
+  const Profile& profile = *job.profile;
+  const std::span tensors = std::span(profile.alive_at_peak).first(std::min(profile.alive_at_peak.size(), kTopRows));
+  fields.update({{"confidence", name_of(profile.confidence())},
+                 {"assumptions", JsonWriter::write(profile.assumptions)},
+                 {"warnings", profile.warnings},
+                 {"setup", JsonWriter::write(profile.setup)},
+                 {"peak",
+                  {{"allocated_bytes", profile.peak.allocated},
+                   {"reserved_bytes", profile.peak.reserved},
+                   {"device_bytes", profile.peak.device()}}},
+                 {"growth_bytes_per_step", profile.growth_per_step},
+                 {"heavier", JsonWriter::write(profile.heavier)},
+                 {"checks", Json::array()},
+                 {"setup_changes", Json::array()},
+                 {"module_changes", JsonWriter::write(job.module_changes)},
+                 {"largest_tensors", JsonWriter::write(std::vector(tensors.begin(), tensors.end()))}});
+  for (const GateCheck& check : job.checks) fields["checks"].push_back(object(check));
+  for (const SetupChange& change : job.setup_changes) {
+    fields["setup_changes"].push_back({{"what", change.what}, {"baseline", change.before}, {"now", change.after}});
+  }
+  return fields;
+}
+
+}  // namespace
+
+std::string render_terminal(const GateReport& report, Colour colour) {
+  std::string text = report.jobs.size() > 1 ? headline(tally(report), words_for(report.status()).tone, colour) : "";
+  for (const GatedJob& job : report.jobs) {
+    text += (text.empty() ? "" : "\n") + headline(title_of(job), words_for(job.status).tone, colour) +
+            checks_table(job).render();
+    for (const auto& [title, table] : evidence(job)) text += section("  " + title, table.render("    "), colour);
+  }
+  Table accept("<");
+  for (const std::string& line : report.accept) accept.add({line});
+  text += section("To accept this", accept.render(), colour);
+  return report.note.empty() ? text : fmt::format("{}\n{}\n", text, printable(report.note));
+}
+
+std::string render_markdown(const GateReport& report) {
+  std::string text = fmt::format("## GPU memory gate\n\n{}\n", markdown_text(tally(report)));
+  for (const GatedJob& job : report.jobs) {
+    text += fmt::format("\n### {}\n\n{}", markdown_text(title_of(job)), markdown_table(checks_table(job)));
+    for (const auto& [title, table] : evidence(job)) {
+      if (!table.empty()) text += fmt::format("\n#### {}\n\n{}", markdown_text(title), markdown_table(table));
+    }
+  }
+  if (!report.accept.empty()) text += "\n### To accept this\n\n";
+  for (const std::string& line : report.accept) {
+    text += fmt::format("    {}\n", printable(line));  // No text ends such a block.
+  }
+  return report.note.empty() ? text : fmt::format("{}\n{}\n", text, markdown_text(report.note));
+}
+
+std::string render_json(const GateReport& report) {
+  Json jobs = Json::array();
+  for (const GatedJob& job : report.jobs) jobs.push_back(object(job));
+  return format_json({{"schema_version", 1},
+                      {"kind", "gate"},
+                      {"passed", report.status() == GateStatus::kPassed},
+                      {"status", words_for(report.status()).key},
+                      {"accept", report.accept},
+                      {"jobs", jobs}},
+                     4);
+}
+
+}  // namespace memcast

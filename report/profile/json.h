@@ -1,0 +1,118 @@
+// A Profile as JSON, in both directions. docs/json.md describes the fields.
+#pragma once
+
+#include "job/option_table.h"
+#include "report/profile/profile.h"
+#include "support/json.h"
+
+namespace memcast {
+
+Json to_document(const Profile& profile);
+
+// What other files share with a profile.
+
+void fields(auto& io, Is<Input> auto& input) {
+  io.required("name", input.name);
+  io.required("shape", input.shape);
+  io.required("dtype", input.dtype);
+  io.optional("dtype_inferred", input.dtype_inferred);
+  io.sparse("fill", input.fill);
+}
+
+void fields(auto& io, Is<PlainArgument> auto& argument) {
+  io.required("name", argument.name);
+  io.required("value", argument.value);
+  io.optional("default", argument.is_default);
+}
+
+template <Is<Setup> SetupType>
+void option_fields(auto& io, SetupType& setup, StepOption::Stored which) {
+  using enum StepOption::Stored;
+  constexpr bool kIsReading = !std::is_const_v<SetupType>;
+  for (const StepOption& option : step_options()) {
+    OptionValue value = option.value_in(setup);
+    if (option.stored != which || (which == kUnlessDefault && !kIsReading && value == option.default_value())) continue;
+    std::visit(
+        [&](auto& typed) { which == kRequired ? io.required(option.key, typed) : io.optional(option.key, typed); },
+        value);
+    if constexpr (kIsReading) option.store(value, setup);
+  }
+}
+
+void fields(auto& io, Is<Setup> auto& setup) {
+  using enum StepOption::Stored;
+  io.optional("model", setup.model);
+  io.optional("method", setup.method);
+  io.required("gpu", setup.gpu);
+  io.required("torch", setup.torch);
+  option_fields(io, setup, kRequired);
+  option_fields(io, setup, kBeforeCard);
+  io.optional("total_bytes", setup.total_bytes);
+  io.optional("usable_bytes", setup.usable_bytes);
+  io.optional("usable_given", setup.usable_given);
+  io.optional("steps_given", setup.steps_given);
+  io.sparse("headroom_bytes", setup.headroom_bytes);
+  io.required("inputs", setup.inputs);
+  io.optional("arguments", setup.arguments);
+  option_fields(io, setup, kAfterInputs);
+  option_fields(io, setup, kUnlessDefault);
+  io.sparse("allocator", setup.allocator);
+  io.sparse("cudnn", setup.cudnn);
+}
+
+void fields(auto& io, Is<Peak> auto& peak) {
+  io.required("allocated_bytes", peak.allocated);
+  io.required("active_bytes", peak.active);
+  io.required("reserved_bytes", peak.reserved);
+  io.optional("context_bytes", peak.context);
+  io.optional("cudnn_allowance_bytes", peak.cudnn_allowance);
+  io.derived("device_bytes", peak.device());
+}
+
+void fields(auto& io, Is<HeavierJob> auto& job) {
+  io.required("options", job.options);
+  io.required("light_options", job.light_options);
+  io.required("peak", job.peak);
+  io.required("fits", job.fits);
+}
+
+void fields(auto& io, Is<Assumption> auto& assumption) {
+  io.optional("confidence", assumption.confidence);
+  io.required("text", assumption.text);
+  io.optional("module", assumption.module);
+  io.optional("source", assumption.source);
+}
+
+void fields(auto& io, Is<Place> auto& place) {
+  io.required("step", place.step);
+  io.optional("micro_batch", place.micro_batch);
+  io.required("phase", place.phase);
+  io.optional("module", place.module);
+  io.optional("call", place.call);
+}
+
+void fields(auto& io, Is<OutOfMemory> auto& failure) {
+  fields(io, failure.place);
+  io.optional("operator", failure.operation);
+  io.required("requested_bytes", failure.requested);
+  io.required("allocated_bytes", failure.allocated);
+  io.required("reserved_bytes", failure.reserved);
+  io.required("short_by_bytes", failure.short_by);
+}
+
+void fields(auto& io, Is<LiveTensor> auto& tensor) {
+  io.required("bytes", tensor.bytes);
+  io.required("category", tensor.category);
+  io.optional("module", tensor.module);
+  io.optional("shape", tensor.shape);
+  io.optional("dtype", tensor.dtype);
+  io.optional("made_by", tensor.made_by);
+  io.optional("kept_by", tensor.kept_by);
+}
+
+void fields(auto& io, Is<ModuleShare> auto& share) {
+  io.required("module", share.owner);
+  io.required("bytes", share.bytes);
+}
+
+}  // namespace memcast

@@ -1,0 +1,236 @@
+// A Profile is all that is known about the memory of one job. docs/json.md describes each field.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "job/setup.h"
+#include "support/bytes.h"
+#include "support/named.h"
+
+namespace memcast {
+
+/// Samples are a plain series of peaks over time, from another tool or from a monitor's `save`.
+enum class Kind : std::uint8_t { kPredicted, kMeasured, kSamples };
+
+/// Recomputation is a checkpointed module's second forward, in the middle of backward.
+enum class Phase : std::uint8_t { kLoad, kForward, kBackward, kOptimizer, kRecompute };
+enum class Edge : std::uint8_t { kBefore, kAfter, kEnd };
+
+/// From best to worst.
+enum class Confidence : std::uint8_t { kExact, kUpperBound, kApproximate };
+
+enum class Category : std::uint8_t {
+  kParameters,
+  kBuffers,
+  kGradients,
+  kOptimizer,
+  kConstants,
+  kInputs,
+  kActivations,
+  kTemporaries,
+  kWorkspaces,
+};
+
+using BytesByCategory = std::array<Bytes, static_cast<std::size_t>(Category::kWorkspaces) + 1>;
+
+/// The names of all values of the argument's type, in order.
+std::span<const std::string_view> names_of(Kind kind);
+std::span<const std::string_view> names_of(Phase phase);
+std::span<const std::string_view> names_of(Edge edge);
+std::span<const std::string_view> names_of(Confidence confidence);
+std::span<const std::string_view> names_of(Category category);
+
+template <class Enum>
+  requires requires(Enum value) { names_of(value); }
+std::string_view name_of(Enum value) {
+  return names_of(value)[static_cast<std::size_t>(value)];
+}
+
+/// When something happens, and in which module call. The root module's path is empty. There is no module in a
+/// phase's own work, such as the optimizer's.
+struct Place {
+  int step = 0;
+  int micro_batch = 0;
+  Phase phase = Phase::kLoad;
+  std::optional<std::string> module;
+  int call = 0;
+};
+
+/// `step 2, backward of head`.
+std::string describe(const Place& place);
+
+/// A module's path, or a word for the root, which has none.
+std::string module_label(std::string_view path);
+
+/// The same for the owner of some bytes, which may be none.
+std::string owner_label(const std::optional<std::string>& path);
+
+struct Assumption {
+  Confidence confidence = Confidence::kApproximate;
+  std::string text;
+  std::optional<std::string> module;
+  std::string source;
+};
+
+/// Unless the same was assumed on the same line.
+void add_once(std::vector<Assumption>& assumptions, const Assumption& assumption);
+
+struct Peak {
+  Bytes allocated = 0;
+  Bytes active = 0;
+  Bytes reserved = 0;
+  Bytes context = 0;
+  Bytes cudnn_allowance = 0;
+  Place place;
+  std::string operation;
+
+  [[nodiscard]] Bytes device() const { return reserved + context + cudnn_allowance; }
+};
+
+struct OutOfMemory {
+  Place place;
+  std::string operation;
+  Bytes requested = 0;
+  Bytes allocated = 0;
+  Bytes reserved = 0;
+  Bytes short_by = 0;
+};
+
+struct PhaseFigures {
+  int step = 0;
+  Phase phase = Phase::kLoad;
+  Bytes peak_allocated = 0;
+  Bytes end_allocated = 0;
+  Bytes peak_reserved = 0;
+  int micro_batch = 0;
+};
+
+struct CurvePoint {
+  Place place;
+  Edge edge = Edge::kEnd;
+  Bytes peak_allocated = 0;
+  Bytes peak_reserved = 0;
+  Bytes model = 0;
+  Bytes allocated = 0;            ///< At the point itself.
+  Bytes cudnn_allowance = 0;      ///< How far `peak_allocated` would rise.
+  BytesByCategory by_category{};  ///< The parts of `peak_allocated`, in a prediction.
+  std::optional<double> seconds;  ///< Since the start of a measurement.
+
+  [[nodiscard]] Bytes non_model() const { return peak_allocated - model; }
+};
+
+/// `step 2, after forward of head`.
+std::string describe(const CurvePoint& point);
+
+struct ModuleFigures {
+  std::string module;
+  int call = 0;
+  std::string type;
+  bool is_leaf = true;
+  Bytes fwd_out = 0;
+  Bytes fwd_tmp = 0;
+  Bytes fwd_scratch = 0;
+  Bytes bwd_out = 0;
+  Bytes bwd_tmp = 0;
+};
+
+inline constexpr auto kModuleFigures = std::to_array<Named<Bytes ModuleFigures::*>>({
+    {"fwd_out", &ModuleFigures::fwd_out},
+    {"fwd_tmp", &ModuleFigures::fwd_tmp},
+    {"fwd_scratch", &ModuleFigures::fwd_scratch},
+    {"bwd_out", &ModuleFigures::bwd_out},
+    {"bwd_tmp", &ModuleFigures::bwd_tmp},
+});
+
+struct LiveTensor {
+  Bytes bytes = 0;
+  Category category = Category::kTemporaries;
+  std::optional<std::string> module;
+  std::vector<std::int64_t> shape;
+  std::string dtype;
+  std::string made_by;
+  std::string kept_by;
+};
+
+/// The card that a job was measured on, and its software.
+struct Device {
+  std::string name;
+  bool is_null_gpu = false;
+  int capability = 0;  ///< 86 for compute capability 8.6.
+  int multiprocessors = 0;
+  int threads_per_multiprocessor = 0;
+  Bytes shared_memory_per_block = 0;
+  std::string driver;  ///< The newest CUDA that it supports.
+  std::string cuda;
+  std::string cudnn;
+  std::string torch;
+};
+
+struct StepFigures {
+  int step = 0;
+  Bytes peak_allocated = 0;
+  Bytes peak_active = 0;
+  Bytes peak_reserved = 0;
+};
+
+struct Measurement {
+  Device device;
+  std::string started;  ///< In UTC, as ISO 8601.
+  std::string monitor;
+  std::optional<double> interval_seconds;
+  int out_of_memory_events = 0;  ///< cuDNN recovers from some, by choosing a smaller workspace.
+  std::vector<StepFigures> steps;
+};
+
+/// The same job with the heavier usual choice for the options that the user did not state.
+struct HeavierJob {
+  std::vector<std::string> options;        ///< Words of the command line that state those choices.
+  std::vector<std::string> light_options;  ///< Words that state the defaults instead.
+  Peak peak;
+  bool fits = false;
+};
+
+struct Profile {
+  Kind kind = Kind::kPredicted;
+  std::vector<Assumption> assumptions;
+  std::vector<std::string> warnings;  ///< What does not bear on the confidence.
+  Setup setup;
+  std::optional<Measurement> measurement;
+  Peak peak;
+  int malloc_retries = 0;
+  std::optional<OutOfMemory> out_of_memory;
+  std::vector<PhaseFigures> phases;
+  std::vector<CurvePoint> curve;
+  std::vector<ModuleFigures> modules;
+  std::vector<LiveTensor> alive_at_peak;  ///< Largest first. They sum to `peak.allocated`.
+  Bytes growth_per_step = 0;              ///< Of a leak.
+  std::optional<HeavierJob> heavier;      ///< Only where this job passes, and that one does not.
+
+  [[nodiscard]] Confidence confidence() const;
+  [[nodiscard]] bool fits() const { return !out_of_memory; }
+  /// Memory grows at every step, and the user did not say how many there are.
+  [[nodiscard]] bool grows_without_end() const { return growth_per_step > 0 && !setup.steps_given; }
+
+  /// Where its figures come from: `predicted`, `null GPU`, `real card` or `samples`.
+  [[nodiscard]] std::string origin() const;
+};
+
+template <class Owner>
+struct Share {
+  Owner owner;
+  Bytes bytes = 0;
+};
+
+using ModuleShare = Share<std::optional<std::string>>;
+
+/// The bytes alive at the peak, largest share first.
+std::vector<Share<Category>> peak_by_category(const Profile& profile);
+std::vector<ModuleShare> peak_by_module(const Profile& profile);
+
+}  // namespace memcast

@@ -1,0 +1,223 @@
+#include "report/text/summary.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+#include "job/option_table.h"
+#include "support/shares.h"
+#include "support/text.h"
+
+namespace memcast {
+namespace {
+
+std::string describe_retries(int retries) {
+  if (retries == 0) return "no cudaMalloc retries";
+  return fmt::format("{} cudaMalloc {}", retries, retries == 1 ? "retry" : "retries");
+}
+
+Bytes need_of(const Peak& peak, const Setup& setup) { return setup.usable_given ? peak.reserved : peak.device(); }
+
+Bytes room_of(const Setup& setup) { return setup.usable_given ? setup.usable_bytes : setup.total_bytes; }
+
+std::string describe_need(const Profile& profile) {
+  const Setup& setup = profile.setup;
+  const Bytes need = need_of(profile.peak, setup);
+  return fmt::format("{} of {}{} ({})", format_bytes(need), format_bytes(room_of(setup)),
+                     setup.usable_given ? " usable" : "", format_share(need, room_of(setup)));
+}
+
+std::string describe_leak(const Profile& profile) {
+  const Bytes spare = std::max<Bytes>(profile.setup.usable_bytes - profile.peak.reserved, 0);
+  return fmt::format("That is after {} steps. Each adds {}, which fills the card at about step {}.",
+                     profile.setup.steps, format_bytes(profile.growth_per_step),
+                     profile.setup.steps + 1 + (spare / profile.growth_per_step));
+}
+
+Verdict predicted_verdict(const Profile& profile) {
+  const bool is_sure = profile.confidence() != Confidence::kApproximate;
+  const auto lead = [&](const char* words) {
+    return fmt::format("{} on {}: {}", words, profile.setup.gpu, describe_need(profile));
+  };
+  if (profile.fits() && profile.grows_without_end()) return {lead("Leaks"), Tone::kBad, {describe_leak(profile)}};
+  if (const auto& heavier = profile.heavier; heavier && !heavier->fits) {
+    return {lead("May not fit"),
+            Tone::kDoubtful,
+            {fmt::format("With {} it takes {}, and does not fit.", shell_line(heavier->options),
+                         format_bytes(need_of(heavier->peak, profile.setup))),
+             how_to_settle(*heavier)}};
+  }
+  if (!profile.out_of_memory) {
+    return is_sure ? Verdict{lead("Fits"), Tone::kGood} : Verdict{lead("Probably fits"), Tone::kDoubtful};
+  }
+  const OutOfMemory& failure = *profile.out_of_memory;
+  return {lead(is_sure ? "Does not fit" : "Probably does not fit"),
+          Tone::kBad,
+          {fmt::format("Runs out in {}.", describe(failure.place, failure.operation)),
+           fmt::format("It asks for {} with {} allocated and {} reserved, of {} usable.",
+                       format_bytes(failure.requested), format_bytes(failure.allocated), format_bytes(failure.reserved),
+                       format_bytes(profile.setup.usable_bytes)),
+           fmt::format("The whole job is short by {}. The figures below are for a card with room to spare.",
+                       format_bytes(failure.short_by))}};
+}
+
+Verdict measured_verdict(const Profile& profile, const Device& device) {
+  Verdict verdict{
+      fmt::format("{} on {}: {}", profile.fits() ? "Ran" : "Ran out of memory", device.name, describe_need(profile)),
+      profile.fits() ? Tone::kGood : Tone::kBad};
+  if (const auto& failure = profile.out_of_memory) {
+    verdict.details = {
+        fmt::format("It failed in {}. The figures below are those until then.", describe(failure->place)),
+        fmt::format("It asked cudaMalloc for {} with {} allocated and {} reserved.", format_bytes(failure->requested),
+                    format_bytes(failure->allocated), format_bytes(failure->reserved))};
+  }
+  if (profile.malloc_retries > 0) {
+    verdict.details.emplace_back("The allocator had to empty its cache and retry, which is slow. Use a smaller batch.");
+  }
+  return verdict;
+}
+
+std::string describe_step(const Setup& setup) {
+  std::vector<std::string> parts{setup.mode};
+  if (setup.method != "forward") parts.push_back("method " + setup.method);
+  if (setup.mode == "train") parts.push_back("optimizer " + setup.optimizer);
+  if (setup.dtype) parts.push_back("weights in " + *setup.dtype);
+  if (setup.autocast) parts.push_back("autocast to " + *setup.autocast);
+  parts.push_back(count_of(static_cast<std::size_t>(setup.steps), "step"));
+  if (setup.accumulate > 1) parts.back() += fmt::format(" of {} micro-batches", setup.accumulate);
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+/// What differs from the plainest training loop.
+void add_refinements(Table& table, const Setup& setup) {
+  std::map<std::string_view, std::vector<std::string>> phrases;  // By heading.
+  for (const StepOption& option : step_options()) {
+    const OptionValue value = option.value_in(setup);
+    if (option.words.phrase.empty() || value == option.default_value()) continue;
+    phrases[option.words.heading].push_back(fmt::format(fmt::runtime(option.words.phrase), text_of(value, ", ")));
+  }
+  if (setup.cudnn) phrases["With"].push_back("cuDNN " + *setup.cudnn);
+  for (const auto& [heading, items] : std::views::reverse(phrases)) {
+    table.add({std::string(heading), fmt::to_string(fmt::join(items, ", "))});
+  }
+  if (setup.allocator) table.add({"Allocator", *setup.allocator});
+}
+
+const char* describe_runtime(std::string_view runtime) {
+  if (runtime == "eager") return "eager Python";
+  return runtime == "script" ? "TorchScript's interpreter without fusion" : "TorchScript's fusing executor";
+}
+
+}  // namespace
+
+std::string render_terminal(const Verdict& verdict, Colour colour) {
+  std::string text = headline(verdict.headline, verdict.tone, colour);
+  for (const std::string& detail : verdict.details) text += fmt::format("  {}\n", printable(detail));
+  return text;
+}
+
+Verdict verdict_of(const Profile& profile) {
+  if (profile.kind == Kind::kSamples) {
+    return {fmt::format("{}: up to {} in {}", profile.setup.model, format_bytes(profile.peak.allocated),
+                        count_of(profile.curve.size(), "sample"))};
+  }
+  return profile.measurement ? measured_verdict(profile, profile.measurement->device) : predicted_verdict(profile);
+}
+
+std::string how_to_settle(const HeavierJob& heavier) {
+  return fmt::format("Say which your job is: give {}, or {}.", shell_line(heavier.options),
+                     shell_line(heavier.light_options));
+}
+
+std::string describe(const Place& place, const std::string& operation) {
+  return operation.empty() || place.phase == Phase::kLoad ? describe(place)
+                                                          : fmt::format("{}, in {}", describe(place), operation);
+}
+
+std::string describe(const Assumption& assumption) {
+  if (!assumption.module) return assumption.text;
+  const std::string source = assumption.source.empty() ? "" : fmt::format(" ({})", assumption.source);
+  return fmt::format("{}{}: {}", module_label(*assumption.module), source, assumption.text);
+}
+
+Table peaks_table(const Profile& profile) {
+  const Peak& peak = profile.peak;
+  Table table("<><");
+  if (profile.kind == Kind::kSamples) return table;
+  std::string troubles = describe_retries(profile.malloc_retries);
+  if (const auto& measured = profile.measurement) {
+    troubles += ", " + count_of(static_cast<std::size_t>(measured->out_of_memory_events), "out-of-memory event");
+  }
+  table.add({"Peak allocated", format_bytes(peak.allocated), describe(peak.place, peak.operation)});
+  table.add({"Peak active", format_bytes(peak.active)});
+  table.add({"Peak reserved", format_bytes(peak.reserved), troubles});
+  table.add(
+      {"CUDA context", format_bytes(peak.context), profile.measurement ? "with any other process on the card" : ""});
+  if (peak.cudnn_allowance > 0) {
+    table.add({"cuDNN allowance", format_bytes(peak.cudnn_allowance), "a margin for convolution workspaces"});
+  }
+  table.add({"Device total", format_bytes(peak.device()),
+             format_share(peak.device(), profile.setup.total_bytes) + " of the card"});
+  return table;
+}
+
+Table steps_table(const Profile& profile) {
+  Table table(">>>>>", {"step", "allocated", "active", "reserved", "of the card"});
+  if (!profile.measurement) return table;
+  for (const StepFigures& step : profile.measurement->steps) {
+    table.add({std::to_string(step.step), format_bytes(step.peak_allocated), format_bytes(step.peak_active),
+               format_bytes(step.peak_reserved), format_share(step.peak_reserved, profile.setup.total_bytes)});
+  }
+  return table;
+}
+
+Table tensors_table(std::span<const LiveTensor> tensors, std::size_t most) {
+  Table table("><<<", {"size", "shape", "made by", "why it is alive"});
+  for (const LiveTensor& tensor : tensors.first(std::min(tensors.size(), most))) {
+    const std::string owner = tensor.module ? " of " + module_label(*tensor.module) : "";
+    table.add({format_bytes(tensor.bytes), format_tensor(tensor.shape, tensor.dtype), tensor.made_by + owner,
+               tensor.kept_by});
+  }
+  return table;
+}
+
+Table changes_table(std::span<const SetupChange> changes, const std::string& before, const std::string& after) {
+  Table table("<<<", {"", before, after});
+  for (const SetupChange& change : changes) table.add({change.what, change.before, change.after});
+  return table;
+}
+
+Table method_table(const Profile& profile) {
+  const Setup& setup = profile.setup;
+  Table table("<<");
+  if (profile.kind == Kind::kSamples) return table;
+  table.add({"Job", fmt::format("{}: {}", setup.model, describe_step(setup))});
+  add_refinements(table, setup);
+  for (const Input& input : setup.inputs) {
+    table.add({"Input", describe(input) + (input.dtype_inferred ? " (dtype inferred)" : "")});
+  }
+  for (const PlainArgument& argument : setup.arguments) {
+    table.add({"Input", argument.name + " = " + argument.value + (argument.is_default ? " (default)" : "")});
+  }
+  table.add({"Runtime", fmt::format("PyTorch {}, {}", setup.torch, describe_runtime(setup.runtime))});
+  if (const auto& measured = profile.measurement) {
+    const Device& device = measured->device;
+    table.add({"Card", fmt::format("{}, with a driver for CUDA {}", device.name, device.driver)});
+    table.add({"Versions", fmt::format("PyTorch {}, CUDA {}, cuDNN {}", device.torch, device.cuda, device.cudnn)});
+    table.add({"Monitor", fmt::format("{}, from {}", measured->monitor, measured->started)});
+  }
+  table.add({"Confidence", std::string(name_of(profile.confidence()))});
+  for (const Assumption& assumption : profile.assumptions) table.add({"Assumes", describe(assumption)});
+  for (const std::string& warning : profile.warnings) table.add({"Warning", warning});
+  return table;
+}
+
+std::string method_title(const Profile& profile) {
+  if (!profile.measurement) return "Predicted for";
+  return profile.measurement->device.is_null_gpu ? "Measured on the null GPU" : "Measured on a real card";
+}
+
+}  // namespace memcast

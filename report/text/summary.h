@@ -1,0 +1,48 @@
+// What a profile says, in the words that the terminal, the page and the gate share.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "report/profile/profile.h"
+#include "report/text/style.h"
+#include "report/text/table.h"
+
+namespace memcast {
+
+struct Verdict {
+  std::string headline;
+  Tone tone = Tone::kPlain;
+  std::vector<std::string> details;
+};
+
+/// The headline, and each detail on an indented line.
+std::string render_terminal(const Verdict& verdict, Colour colour);
+
+Verdict verdict_of(const Profile& profile);
+
+/// The sentence that names the options to choose between.
+std::string how_to_settle(const HeavierJob& heavier);
+
+/// `step 2, backward of head, in AddmmBackward0`.
+std::string describe(const Place& place, const std::string& operation);
+
+/// `head (model.py:41): ...`.
+std::string describe(const Assumption& assumption);
+
+Table peaks_table(const Profile& profile);
+
+/// Empty for a prediction.
+Table steps_table(const Profile& profile);
+
+/// The first `most` of them.
+Table tensors_table(std::span<const LiveTensor> tensors, std::size_t most);
+
+Table changes_table(std::span<const SetupChange> changes, const std::string& before, const std::string& after);
+
+/// The job, how its figures were got, and what they assume.
+Table method_table(const Profile& profile);
+std::string method_title(const Profile& profile);
+
+}  // namespace memcast
