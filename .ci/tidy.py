@@ -34,12 +34,16 @@ def check(unit: dict[str, str]) -> bool:
     path = Path(unit["file"])
     sources = re.findall(r'#include "(.*)"', path.read_text()) if path.parent.name == "Unity" else []
     text, starts = join(sources)
+        database = Path(sys.argv[1])
     if sources:
-        # clang-tidy gives it the flags of the nearest file that it has flags for, which is the group's.
-        path = path.with_suffix(".cpp")
+        database = path.with_suffix(".joined")
+        database.mkdir(exist_ok=True)
+        path = database / "sources.cpp"
         path.write_text(text)
-    command = ["clang-tidy", "--quiet", f"--config-file={CONFIGURATION}", "-p", sys.argv[1], str(path)]
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        entry = unit | {"file": str(path), "command": unit["command"].replace(unit["file"], str(path))}
+        (database / "compile_commands.json").write_text(json.dumps([entry]))
+    command = ["clang-tidy", "--quiet", f"--config-file={CONFIGURATION}", "-p", str(database), str(path)]
+done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
     def place_in_source(found: re.Match[str]) -> str:
         index = bisect.bisect_left(starts, int(found[1])) - 1

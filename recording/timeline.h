@@ -48,7 +48,7 @@ struct Mark {
 
 /// What the loss was made of, which tells what else the user's loop could make of the output.
 struct LossSource {
-  bool is_of_tensor = false;        ///< The model returned no loss of its own.
+  bool is_of_tensor = false;        ///< The user may make one of a tensor that the model returned.
   bool may_be_scores = false;       ///< That tensor has a dimension for classes.
   bool leaves_out_outputs = false;  ///< Others could be trained too.
 };

@@ -7,6 +7,8 @@
 #include <fmt/format.h>
 #include <torch/csrc/autograd/function.h>
 
+#include <algorithm>
+#include <array>
 #include <unordered_set>
 
 #include "support/errors.h"
@@ -21,18 +23,34 @@ bool is_number(const at::Tensor& tensor) { return tensor.dim() <= 1 && tensor.nu
 
 at::Tensor mean_of(const at::Tensor& tensor) { return tensor.dim() == 0 ? tensor : tensor.mean(); }
 
-/// As a model's own loss is from the scores that it also returns.
-bool is_computed_from(const at::Tensor& result, const at::Tensor& source) {
-  const Node* wanted = source.grad_fn().get();
+/// Looks at the nodes that `result` was computed by, back to the depth of `earliest` if there is one.
+template <class Predicate>
+bool any_node_behind(const at::Tensor& result, const Node* earliest, const Predicate& holds_for) {
   std::unordered_set<const Node*> seen;
-  for (std::vector<const Node*> waiting{result.grad_fn().get()}; wanted != nullptr && !waiting.empty();) {
+  for (std::vector<const Node*> waiting{result.grad_fn().get()}; !waiting.empty();) {
     const Node* node = waiting.back();
     waiting.pop_back();
-    if (node == wanted) return true;
-    if (node == nullptr || node->topological_nr() <= wanted->topological_nr() || !seen.insert(node).second) continue;
+    if (node == nullptr || !seen.insert(node).second) continue;
+    if (holds_for(*node)) return true;
+    if (earliest != nullptr && node->topological_nr() <= earliest->topological_nr()) continue;
     for (const torch::autograd::Edge& edge : node->next_edges()) waiting.push_back(edge.function.get());
   }
   return false;
+}
+
+/// As a model's own loss is from the scores that it also returns.
+bool is_computed_from(const at::Tensor& result, const at::Tensor& source) {
+  const Node* wanted = source.grad_fn().get();
+  return wanted != nullptr && any_node_behind(result, wanted, [&](const Node& node) { return &node == wanted; });
+}
+
+/// Any other number may be a mere penalty or statistic, beside which the user's loop computes the real loss.
+bool is_made_by_loss_operator(const at::Tensor& output) {
+  return is_number(output) && any_node_behind(output, nullptr, [](const Node& node) {
+           const std::string name = node.name();
+           return std::ranges::any_of(std::array{"Loss", "CrossEntropy", "LogSoftmax"},
+                                      [&](const char* part) { return name.find(part) != std::string::npos; });
+         });
 }
 
 }  // namespace
@@ -40,28 +58,41 @@ bool is_computed_from(const at::Tensor& result, const at::Tensor& source) {
 at::Tensor LossFunction::operator()(std::span<const at::Tensor> outputs) {
   const at::Tensor first = !outputs.empty() && outputs.front().requires_grad() ? outputs.front() : at::Tensor();
   const bool is_tensor_first = first.defined() && first.dim() > 0;
-  bool has_own_loss = !is_tensor_first;
-  std::vector<at::Tensor> numbers;
+  bool takes_first = first.defined();
+  std::vector<at::Tensor> others;
   std::vector<at::Tensor> tensors;
   for (const at::Tensor& output : outputs.subspan(std::min<std::size_t>(outputs.size(), 1))) {
     if (!output.requires_grad()) continue;
     const bool is_loss_of_first = is_tensor_first && is_number(output) && is_computed_from(output, first);
     if (is_loss_of_first && kind_ != Loss::kMean) continue;  // The user's takes its place.
-    has_own_loss = has_own_loss || is_loss_of_first;
-    (is_number(output) ? numbers : tensors).push_back(output);
+    takes_first = takes_first && !is_loss_of_first;
+    (is_number(output) ? others : tensors).push_back(output);
   }
-  source_ = {.is_of_tensor = !has_own_loss,
-             .may_be_scores = !has_own_loss && first.dim() > 1,
-             .leaves_out_outputs = !has_own_loss && !tensors.empty()};
+  const bool is_open = (is_tensor_first && takes_first) || ((is_tensor_first || !tensors.empty()) &&
+                                                            std::ranges::none_of(outputs, is_made_by_loss_operator));
 
-  std::vector<at::Tensor> terms;
-  if (first.defined() && (!is_tensor_first || !has_own_loss)) terms.push_back(loss_of(first));
-  if (takes_all_) numbers.insert(numbers.end(), tensors.begin(), tensors.end());
-  for (const at::Tensor& other : numbers) terms.push_back(mean_of(other));
-  if (terms.empty()) {
+  const auto largest_tensor = std::ranges::max_element(tensors, {}, &at::Tensor::numel);
+  const at::Tensor largest = tensors.empty() ? at::Tensor() : *largest_tensor;
+  const bool prefers_largest =
+      largest.defined() && is_open && (!is_tensor_first || (takes_all_ && largest.numel() > first.numel()));
+  const at::Tensor& judged = prefers_largest ? largest : first;
+  source_ = {.is_of_tensor = is_open,
+             .may_be_scores = is_open && (judged.dim() > 1 || (largest.defined() && largest.dim() > 1)),
+             .leaves_out_outputs = is_open && !tensors.empty()};
+
+  if (takes_all_) {
+    others.insert(others.end(), tensors.begin(), tensors.end());
+  } else if (prefers_largest && kind_ != Loss::kMean) {
+    others.push_back(largest);
+  }
+  if (takes_first) others.insert(others.begin(), first);
+  if (others.empty()) {
     throw BadInput(fmt::format("{} cannot be trained: its first output depends on no trainable parameter", model_name_),
                    "Use --mode inference, or export it with the loss as its first output.");
   }
+  std::vector<at::Tensor> terms;
+  terms.reserve(others.size());
+  for (const at::Tensor& output : others) terms.push_back(output.is_same(judged) ? loss_of(output) : mean_of(output));
   if (terms.size() == 1) return terms.front();
   at::Tensor sum = terms.front().add(0);  // As Python's `sum` starts.
   for (const at::Tensor& term : std::span(terms).subspan(1)) sum = sum.add(term);

@@ -50,6 +50,7 @@ void run_advise(const AdviseCommand& options, const CLI::App& command, const Con
   options.outputs.show([&] { return render_terminal(report, console.colour); }, console);
   options.outputs.deliver("--json", [&] { return render_json(report); }, console);
   if (!report.fits(report.plan)) exit_with(kFailed);
+  if (report.profile.grows_without_end()) exit_with(kCannotTell);
 }
 
 }  // namespace

@@ -38,6 +38,7 @@ void run_fit(const FitCommand& options, const Console& console) {
   options.outputs.show([&] { return render_terminal(report, console.colour); }, console);
   options.outputs.deliver("--json", [&] { return render_json(report); }, console);
   if (!report.is_sweep && !report.largest) exit_with(kFailed);
+  if (report.profile.grows_without_end()) exit_with(kCannotTell);
 }
 
 }  // namespace

@@ -33,6 +33,7 @@ void take_allocator_from_environment(const CLI::App& command, Job& job) {
       throw BadInput(fmt::format("in {}, {}", variable, error.what()), error.next_step());
     }
     job.allocator = bearing_settings(settings);
+    job.is_allocator_inherited = true;
     return;
   }
 }

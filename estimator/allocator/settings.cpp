@@ -46,7 +46,8 @@ std::vector<Setting> split_settings(std::string_view text) {
 bool changes_no_figure(const Setting& setting) {
   return setting.name.starts_with("pinned_") || setting.name == "release_lock_on_cudamalloc" ||
          setting.name == "graph_capture_record_stream_reuse" ||
-         (setting.name == "backend" && setting.value == "native");
+         (setting.name == "backend" && setting.value == "native") ||
+         (setting.name == "expandable_segments" && setting.value == "False");
 }
 
 std::size_t interval_of(Bytes size) {

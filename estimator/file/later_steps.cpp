@@ -11,13 +11,18 @@
 namespace memcast {
 namespace {
 
-/// The largest storage that the last step made and left, apart from the model's output.
+/// The largest storage that a late step made and left. A loop may keep its last output and loss, so one that has
+/// outlived a whole step comes first. The first step also leaves the optimizer's state.
 std::optional<std::size_t> largest_left_over(const Recording& run) {
   const std::vector<Storage>& storages = run.flow().storages();
+  const auto step_of = [&](std::size_t id) { return run.position_of(storages[id].made_by).step; };
+  const auto rank = [&](std::size_t id) {
+    return std::tuple(step_of(id) < run.steps_run(), !run.labels[id].is_output, storages[id].bytes);
+  };
+  const int first_late_step = std::min(run.steps_run(), std::max(2, run.steps_run() - 1));
   std::optional<std::size_t> largest;
-  const auto rank = [&](std::size_t id) { return std::pair(!run.labels[id].is_output, storages[id].bytes); };
   for (std::size_t id = 0; id < storages.size(); ++id) {
-    const bool is_left = !storages[id].released_by && run.position_of(storages[id].made_by).step == run.steps_run();
+    const bool is_left = !storages[id].released_by && step_of(id) >= first_late_step;
     if (is_left && (!largest || rank(id) > rank(*largest))) largest = id;
   }
   return largest;

@@ -153,7 +153,7 @@ Recording propagate(const Program& program, const Job& job, Scenario& scenario) 
   PhantomDevice device({job.card, cudnn_version_of(job.cudnn), job.step.runtime == Runtime::kEager}, cuda_rules());
   Timeline timeline;
   Guesses guesses(device);
-  ValueObserver values(device, guesses, scenario, plan.inputs, timeline);
+  ValueObserver values(device, guesses, scenario, plan.inputs, timeline, program.provenance.is_stripped);
   TraceObserver observer(device, values, timeline, job);
   DataflowRecorder recorder(device, timeline);
   guesses.locate_with([&] {

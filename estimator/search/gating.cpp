@@ -65,7 +65,9 @@ class GateRun {
     try {
       const bool compares = !request_.baseline.empty() && !request_.update;
       const Passes passes = [&](const Profile& profile) { return is_within_limits(profile, entry.rules); };
-      return gate(entry.name, estimate(*entry.open(), entry.job, passes), entry.rules, compares ? &baseline_ : nullptr);
+      GateRules rules = entry.rules;
+      rules.is_allocator_inherited = entry.job.is_allocator_inherited;
+      return gate(entry.name, estimate(*entry.open(), entry.job, passes), rules, compares ? &baseline_ : nullptr);
     } catch (const BadInput& error) {
       if (request_.config.empty()) throw;
       return troubled(GateStatus::kError, error);

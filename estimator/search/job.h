@@ -12,6 +12,7 @@ struct Job : Workload {
   double headroom = 0;               ///< The share of the card, or of the usable memory that was given, to leave free.
   std::optional<std::string> cudnn;  ///< Its version, as `9.15.1`. By default that of the linked PyTorch.
 
+  bool is_allocator_inherited = false;  ///< From the environment.
   [[nodiscard]] Room room() const { return {usable_memory, headroom}; }
   [[nodiscard]] Bytes memory() const { return room().memory(card); }
   [[nodiscard]] Bytes headroom_bytes() const { return room().headroom_bytes(card); }

@@ -1,11 +1,15 @@
 #include "estimator/search/unstated.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <set>
 
 #include "estimator/search/worst_case.h"
 #include "recording/recording.h"
 #include "support/activity.h"
 #include "support/errors.h"
+#include "support/text.h"
 
 namespace memcast {
 namespace {
@@ -44,7 +48,7 @@ void Leeway::widen_for(const Recording& run) {
     if (is_of_last_forward || made.phase == Phase::kLoad)
       extra += static_cast<double>(copies) * static_cast<double>(storage.bytes);
   }
-  most_extra = std::max(most_extra, static_cast<Bytes>(std::min(extra, 2.0 * kMostBytes)));
+  most_extra = std::max(most_extra, static_cast<Bytes>(std::min(extra, 2 * static_cast<double>(kMostBytes))));
 }
 
 struct Choice {
@@ -107,29 +111,45 @@ bool passes_with_any_choice(const Profile& profile, const Leeway& leeway, const 
   return bound.peak.reserved <= profile.setup.usable_bytes && passes(bound);
 }
 
-/// No job has a loss that PyTorch refuses for its output.
+/// No job has a loss that PyTorch refuses for its outputs, so such a choice is dropped.
 Profile try_form(const Source& source, const Job& job, const Choices& form) {
-  Job heavy = with(job, form);
-  try {
-    return worst_profile(source, heavy);
-  } catch (const BadInput&) {
-    if (heavy.step.loss == job.step.loss) throw;
-    heavy.step.loss = job.step.loss;
-    return worst_profile(source, heavy);
+  for (const std::set<std::string>& dropped : {std::set<std::string>(), {"--loss"}, {"--loss-of"}}) {
+    Choices kept = form;
+    const auto count =
+        std::erase_if(kept, [&](const Choice& choice) { return dropped.contains(choice.heavy.front()); });
+    try {
+      if (count == dropped.size()) return worst_profile(source, with(job, kept));
+    } catch (const BadInput&) {  // NOLINT(bugprone-empty-catch): the next try has less.
+    }
   }
+  Job heavy = with(job, form);
+  heavy.step.loss = job.step.loss;
+  heavy.step.loss_of = job.step.loss_of;
+  return worst_profile(source, heavy);
 }
 
-/// Also gives the job's own profile.
-std::optional<Heavier> find_heavier(const Source& source, const Job& job, const Passes& passes, Profile& profile) {
-  Leeway leeway;
-  profile = worst_profile(source, job, [&](const Recording& run) { leeway.widen_for(run); });
+Profile try_and_name_form(const Source& source, const Job& job, const Choices& form) try {
+  return try_form(source, job, form);
+} catch (const CannotTell& error) {
+  std::vector<std::string> heavy;
+  std::vector<std::string> light;
+  for (const Choice& choice : form) {
+    std::ranges::copy(choice.heavy, std::back_inserter(heavy));
+    std::ranges::copy(choice.light, std::back_inserter(light));
+  }
+  throw CannotTell(fmt::format("with {}, which a usual job may have, {}", shell_line(heavy), error.what()),
+                   fmt::format("If yours has none of it, give {}.", shell_line(light)));
+}
+
+std::optional<Heavier> find_heavier(const Source& source, const Job& job, const Passes& passes, const Profile& profile,
+                                    const Leeway& leeway) {
   if (!source.can_vary().step || !passes(profile) || passes_with_any_choice(profile, leeway, passes))
     return std::nullopt;
   const Activity activity("Trying heavier choices");
   Choices worst;
   HeavierJob summary;
   for (const Choices& form : heavy_forms(job.step, profile, leeway)) {
-    const Profile heavy = try_form(source, job, form);
+    const Profile heavy = try_and_name_form(source, job, form);
     if (passes(heavy) || heavy.peak.allocated <= summary.peak.allocated) continue;
     worst = form;
     summary = {.peak = heavy.peak, .fits = heavy.fits()};
@@ -161,13 +181,19 @@ std::optional<Heavier> find_heavier(const Source& source, const Job& job, const 
 }  // namespace
 
 std::optional<Heavier> heavier_than(const Source& source, const Job& job, const Passes& passes) {
-  Profile profile;
-  return find_heavier(source, job, passes, profile);
+  Leeway leeway;
+  const Profile profile = worst_profile(source, job, [&](const Recording& run) { leeway.widen_for(run); });
+  return find_heavier(source, job, passes, profile, leeway);
 }
 
 Profile estimate(const Source& source, const Job& job, const Passes& passes) {
-  Profile profile;
-  if (const auto heavier = find_heavier(source, job, passes, profile)) profile.heavier = heavier->summary;
+  Leeway leeway;
+  Profile profile = worst_profile(source, job, [&](const Recording& run) { leeway.widen_for(run); });
+  try {
+    if (const auto heavier = find_heavier(source, job, passes, profile, leeway)) profile.heavier = heavier->summary;
+  } catch (const CannotTell& error) {
+    profile.assumptions.push_back({.text = fmt::format("{}. {}", error.what(), error.next_step())});
+  }
   return profile;
 }
 

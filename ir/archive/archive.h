@@ -22,6 +22,7 @@ namespace memcast {
 inline constexpr std::size_t kLargestReadTensor = 4096;
 
 /// The bytes of a TorchScript or torch.export archive, from its file or from a stripped model.
+// NOLINTNEXTLINE(misc-multiple-inheritance): LibTorch takes its readers as shared pointers.
 class Archive final : public caffe2::serialize::ReadAdapterInterface, public std::enable_shared_from_this<Archive> {
  public:
   struct Record {

@@ -20,7 +20,8 @@ std::string_view path_in(std::string_view line, bool is_whole_text) {
   if (line.starts_with(' ') || line.starts_with('\t')) return {};  // Code.
   if (const std::size_t close = line.rfind("): "); close != kNowhere) return line.substr(0, line.rfind('(', close));
   const bool is_absolute = line.starts_with('/') || line.find(":\\") == 1;
-  return is_whole_text && (is_absolute || line.ends_with(".py")) ? line : std::string_view();
+  const bool is_of_fx = line.starts_with("<eval_with_key>");  // Which goes on ` from PATH:LINE in forward`.
+  return is_whole_text && (is_absolute || is_of_fx || line.ends_with(".py")) ? line : std::string_view();
 }
 
 }  // namespace

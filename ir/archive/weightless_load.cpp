@@ -118,6 +118,10 @@ bool may_hold_sizes(c10::ScalarType dtype, std::int64_t dimensions) {
   return dtype == c10::kLong || dtype == c10::kBool || (dtype == c10::kInt && dimensions <= 1);
 }
 
+bool may_be_weight(c10::ScalarType dtype, std::int64_t dimensions, std::size_t bytes) {
+  return bytes >= kStampBytes && !may_hold_sizes(dtype, dimensions);
+}
+
 std::vector<c10::IValue> load_example_inputs(const std::shared_ptr<Archive>& archive, const std::string& method) try {
   caffe2::serialize::PyTorchStreamReader zip(std::make_shared<SkippingReader>(archive));
   if (!zip.hasRecord("traced_inputs.pkl")) return {};

@@ -32,7 +32,7 @@ void clean_metadata(Document& value, int depth) {
   *metadata = std::move(kept);
 }
 
-/// The records of the program's constants, and of its buffers that may hold sizes.
+/// The records of the constants and buffers that may hold sizes.
 void list_values_in_use(PyTorchStreamReader& zip, const std::string& record, const Document& program,
                         std::set<std::string>& in_use) {
   std::set<std::string> constants;
@@ -44,9 +44,12 @@ void list_values_in_use(PyTorchStreamReader& zip, const std::string& record, con
     const Document& entry = payload.entry;
     if (entry.at("use_pickle").get<bool>() || entry.at("is_param").get<bool>()) continue;
     const Document& meta = entry.at("tensor_meta");
-    if (constants.contains(name) || may_hold_sizes(dtype_from(meta.at("dtype")), std::ssize(list_at(meta, "sizes")))) {
-      in_use.insert(payload.record);
-    }
+    const c10::ScalarType dtype = dtype_from(meta.at("dtype"));
+    const std::int64_t dimensions = std::ssize(list_at(meta, "sizes"));
+    std::size_t bytes = c10::elementSize(dtype);
+    for (const Document& size : list_at(meta, "sizes")) bytes *= static_cast<std::size_t>(example_size(size));
+    const bool is_small_constant = constants.contains(name) && !may_be_weight(dtype, dimensions, bytes);
+    if (is_small_constant || may_hold_sizes(dtype, dimensions)) in_use.insert(payload.record);
   }
 }
 

@@ -22,19 +22,38 @@ bool is_from(const Value& module, std::string_view package) {
   return module.type()->annotation_str().starts_with(fmt::format("__torch__.{}.", package));
 }
 
+/// A subclass has another name, and the same packed weight.
 bool is_multihead_attention(const Value* module) {
-  return is_from(*module, "torch.nn") && module->type()->annotation_str().ends_with(".MultiheadAttention");
+  const auto type = module->type()->cast<c10::ClassType>();
+  return type && type->hasAttribute("in_proj_weight");
 }
 
-/// A `forward` that no module call and no `.forward(` explains is that of an autograd function.
-bool is_in_custom_function(std::span<const SourceLine> frames, std::size_t module_calls) {
-  std::size_t unexplained = 0;
-  for (std::size_t index = 0; index < frames.size(); ++index) {
-    if (frames[index].function != "forward") continue;
-    const std::string_view call = index > 0 ? std::string_view(frames[index - 1].code) : "";
-    if (contains(call, ".apply(") || !contains(call, ".forward(")) ++unexplained;
+/// The line of an autograd function's call says `.apply(`, unless it goes by another name. Then it shows as a `forward`
+/// of the user's that no module call explains.
+bool is_in_custom_function(std::span<const SourceLine> frames, std::span<const Value* const> modules) {
+  const auto is_users = [](const Value* module) { return !is_from(*module, "torch.nn"); };
+  std::ptrdiff_t users_forwards = 0;
+  std::ptrdiff_t torchs_forwards = 0;
+  std::ptrdiff_t forwards_to_last_of_user = 0;
+  std::string_view call;
+  for (const SourceLine& frame : frames) {
+    if (contains(frame.code, ".apply(")) return true;
+    // A parent's forward, a module that is made on the spot and a slice of a Sequential are no calls of submodules.
+    const bool is_explained =
+        contains(call, ".forward(") || contains(call, ")(") || (contains(call, "](") && contains(call, ":"));
+    if (frame.function == "forward" && !is_explained) {
+      // A strict export starts in a forward of Dynamo's, and leaves out those of PyTorch's modules.
+      if (!contains(frame.file, "/torch/")) {
+        forwards_to_last_of_user = ++users_forwards + torchs_forwards;
+      } else if (!frame.file.ends_with("functional_export.py")) {
+        ++torchs_forwards;
+      }
+    }
+    call = frame.code;
   }
-  return unexplained > module_calls;
+  // A subclass may inherit PyTorch's forward, so the user's alone can hide a surplus.
+  const auto calls_to_last_of_user = std::find_if(modules.rbegin(), modules.rend(), is_users).base() - modules.begin();
+  return users_forwards > std::ranges::count_if(modules, is_users) || forwards_to_last_of_user > calls_to_last_of_user;
 }
 
 class DifferenceFinder {
@@ -48,7 +67,7 @@ class DifferenceFinder {
       if (is_leave_marker(node)) modules_.pop_back();
       if (!node.kind().is_aten()) return;
       examine_attention(node);
-      if (wanted_.custom_functions && is_in_custom_function(python_frames(node), modules_.size())) {
+      if (wanted_.custom_functions && is_in_custom_function(python_frames(node), modules_)) {
         note("a custom autograd.Function has lost its backward, and what it saves for that", When::kInTraining, node);
       }
     });

@@ -17,8 +17,9 @@
 namespace memcast::torchscript {
 namespace {
 
-// A constant below this size has no room for a stamp, and is kept.
-constexpr std::size_t kStampBytes = 32;
+bool holds_weights(const at::Tensor& tensor) {
+  return tensor.layout() == c10::kStrided && may_be_weight(tensor.scalar_type(), tensor.dim(), tensor.nbytes());
+}
 
 std::vector<at::Tensor> list_constants(const torch::jit::Module& root) {
   std::vector<at::Tensor> constants;
@@ -87,13 +88,9 @@ class Stripper {
   explicit Stripper(const std::shared_ptr<Archive>& archive)
       : archive_(archive), loaded_(load_without_weights(archive)), constants_(list_constants(loaded_.root)) {
     for_each_attribute(loaded_.root, [&](const c10::IValue& value, bool is_weight) {
-      for_each_tensor(value, [&](const at::Tensor& tensor) { note(tensor, is_weight); });
+      for_each_tensor(value, [&](const at::Tensor& tensor) { note(tensor, is_weight || holds_weights(tensor)); });
     });
-    const bool are_weights = is_frozen(loaded_.root);
-    for (const at::Tensor& constant : constants_) {
-      note(constant,
-           are_weights && constant.nbytes() >= kStampBytes && !may_hold_sizes(constant.scalar_type(), constant.dim()));
-    }
+    for (const at::Tensor& constant : constants_) note(constant, holds_weights(constant));
     // TorchScript would merge constants that are all zeros. See Archive::disguise.
     for (std::size_t number = 1; const at::Tensor& constant : constants_) {
       const Archive::Record* record = record_of(constant);

@@ -75,6 +75,7 @@ GateCheck check_baseline(GatedJob& job, const Profile& profile, const GateRules&
   BaselineEntry now = baseline_entry(profile);
   const auto before = baseline.find(job.name);
   if (before == baseline.end()) return {kNoBaseline};
+  if (rules.is_allocator_inherited && !before->second.setup.allocator) now.setup.allocator.reset();
   job.setup_changes = changes_between(before->second.setup, now.setup);
   if (!job.setup_changes.empty()) return {kSetupChanged};
   const Setup& was = before->second.setup;

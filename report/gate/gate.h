@@ -28,6 +28,7 @@ struct GateRules {
   std::optional<double> max_growth;  ///< With a baseline, none is allowed by default.
   std::optional<Metric> metric;      ///< By default `device` for the budget, and `allocated` for growth.
   bool allow_approximate = false;
+  bool is_allocator_inherited = false;  ///< Then it may be held against a baseline that has no such settings.
 };
 
 /// From best to worst. The worst of a run's jobs is the run's.

@@ -25,6 +25,7 @@ Verdict describe_answer(const AdviceReport& report) {
 
 Verdict verdict_of(const AdviceReport& report) {
   Verdict verdict = describe_answer(report);
+  if (report.profile.grows_without_end()) return leak_verdict(report.profile, verdict);
   if (const auto& heavier = report.heavier) {
     verdict.details = {fmt::format("That is with {}. With the defaults, the job as it is needs {}.",
                                    shell_line(heavier->options), format_bytes(report.need_with_defaults)),

@@ -51,6 +51,7 @@ Verdict describe_answer(const FitReport& report) {
 
 Verdict verdict_of(const FitReport& report) {
   Verdict verdict = describe_answer(report);
+  if (report.profile.grows_without_end()) return leak_verdict(report.profile, verdict);
   if (const auto& heavier = report.heavier) {
     verdict.details.insert(verdict.details.begin(),
                            {fmt::format("That is with {}. With the defaults, {} = {} fits.",

@@ -127,6 +127,12 @@ Verdict verdict_of(const Profile& profile) {
   return profile.measurement ? measured_verdict(profile, profile.measurement->device) : predicted_verdict(profile);
 }
 
+Verdict leak_verdict(const Profile& profile, const Verdict& for_first_steps) {
+  return {"Leaks, so the answer depends on how many steps run",
+          Tone::kBad,
+          {for_first_steps.headline + '.', describe_leak(profile), "Mend the leak, or give --steps."}};
+}
+
 std::string how_to_settle(const HeavierJob& heavier) {
   return fmt::format("Say which your job is: give {}, or {}.", shell_line(heavier.options),
                      shell_line(heavier.light_options));

@@ -22,6 +22,9 @@ std::string render_terminal(const Verdict& verdict, Colour colour);
 
 Verdict verdict_of(const Profile& profile);
 
+/// For an answer that a leak makes void after a few steps.
+Verdict leak_verdict(const Profile& profile, const Verdict& for_first_steps);
+
 /// The sentence that names the options to choose between.
 std::string how_to_settle(const HeavierJob& heavier);
 

@@ -14,9 +14,9 @@ DECODER = ["--input-shape", "Bx1024:int64"] * 2
     ],
 )
 def test_the_answer_runs_and_the_next_size_does_not(model, options, mebibytes, memcast, zoo, on_null_gpu):
-    largest = memcast.json("fit", zoo(model), *options, "--usable-memory", f"{mebibytes}MiB", "--headroom", "0%")[
-        "largest"
-    ]
+    as_measured = ["--loss", "mean", "--runtime", "script", "--keep-output=false"]
+    room = ["--usable-memory", f"{mebibytes}MiB", "--headroom", "0%"]
+    largest = memcast.json("fit", zoo(model), *options, *as_measured, *room)["largest"]
     for size, fits in ((largest, True), (largest + 1, False)):
         job = ["measure", zoo(model), *options, "--dimension", f"B={size}"]
         assert on_null_gpu(memcast).json(*job, env={"NULL_GPU_MEMORY_MIB": str(mebibytes)})["fits"] == fits

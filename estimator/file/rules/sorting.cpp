@@ -143,7 +143,7 @@ Tensor median_of_numbers(const Tensor& input) {
   if (input.numel() == 0) return empty_as(input, {});
   const Tensor sorted = std::get<0>(input.flatten().sort());
   const Tensor middle = at::rsub(sorted.isnan().sum(), input.numel() - 1).div(2).to(at::kLong);
-  return sorted.index({middle});
+  return sorted.index(c10::List<std::optional<Tensor>>({middle}));
 }
 
 void mode(Tensor& values, Tensor& indices, const Tensor& input, int64_t dim, bool keep_dim) {

@@ -10,8 +10,8 @@
 namespace memcast {
 
 ValueObserver::ValueObserver(const PhantomDevice& device, Guesses& guesses, Scenario& scenario,
-                             const BoundInputs& inputs, const Timeline& timeline)
-    : device_(device), guesses_(guesses), scenario_(scenario), timeline_(timeline) {
+                             const BoundInputs& inputs, const Timeline& timeline, bool is_stripped)
+    : device_(device), guesses_(guesses), scenario_(scenario), timeline_(timeline), is_stripped_(is_stripped) {
   guesses.follow(scenario, timeline);
   for (const TensorArgument& input : inputs.tensors) {
     if (input.fill) filled_inputs_.insert(input.name);
@@ -29,7 +29,9 @@ void ValueObserver::on_role(const at::Tensor& tensor, const Role& role) {
 }
 
 bool ValueObserver::is_data(const at::Tensor& tensor, const Role& role) const {
-  if (role.category == Category::kConstants) return false;
+  if (role.category == Category::kConstants) {
+    return is_stripped_ && may_be_weight(tensor.scalar_type(), tensor.dim(), tensor.nbytes());
+  }
   if (role.category == Category::kInputs) return !filled_inputs_.contains(role.name);
   if (role.category != Category::kBuffers || !may_hold_sizes(tensor.scalar_type(), tensor.dim())) return true;
   // Integer buffers hold positions and sizes. One that changes, as a counter does, takes other values in later steps.

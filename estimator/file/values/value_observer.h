@@ -16,7 +16,7 @@ class PhantomDevice;
 class ValueObserver {
  public:
   ValueObserver(const PhantomDevice& device, Guesses& guesses, Scenario& scenario, const BoundInputs& inputs,
-                const Timeline& timeline);
+                const Timeline& timeline, bool is_stripped);
 
   void on_mark(const Mark& mark);
   void on_role(const at::Tensor& tensor, const Role& role);
@@ -29,6 +29,8 @@ class ValueObserver {
   Guesses& guesses_;
   Scenario& scenario_;
   const Timeline& timeline_;
+  bool is_stripped_;
+
   std::set<std::string> filled_inputs_;
   std::size_t storages_at_load_ = 0;
 };

@@ -126,3 +126,55 @@ def test_a_gate_cannot_tell_whether_the_other_outputs_are_trained(memcast, save)
     gate = ["gate", save(TwoHeads()), "--input-shape", "1x1024", "--metric", "allocated", "--max-peak", "200MiB"]
     assert "--loss-of all" in memcast(*gate, status=3).stdout  # With a gradient and two moments, 256 MiB.
     memcast(*gate, "--loss-of", "first")
+
+
+class Outputs(nn.Module):
+    def __init__(self, arrange):
+        super().__init__()
+        self.words, self.head, self.arrange = nn.Embedding(1000, 256), nn.Linear(256, 50257), arrange
+
+    def forward(self, ids):
+        hidden = self.words(ids)
+        return self.arrange(hidden, self.head(hidden))
+
+
+@pytest.mark.parametrize(
+    "arrange",
+    [
+        lambda hidden, logits: (hidden, logits),
+        lambda hidden, logits: (hidden.mean(), logits),
+        lambda hidden, logits: (logits.argmax(-1), logits, hidden.mean()),
+        lambda hidden, logits: (logits, logits.mean()),
+        lambda hidden, logits: (logits.mean(), logits),
+    ],
+)
+def test_the_scores_may_be_any_output(arrange, memcast, capture):
+    path = capture("traced", Outputs(arrange), torch.zeros(2, 4, dtype=torch.long))
+    # Null GPU: a cross-entropy of these logits takes the job to 6,459 MiB.
+    gate = ["gate", path, *TOKENS, "--usable-memory", "6GiB"]
+    assert "--loss cross-entropy" in memcast(*gate, status=3).stdout
+    memcast(*gate, "--loss", "cross-entropy", "--loss-of", "all", status=1)
+
+
+def test_a_loss_operator_settles_the_loss(memcast, capture):
+    model = Outputs(lambda hidden, logits: (functional.mse_loss(hidden, hidden.detach()), logits))
+    memcast("gate", capture("traced", model, torch.zeros(2, 4, dtype=torch.long)), *TOKENS, "--usable-memory", "6GiB")
+
+
+class EditsItsSecondOutput(nn.Linear):
+    def forward(self, x):
+        logits = functional.linear(x, self.weight)
+        chances = logits.softmax(-1)
+        chances[:, 0] = 0.0
+        return logits, chances
+
+
+def test_an_output_that_cannot_be_trained_is_no_heavier_choice(memcast, save):
+    assert memcast.json("estimate", save(EditsItsSecondOutput(256, 256)), *ROWS)["confidence"] == "exact"
+
+
+def test_a_baseline_without_allocator_settings_is_judged_under_the_environment_s(memcast, save, tmp_path):
+    gate = ["gate", save(Names()), *ROWS, "--baseline", tmp_path / "baseline.json"]
+    memcast(*gate, "--update-baseline")
+    memcast(*gate, env={"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"})
+    assert "set-up" in memcast(*gate, "--allocator", "expandable_segments:True", status=1).stdout

@@ -92,7 +92,41 @@ class WithParent(nn.Linear):
         return super().forward(x).relu()
 
 
-@pytest.mark.parametrize("module", [WithFunction, WithAlias])
+class Reverse(Clamp):
+    @staticmethod
+    def forward(context, x):
+        return x
+
+
+class WithIdentity(nn.Linear):
+    def forward(self, x):
+        return Reverse.apply(x @ self.weight)
+
+
+class Unregistered(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(WithParent(256, 256), nn.Linear(256, 256), nn.ReLU())
+
+    def forward(self, x):
+        x = self.layers[:2](x)
+        loss = nn.MSELoss()
+        return loss(nn.ReLU()(x), x.detach())
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_unregistered_modules_and_strict_exports_are_no_custom_functions(strict, memcast, tmp_path):
+    torch.export.save(torch.export.export(Unregistered(), (torch.zeros(2, 256),), strict=strict), tmp_path / "m.pt2")
+    memcast("gate", tmp_path / "m.pt2")
+
+
+@RECORDED
+def test_a_subclass_of_multihead_attention_has_lost_it_too(kind, capture, passes_only_as_itself):
+    path = capture(kind, nn.Sequential(SelfAttention(64, 4, batch_first=True)).eval(), torch.zeros(2, 8, 64))
+    passes_only_as_itself("fast path", path, "--input-shape", "4x8x64", *INFERENCE)
+
+
+@pytest.mark.parametrize("module", [WithFunction, WithAlias, WithIdentity])
 def test_a_custom_function_has_lost_its_backward(module, capture, passes_only_as_itself, memcast):
     path = capture("exported", nn.Sequential(module(256, 256)), torch.zeros(2, 256))
     passes_only_as_itself("autograd.Function", path, *ROWS)

@@ -126,3 +126,40 @@ def test_a_deflated_frozen_model_keeps_its_constants_apart(memcast, save, rezip,
     memcast("strip", path, tmp_path / "small")
     profile = memcast.json("estimate", tmp_path / "small", "--input-shape", "8x512", *INFERENCE)
     assert profile["curve"][0]["model_bytes"] == 3 * MIB
+
+
+@pytest.mark.parametrize("kind", ["traced", "exported"])
+def test_weights_that_were_captured_as_constants_are_left_out(kind, memcast, capture, tmp_path):
+    weight, bias = torch.rand(16, 16), torch.rand(16)
+
+    class Wrapper(nn.Module):
+        def forward(self, x):
+            return nn.functional.linear(x, weight, bias)
+
+    path = capture(kind, Wrapper(), torch.zeros(2, 16))
+    memcast("strip", path, tmp_path / "small")
+    assert start_of(weight) in path.read_bytes()
+    assert not any(start_of(each) in all_that_is_in(tmp_path / "small") for each in (weight, bias))
+    job = ["--input-shape", "8x16", *INFERENCE]
+    assert memcast.json("estimate", tmp_path / "small", *job)["peak"] == memcast.json("estimate", path, *job)["peak"]
+
+
+class SizedByScales(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scales = torch.full((16,), 64.0)
+
+    def forward(self, x):
+        return x.repeat(int(self.scales[3].item()), 1)
+
+
+def test_a_value_that_was_left_out_is_not_read_as_zero(memcast, save, tmp_path):
+    memcast("strip", path := save(SizedByScales()), tmp_path / "small")
+    job = ["--input-shape", "1024x256", *INFERENCE]
+    assert memcast.json("estimate", path, *job)["modules"][0]["fwd_out_bytes"] == 64 * MIB
+    memcast("estimate", tmp_path / "small", *job, status=3)
+
+
+def test_an_fx_model_s_folder_is_left_out(memcast, save, tmp_path):
+    memcast("strip", save(torch.fx.symbolic_trace(Secrets())), tmp_path / "small")
+    assert bytes(Path(__file__).parent) not in all_that_is_in(tmp_path / "small")

@@ -80,6 +80,15 @@ def test_a_leak_is_named_and_passes_no_gate(module, options, keeper, growth, mem
         assert "leaks" in memcast("gate", *job, "--steps", steps).stdout
 
 
+@pytest.mark.parametrize("command", [["fit", "--input-shape", "Bx256"], ["advise", *ROWS]])
+def test_a_leak_leaves_fit_and_advise_without_an_answer(command, memcast, save):
+    job = [command[0], save(RunningTotal()), *command[1:], "--gpu", "t4"]
+    report = memcast(*job, status=3).stdout
+    assert report.startswith("Leaks")
+    assert "mse_loss makes" not in report
+    memcast(*job, "--steps", "3")
+
+
 def test_a_leak_s_figure_is_the_null_gpu_s(memcast, save):
     assert (
         memcast.json("estimate", save(RunningTotal()), *ROWS, "--steps", "20")["peak"]["allocated_bytes"]
