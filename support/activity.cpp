@@ -12,11 +12,11 @@ namespace memcast {
 namespace {
 
 bool is_shown = false;
-std::string line;
+std::string progress_line;
 
 // A line that wrapped could not be erased. The cursor goes back, so that an abrupt error is written over the line.
 void draw() {
-  if (is_shown) std::fputs(("\x1b[K\x1b[?7l" + line + "\x1b[?7h\r").c_str(), stderr);
+  if (is_shown) std::fputs(("\x1b[K\x1b[?7l" + progress_line + "\x1b[?7h\r").c_str(), stderr);
 }
 
 }  // namespace
@@ -26,15 +26,15 @@ void Activity::show_on_terminal() {
   is_shown = isatty(STDERR_FILENO) != 0 && terminal != nullptr && std::string_view(terminal) != "dumb";
 }
 
-Activity::Activity(const std::string& text) : length_before_(line.size()) {
+Activity::Activity(const std::string& text) : length_before_(progress_line.size()) {
   if (!is_shown) return;
-  line += (line.empty() ? "" : ": ") + printable(text);
+  progress_line += (progress_line.empty() ? "" : ": ") + printable(text);
   draw();
 }
 
 Activity::~Activity() {
   if (!is_shown) return;
-  line.resize(length_before_);
+  progress_line.resize(length_before_);
   draw();
 }
 

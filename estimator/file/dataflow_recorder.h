@@ -38,6 +38,9 @@ class DataflowRecorder final : public OperatorWatcher {
   /// The model's line that ran the operator. For one in backward, the line that it differentiates.
   [[nodiscard]] std::string source_of(Vertex vertex) const { return spans_.at(vertex).source->describe(); }
 
+  void begin(const at::RecordFunction& call) override;
+  void end(const at::RecordFunction& call) override;
+
   Dataflow finish(const Trace& trace);
 
  private:
@@ -51,9 +54,6 @@ class DataflowRecorder final : public OperatorWatcher {
     Vertex vertex = 0;
     std::size_t storage = 0;
   };
-
-  void begin(const at::RecordFunction& call) override;
-  void end(const at::RecordFunction& call) override;
 
   /// The operator that was running, or had run last, at each event of `trace`.
   [[nodiscard]] std::vector<Vertex> vertices_by_event(const Trace& trace) const;

@@ -155,7 +155,10 @@ def test_measuring_runs_until_the_figures_have_settled(memcast, zoo, on_null_gpu
 
 @pytest.mark.parametrize(
     ("line", "status", "cause"),
-    [("while True:\n    x = x.t()", 3, "--limit iterations"), ('torch.save(x, "{}")', 2, "may not read or write files")],
+    [
+        ("while True:\n    x = x.t()", 3, "--limit iterations"),
+        ('torch.save(x, "{}")', 2, "may not read or write files"),
+    ],
 )
 def test_a_measured_model_is_held_to_the_limits(line, status, cause, memcast, on_null_gpu, tmp_path):
     model = torch.jit.script(torch.nn.Identity())

@@ -445,7 +445,6 @@
 "sparse/empty.memory_format",
 "sparse/is_coalesced",
 "sparse/mul.out",
-"sparse/mul_.Tensor",
 "sparse/sparse_dim",
 "sparse/sparse_resize_and_clear_",
 "sparse/zero_",
