@@ -34,7 +34,7 @@ def check(unit: dict[str, str]) -> bool:
     path = Path(unit["file"])
     sources = re.findall(r'#include "(.*)"', path.read_text()) if path.parent.name == "Unity" else []
     text, starts = join(sources)
-        database = Path(sys.argv[1])
+    database = Path(sys.argv[1])
     if sources:
         database = path.with_suffix(".joined")
         database.mkdir(exist_ok=True)
@@ -43,7 +43,7 @@ def check(unit: dict[str, str]) -> bool:
         entry = unit | {"file": str(path), "command": unit["command"].replace(unit["file"], str(path))}
         (database / "compile_commands.json").write_text(json.dumps([entry]))
     command = ["clang-tidy", "--quiet", f"--config-file={CONFIGURATION}", "-p", str(database), str(path)]
-done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
     def place_in_source(found: re.Match[str]) -> str:
         index = bisect.bisect_left(starts, int(found[1])) - 1
