@@ -53,21 +53,32 @@ bool is_made_by_loss_operator(const at::Tensor& output) {
          });
 }
 
+/// The outputs after the first that can be trained.
+struct LaterOutputs {
+  std::vector<at::Tensor> numbers;
+  std::vector<at::Tensor> tensors;
+  bool has_loss_of_first = false;
+};
+
+LaterOutputs sort_later_outputs(std::span<const at::Tensor> outputs, bool is_tensor_first, Loss kind) {
+  LaterOutputs later;
+  for (const at::Tensor& output : outputs.subspan(std::min<std::size_t>(outputs.size(), 1))) {
+    if (!output.requires_grad()) continue;
+    const bool is_loss_of_first = is_tensor_first && is_number(output) && is_computed_from(output, outputs.front());
+    if (is_loss_of_first && kind != Loss::kMean) continue;  // The user's takes its place.
+    later.has_loss_of_first = later.has_loss_of_first || is_loss_of_first;
+    (is_number(output) ? later.numbers : later.tensors).push_back(output);
+  }
+  return later;
+}
+
 }  // namespace
 
 at::Tensor LossFunction::operator()(std::span<const at::Tensor> outputs) {
   const at::Tensor first = !outputs.empty() && outputs.front().requires_grad() ? outputs.front() : at::Tensor();
   const bool is_tensor_first = first.defined() && first.dim() > 0;
-  bool takes_first = first.defined();
-  std::vector<at::Tensor> others;
-  std::vector<at::Tensor> tensors;
-  for (const at::Tensor& output : outputs.subspan(std::min<std::size_t>(outputs.size(), 1))) {
-    if (!output.requires_grad()) continue;
-    const bool is_loss_of_first = is_tensor_first && is_number(output) && is_computed_from(output, first);
-    if (is_loss_of_first && kind_ != Loss::kMean) continue;  // The user's takes its place.
-    takes_first = takes_first && !is_loss_of_first;
-    (is_number(output) ? others : tensors).push_back(output);
-  }
+  auto [others, tensors, has_loss_of_first] = sort_later_outputs(outputs, is_tensor_first, kind_);
+  const bool takes_first = first.defined() && !has_loss_of_first;
   const bool is_open = (is_tensor_first && takes_first) || ((is_tensor_first || !tensors.empty()) &&
                                                             std::ranges::none_of(outputs, is_made_by_loss_operator));
 

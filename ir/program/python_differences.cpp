@@ -52,7 +52,8 @@ bool is_in_custom_function(std::span<const SourceLine> frames, std::span<const V
     call = frame.code;
   }
   // A subclass may inherit PyTorch's forward, so the user's alone can hide a surplus.
-  const auto calls_to_last_of_user = std::find_if(modules.rbegin(), modules.rend(), is_users).base() - modules.begin();
+  const auto calls_to_last_of_user =
+      std::ranges::find_if(modules.rbegin(), modules.rend(), is_users).base() - modules.begin();
   return users_forwards > std::ranges::count_if(modules, is_users) || forwards_to_last_of_user > calls_to_last_of_user;
 }
 
