@@ -21,7 +21,7 @@ function(memcast_install component)
 endfunction()
 
 memcast_install(common TARGETS memcast_support memcast_job memcast_report memcast_recording memcast_ir memcast_step
-  HEADERS job/input_request.h job/options.h job/setup.h job/workload.h
+  HEADERS job/input_request.h job/options.h job/script_options.h job/setup.h job/workload.h
           report/chart.h report/comparison.h report/render.h report/profile/profile.h report/profile/profile_file.h
           report/text/style.h report/text/summary.h report/text/table.h
           support/bytes.h support/defaulted.h support/errors.h support/limits.h support/named.h)
@@ -30,6 +30,7 @@ memcast_install(estimate EXECUTABLE memcast
   HEADERS estimator/advice.h estimator/estimate.h estimator/fit.h estimator/inspect.h estimator/analysis/room.h
           estimator/hardware/cards.h estimator/search/advising.h estimator/search/job.h estimator/search/sizing.h
           estimator/search/source.h report/search/advice_report.h report/search/fit_report.h)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/memcast/runtime DESTINATION lib/memcast COMPONENT estimate)
 if(TARGET memcast_validate)
   memcast_install(measure TARGETS memcast_validate EXECUTABLE memcast-measure
     HEADERS validate/cuda_device.h validate/measure.h validate/monitors.h)

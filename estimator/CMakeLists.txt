@@ -4,6 +4,8 @@ add_subdirectory(hardware)
 add_subdirectory(analysis)
 add_subdirectory(search)
 
+add_subdirectory(command)
+
 # An OBJECT library: the phantom device registers itself statically, and an archive's linker would drop that.
 memcast_library(estimator OBJECT
   estimate.cpp

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <functional>
 #include <set>
 
@@ -22,6 +23,18 @@ std::string describe_arguments(const Setup& setup) {
   }
   std::ranges::sort(parts);  // A dict's keys may come in any order.
   return fmt::to_string(fmt::join(parts, ", "));
+}
+
+/// Folders differ from machine to machine, and so does the name of Python.
+std::string describe_command(const Setup& setup) {
+  std::vector<std::string> words;
+  for (const std::string& word : setup.command) {
+    const std::string name = word.starts_with('/') || word.ends_with(".py") || words.empty()
+                                 ? std::filesystem::path(word).filename().string()
+                                 : word;
+    words.push_back(words.empty() && name.starts_with("python") ? "python" : name);
+  }
+  return words.empty() ? "a model file" : shell_line(words);
 }
 
 /// How long a job takes to settle is no choice of the user's.
@@ -54,6 +67,7 @@ std::vector<SetupChange> changes_between(const Setup& before, const Setup& after
     SetupChange change{what, std::invoke(text_in, before), std::invoke(text_in, after)};
     if (change.before != change.after) changes.push_back(std::move(change));
   };
+  check("command", describe_command);
   check("method", &Setup::method);
   check("inputs", describe_arguments);
   check("gpu", &Setup::gpu);
@@ -77,6 +91,8 @@ Setup setup_of(const JobDescription& job) {
               .steps_given = job.step.steps.is_stated(),
               .cudnn = job.cudnn};
   for (const StepOption& option : step_options()) option.store(option.syntax.get(job.step), setup);
+  setup.command = job.command;
+  if (!job.command.empty()) setup.optimizer = setup.loss = "script";
   return setup;
 }
 

@@ -63,7 +63,8 @@ struct Setup {
   bool steps_given = true;   ///< Otherwise `steps` is how many it took for the figures to settle.
   std::optional<std::string> cudnn;
   std::map<std::string, OptionValue, std::less<>>
-      further;  ///< Step options without a field here, unless at their default.
+      further;                       ///< Step options without a field here, unless at their default.
+  std::vector<std::string> command;  ///< Of a job that is one. Then `model` is the same as one line.
 
   /// What a percentage is a share of: the card's total, or the usable memory that was given.
   [[nodiscard]] Bytes memory() const { return usable_given ? usable_bytes + headroom_bytes : total_bytes; }
@@ -89,6 +90,7 @@ struct JobDescription {
   std::vector<PlainArgument> arguments;
   StepOptions step;
   std::optional<std::string> cudnn;  ///< Where the user named its version.
+  std::vector<std::string> command;
 };
 
 /// The caller adds the card, the allocator and PyTorch's release.

@@ -5,6 +5,7 @@
 
 #include "job/input_request.h"
 #include "job/options.h"
+#include "job/script_options.h"
 #include "support/limits.h"
 
 namespace memcast {
@@ -17,6 +18,7 @@ struct Workload {
   std::string method = "forward";
   Limits limits;
   std::string allocator;  ///< Its settings, as PYTORCH_CUDA_ALLOC_CONF takes them.
+  ScriptOptions script;
 };
 
 }  // namespace memcast

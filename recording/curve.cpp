@@ -36,7 +36,11 @@ std::vector<CurvePoint> build_curve(const Timeline& timeline, std::span<const Re
   Bytes model_before = 0;
   merge_readings(
       timeline, readings,
-      [&](const Mark& mark) { return !mark.call || is_on_curve(timeline, timeline.calls[*mark.call], boundaries); },
+      [&](const Mark& mark) {
+        if (!mark.call) return true;
+        const ModuleCall& call = timeline.calls[*mark.call];
+        return !call.is_thinned_out && is_on_curve(timeline, call, boundaries);
+      },
       [&](const Mark& mark, const Reading& reading) {
         curve.push_back({.place = timeline.place_of(mark),
                          .edge = mark.edge,

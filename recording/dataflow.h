@@ -26,6 +26,7 @@ struct Operation {
   std::size_t stretch = 0;           ///< The number of boundary marks before it.
   std::vector<TensorShape> outputs;  ///< Those on the GPU.
   std::vector<TensorShape> inputs;
+  std::string source;  ///< A script's line that ran it, or that it differentiates.
 
   /// What a user knows it by.
   [[nodiscard]] const std::string& label() const { return autograd_node.empty() ? name : autograd_node; }

@@ -24,6 +24,16 @@ struct Recording {
     bool is_output = false;
   };
 
+  /// What PyTorch's own allocator made of the trace, where it ran.
+  struct Observed {
+    std::vector<Bytes> block_sizes;  ///< By storage.
+    std::vector<Bytes> reserved;     ///< After each event.
+    std::vector<double> seconds;     ///< At each mark, in a measurement.
+    std::string settings;
+    std::optional<double> memory_fraction;
+    int retries = 0;
+  };
+
   JobDescription job;
   TorchVersion torch;  ///< The release that made it.
   Trace trace;
@@ -36,6 +46,9 @@ struct Recording {
 
   /// Without it, a profile names no operator, and has no shapes and no figures of module calls.
   std::optional<Dataflow> dataflow;
+
+  std::optional<Observed> observed;
+  Course course;  ///< Only for a command.
 
   [[nodiscard]] int steps_run() const { return timeline.marks.empty() ? 0 : timeline.marks.back().stretch.step; }
 

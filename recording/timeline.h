@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "report/profile/profile.h"
@@ -27,6 +28,10 @@ struct ModuleCall {
   std::size_t enter_mark = 0;  ///< The mark at its start.
   int micro_batch = 0;
   bool is_recomputed = false;  ///< It repeats a checkpointed call. These are numbered apart.
+  bool is_evaluated = false;
+  bool is_thinned_out = false;  ///< A long run's curve has points only for some of its passes.
+
+  [[nodiscard]] std::tuple<int, bool, int> pass() const { return {step, is_evaluated, micro_batch}; }
 };
 
 /// Who is running: the innermost module call, if any.
@@ -61,6 +66,7 @@ struct Timeline {
   std::vector<std::string> changing_attributes;  ///< Those that the last step left otherwise than it found them.
   std::vector<std::string> warnings;
   LossSource loss_source;
+  std::optional<std::size_t> last_trained_call;  ///< Of a script, which may go on to evaluate.
 
   [[nodiscard]] const Position& stretch(std::size_t index) const {
     return index < marks.size() ? marks[index].stretch : now;
@@ -85,7 +91,8 @@ struct Timeline {
 
   /// Whether the call belongs to the last forward pass.
   [[nodiscard]] bool is_latest(const ModuleCall& call) const {
-    return call.step == calls.back().step && call.micro_batch == calls.back().micro_batch && !call.is_recomputed;
+    const ModuleCall& last = calls.at(last_trained_call.value_or(calls.size() - 1));
+    return call.pass() == last.pass() && !call.is_recomputed;
   }
 };
 

@@ -14,16 +14,20 @@ struct Trace {
     kAllocate,
     kRelease,
     kCudnnWorkspace,  ///< Not a request: cuDNN might take this much here, for one kernel.
+    kEmptyCache,
   };
 
   struct Event {
     Action action = Action::kAllocate;
     Bytes bytes = 0;          ///< As requested, before any rounding.
     std::size_t storage = 0;  ///< Storages are numbered from 0, in the order of their allocation.
+    int stream = 0;           ///< Each has its own pools.
+
+    [[nodiscard]] bool has_storage() const { return action == Action::kAllocate || action == Action::kRelease; }
 
     /// To the live bytes.
     [[nodiscard]] Bytes change() const {
-      if (action == Action::kCudnnWorkspace) return 0;
+      if (!has_storage()) return 0;
       return action == Action::kAllocate ? bytes : -bytes;
     }
   };

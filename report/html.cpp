@@ -107,7 +107,7 @@ Json module_tree(const Profile& profile) {
   if (!profile.alive_at_peak.empty()) tree.add_column("at the peak");
   for (const auto& [module, bytes] : peak_by_module(profile)) tree.add(module, bytes);
   tree.add_column_of_largest("highest rise");
-  const int step = profile.curve.empty() ? 0 : profile.curve.back().place.step;
+  const int step = profile.shown_step();
   for (const auto& [module, bytes] : highest_module_rises(profile, step)) tree.add(module, bytes);
   for (const auto& [name, figure] : kModuleFigures) {
     if (!profile.modules.empty()) tree.add_column(std::string(name));

@@ -40,11 +40,14 @@ std::string modules_at_peak(const Profile& profile) {
   return table.render();
 }
 
-/// The last step's curve, with its phases marked below. A column that covers several points shows their maximum.
+/// One step's curve, with its phases marked below. A column that covers several points shows their maximum.
 std::string curve(const Profile& profile) {
   constexpr std::array kBars{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   const auto step_of = [](const CurvePoint& point) { return point.place.step; };
-  const std::span points(std::ranges::find(profile.curve, step_of(profile.curve.back()), step_of), profile.curve.end());
+  const auto first = std::ranges::find(profile.curve.begin(), profile.curve.end() - 1, profile.shown_step(), step_of);
+  const std::span points(first, std::find_if(first, profile.curve.end(), [&](const CurvePoint& point) {
+                           return step_of(point) != step_of(*first);
+                         }));
   const Bytes highest = std::ranges::max(points, {}, &CurvePoint::non_model).non_model();
   std::string bars;
   std::string labels;
@@ -98,7 +101,7 @@ std::string render_terminal(const Profile& profile, Colour colour) {
   add("Alive at the peak, by module", modules_at_peak(profile));
   add("Largest tensors at the peak", tensors_table(profile.alive_at_peak, kTopRows).render());
   if (!profile.curve.empty()) {
-    const int step = profile.curve.back().place.step;
+    const int step = profile.shown_step();
     add(step > 0 ? fmt::format("Non-model data in step {}", step) : "Non-model data", curve(profile));
   }
   add("Heaviest modules", heaviest_modules(profile));

@@ -1,10 +1,10 @@
 #include "step/call_tracker.h"
 
 #include <ATen/SequenceNumber.h>
-#include <torch/csrc/autograd/function.h>
-#include <torch/csrc/autograd/functions/accumulate_grad.h>
 
 #include <algorithm>
+
+#include "step/autograd_nodes.h"
 
 namespace memcast {
 namespace {
@@ -17,21 +17,6 @@ bool has_weights(const TreeModule& module) {
     return !tensor_slots(*part.object, SlotKind::kParameter).empty() ||
            !tensor_slots(*part.object, SlotKind::kBuffer).empty();
   });
-}
-
-bool is_accumulator(const Node& node) { return dynamic_cast<const AccumulateGrad*>(&node) != nullptr; }
-
-/// Autocast casts a weight once, for all the calls that use it.
-bool is_cast_of_parameter(const Node& node) {
-  return node.num_outputs() == 1 && node.next_edge(0).is_valid() && is_accumulator(*node.next_edge(0).function) &&
-         node.name() == "ToCopyBackward0";
-}
-
-Bytes gradient_bytes(const torch::autograd::Edge& edge) {
-  const auto& gradient = edge.function->input_metadata(edge.input_nr);
-  auto bytes = static_cast<Bytes>(gradient.options().dtype().itemsize());
-  for (const c10::SymInt& size : gradient.shape_as_dim_vector()) bytes *= size.expect_int();
-  return gradient.device().is_cuda() ? round_to_block(bytes) : 0;
 }
 
 at::CallbackHandle watch_backward(at::RecordFunctionCallback::StartCallback callback) {

@@ -9,12 +9,17 @@ namespace memcast {
 /// A failure that is explained to the user: what went wrong, and what to do next.
 class Error : public std::runtime_error {
  public:
-  Error(const std::string& cause, const std::string& next_step) : std::runtime_error(cause), next_step_(next_step) {}
+  Error(const std::string& cause, const std::string& next_step, const std::string& output = "")
+      : std::runtime_error(cause), next_step_(next_step), output_(output) {}
 
   [[nodiscard]] std::string next_step() const { return next_step_.what(); }
 
+  /// The last lines that a script printed, where that is what failed.
+  [[nodiscard]] std::string output() const { return output_.what(); }
+
  private:
   std::runtime_error next_step_;  ///< Unlike a string, it is copied without throwing.
+  std::runtime_error output_;
 };
 
 /// The cause and the next step, as two lines that are safe for a terminal.

@@ -40,6 +40,7 @@ void Limits::set(std::string_view assignment) {
                    fmt::format("Write a name and a value above zero. They are now {}.", describe()));
   }
   this->*named->second = value;
+  if (named->second == &Limits::seconds) script_seconds = value;
 }
 
 CannotTell Limits::breach(Limit limit, std::string_view cause) const {

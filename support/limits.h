@@ -16,7 +16,8 @@ struct Limits {
   std::int64_t load_seconds = 20;     ///< Of processor time.
   std::int64_t seconds = 120;         ///< Of processor time, for one estimate.
   Bytes host_memory = 2 * kGiB;
-  Bytes inflation = 256 * kMiB;  ///< How much larger than the file its contents may be.
+  Bytes inflation = 256 * kMiB;       ///< How much larger than the file its contents may be.
+  std::int64_t script_seconds = 900;  ///< By the clock, for one run of a command. The user's `seconds` sets it too.
 
   using Limit = std::int64_t Limits::*;
 

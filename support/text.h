@@ -41,6 +41,9 @@ std::string shell_word(std::string_view word);
 /// The words as one command.
 std::string shell_line(std::span<const std::string> words);
 
+/// Empty where it is not set.
+std::string environment_variable(const char* name);
+
 /// `1 input`, `2 inputs`.
 std::string count_of(std::size_t count, std::string_view noun);
 

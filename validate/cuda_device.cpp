@@ -88,7 +88,7 @@ Device describe_device() {
   const long per_major = cudnn < 10'000 ? 1'000 : 10'000;  // cuDNN 9 took a digit more.
   return {
       .name = card.name,
-      .is_null_gpu = std::string_view(card.name).starts_with("null GPU"),
+      .is_null_gpu = std::string_view(card.name).ends_with("(null GPU)"),
       .capability = (card.major * 10) + card.minor,
       .multiprocessors = card.multiProcessorCount,
       .threads_per_multiprocessor = card.maxThreadsPerMultiProcessor,

@@ -6,13 +6,13 @@
 
 #include "cli/commands/commands.h"
 #include "cli/options/outputs.h"
-#include "estimator/advice.h"
+#include "estimator/search/advising.h"
 
 namespace memcast::cli {
 namespace {
 
 struct AdviseCommand {
-  std::string model;
+  Subject subject;
   Job job;
   AdviceOptions advice;
   Outputs outputs;
@@ -31,22 +31,23 @@ struct AdviseCommand {
 };
 
 /// The plan's options take the place of those that were given.
-std::vector<std::string> command_of(const AdviceReport& report, const std::string& model, const CLI::App& command) {
+std::vector<std::string> command_of(const AdviceReport& report, const Subject& subject, const CLI::App& command) {
   std::vector<std::string> changed = report.heavier.value_or(HeavierJob()).options;
   for (const Change& change : report.plan.changes)
     changed.insert(changed.end(), change.options.begin(), change.options.end());
   std::set<std::string> flags;
   for (const std::string& word : changed) flags.insert(word.substr(0, word.find('=')));
   std::vector<std::string> words = job_words(command, flags);
-  words.insert(words.begin(), {"memcast", "estimate", model});
   words.insert(words.end(), changed.begin(), changed.end());
+  words = subject.with(words);
+  words.insert(words.begin(), {"memcast", "estimate"});
   return words;
 }
 
 void run_advise(const AdviseCommand& options, const CLI::App& command, const Console& console) {
-  options.outputs.check({options.model, options.job.inputs.file});
-  AdviceReport report = advise(options.model, options.job, options.advice);
-  report.command = command_of(report, options.model, command);
+  options.outputs.check(options.subject.files(options.job));
+  AdviceReport report = advise(*options.subject.open(options.job), options.job, options.advice);
+  report.command = command_of(report, options.subject, command);
   options.outputs.show([&] { return render_terminal(report, console.colour); }, console);
   options.outputs.deliver("--json", [&] { return render_json(report); }, console);
   if (!report.fits(report.plan)) exit_with(kFailed);
@@ -55,12 +56,13 @@ void run_advise(const AdviseCommand& options, const CLI::App& command, const Con
 
 }  // namespace
 
-void add_advise(CLI::App& app, const Console& console) {
+void add_advise(CLI::App& app, const Console& console, const Words& script) {
   const auto options = std::make_shared<AdviseCommand>();
   options->job.headroom = kPlanningHeadroom;
   CLI::App& command = *app.add_subcommand("advise", "Find the cheapest changes that make a job fit");
-  add_model(command, options->model);
   add_job_options(command, options->job);
+  options->subject.script.words = script;
+  options->subject.add_to(command, options->job);
   CLI::Option* headroom = add_headroom(command, options->job);
   add_text(
       command, "--max-peak", "SIZE",
@@ -73,6 +75,7 @@ void add_advise(CLI::App& app, const Console& console) {
       fmt::format("Changes not to consider: {}", fmt::join(std::views::keys(kRemedyKinds), ", ")));
   options->outputs.offer(command, "--json", "The plan, and each change alone");
   command.callback([options, &command, &console] {
+    options->subject.check(command, options->job);
     take_allocator_from_environment(command, options->job);
     run_advise(*options, command, console);
   });

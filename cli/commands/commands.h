@@ -1,18 +1,18 @@
-// Each function adds a command, with its options and its action.
+// Each function adds a command, with its options and its action. `script` is what follows `--`.
 #pragma once
 
 #include "cli/common/options.h"
-#include "cli/options/job_options.h"
+#include "cli/options/subject.h"
 
 namespace memcast::cli {
 
-void add_estimate(CLI::App& app, const Console& console);
-void add_fit(CLI::App& app, const Console& console);
-void add_advise(CLI::App& app, const Console& console);
-void add_gate(CLI::App& app, const Console& console);
+void add_estimate(CLI::App& app, const Console& console, const Words& script);
+void add_fit(CLI::App& app, const Console& console, const Words& script);
+void add_advise(CLI::App& app, const Console& console, const Words& script);
+void add_gate(CLI::App& app, const Console& console, const Words& script);
 void add_strip(CLI::App& app, const Console& console);
-void add_measure(CLI::App& app, const Console& console);
-void add_validate(CLI::App& app, const Console& console);
+void add_measure(CLI::App& app, const Console& console, const Words& script);
+void add_validate(CLI::App& app, const Console& console, const Words& script);
 void add_compare(CLI::App& app, const Console& console);
 void add_report(CLI::App& app, const Console& console);
 void add_inspect(CLI::App& app, const Console& console);

@@ -1,28 +1,29 @@
-#include "estimator/estimate.h"
-
 #include <memory>
 
 #include "cli/commands/commands.h"
 #include "cli/options/outputs.h"
+#include "estimator/search/unstated.h"
 
 namespace memcast::cli {
 
-void add_estimate(CLI::App& app, const Console& console) {
+void add_estimate(CLI::App& app, const Console& console, const Words& script) {
   struct Options {
-    std::string model;
+    Subject subject;
     Job job;
     ProfileOutputs outputs;
   };
   const auto options = std::make_shared<Options>();
   CLI::App& command = *app.add_subcommand("estimate", "Predict a job's memory, and whether it fits");
-  add_model(command, options->model);
   add_job_options(command, options->job);
+  options->subject.script.words = script;
+  options->subject.add_to(command, options->job);
   options->outputs.offer_all(command);
   command.callback([options, &command, &console] {
+    options->subject.check(command, options->job);
     take_allocator_from_environment(command, options->job);
-    options->outputs.check({options->model, options->job.inputs.file});
-    const Estimator& estimator = *new Estimator(options->model, options->job);  // Freeing it would only delay the exit.
-    options->outputs.deliver_all(estimator.estimate(options->job), console);
+    options->outputs.check(options->subject.files(options->job));
+    const Source& source = *options->subject.open(options->job).release();  // Freeing it would only delay the exit.
+    options->outputs.deliver_all(estimate(source, options->job), console);
   });
 }
 

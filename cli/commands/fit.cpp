@@ -1,18 +1,17 @@
-#include "estimator/fit.h"
-
 #include <fmt/format.h>
 
 #include <memory>
 
 #include "cli/commands/commands.h"
 #include "cli/options/outputs.h"
+#include "estimator/search/sizing.h"
 #include "support/text.h"
 
 namespace memcast::cli {
 namespace {
 
 struct FitCommand {
-  std::string model;
+  Subject subject;
   Job job;
   std::int64_t unit = 1;
   std::string swept;
@@ -32,9 +31,13 @@ struct FitCommand {
 };
 
 void run_fit(const FitCommand& options, const Console& console) {
-  options.outputs.check({options.model, options.job.inputs.file});
-  const FitReport report = options.swept.empty() ? fit(options.model, options.job, options.unit)
-                                                 : sweep(options.model, options.job, options.swept, options.sizes);
+  options.outputs.check(options.subject.files(options.job));
+  const std::unique_ptr<Source> source = options.subject.open(options.job);
+  if (options.swept.empty() && !source->can_vary().sizes) {
+    throw BadInput("the command has no {B} to search", "Put it where the size goes: --batch-size {B}");
+  }
+  const FitReport report = options.swept.empty() ? fit(*source, options.job, options.unit)
+                                                 : sweep(*source, options.job, options.swept, options.sizes);
   options.outputs.show([&] { return render_terminal(report, console.colour); }, console);
   options.outputs.deliver("--json", [&] { return render_json(report); }, console);
   if (!report.is_sweep && !report.largest) exit_with(kFailed);
@@ -43,12 +46,14 @@ void run_fit(const FitCommand& options, const Console& console) {
 
 }  // namespace
 
-void add_fit(CLI::App& app, const Console& console) {
+void add_fit(CLI::App& app, const Console& console, const Words& script) {
   const auto options = std::make_shared<FitCommand>();
   options->job.headroom = kPlanningHeadroom;
-  CLI::App& command = *app.add_subcommand("fit", "Find the largest B in a shape such as Bx1024 that fits");
-  add_model(command, options->model);
+  CLI::App& command =
+      *app.add_subcommand("fit", "Find the largest B in a shape such as Bx1024, or {B} in a command, that fits");
   add_job_options(command, options->job);
+  options->subject.script.words = script;
+  options->subject.add_to(command, options->job);
   add_headroom(command, options->job);
   CLI::Option* unit = command.add_option("--multiple-of", options->unit, "Try only such sizes")
                           ->check(CLI::Range(1, 1'000'000))
@@ -59,6 +64,7 @@ void add_fit(CLI::App& app, const Console& console) {
       ->excludes(unit);
   options->outputs.offer(command, "--json", "The answer, and every size that was tried");
   command.callback([options, &command, &console] {
+    options->subject.check(command, options->job);
     take_allocator_from_environment(command, options->job);
     run_fit(*options, console);
   });

@@ -5,7 +5,6 @@
 #include "cli/commands/commands.h"
 #include "cli/options/gate_config.h"
 #include "cli/options/outputs.h"
-#include "estimator/file/file_source.h"
 #include "estimator/search/gating.h"
 #include "support/shares.h"
 #include "support/text.h"
@@ -13,19 +12,18 @@
 namespace memcast::cli {
 namespace {
 
-using Words = std::vector<std::string>;
-
 constexpr const char* kRulesGroup = "Rules";
 
 /// A job and its rules, from the command line or from a configuration.
 struct Entry {
   std::string name;
-  std::string model;
+  Subject subject;
   Job job;
   GateRules rules;
 
   void add_options(CLI::App& command) {
     add_job_options(command, job);
+    subject.add_to(command, job);
     const std::vector<CLI::Option*> options{
         add_text(
             command, "--max-peak", "SIZE", [this](const std::string& text) { rules.max_peak = parse_budget(text); },
@@ -87,7 +85,7 @@ std::vector<Entry> read_entries(GateCommand& options, const CLI::App& command) {
       if (!texts.empty()) overlay(job.options[flag], texts);
     }
     entries[index].name = job.name;
-    entries[index].model = job.model;
+    entries[index].subject = {job.model, {job.command, std::filesystem::path(options.config).parent_path()}};
     const auto in_job = [&](const char* cause) {
       return fmt::format("{}, job {}: {}", options.config, job.name, cause);
     };
@@ -96,6 +94,7 @@ std::vector<Entry> read_entries(GateCommand& options, const CLI::App& command) {
     Words words = as_words(job.options);
     try {
       parser.parse(Words(words.rbegin(), words.rend()));
+      entries[index].subject.check(parser, entries[index].job);
       take_allocator_from_environment(parser, entries[index].job);
     } catch (const CLI::ParseError& error) {
       throw BadInput(in_job(error.what()), "`memcast gate --help` lists what each option takes.");
@@ -107,22 +106,23 @@ std::vector<Entry> read_entries(GateCommand& options, const CLI::App& command) {
 }
 
 /// This command without its outputs, and with `extra`, which may replace --max-peak.
-std::string gate_command_with(const std::string& model, const CLI::App& command, const Words& extra) {
-  Words words{"memcast", "gate"};
-  if (!model.empty()) words.push_back(model);
+std::string gate_command_with(const Subject& subject, const CLI::App& command, const Words& extra) {
   GateConfig::Options given = entry_options(command);
   for (const char* flag : {"--config", "--name", "--baseline"}) given[flag] = command.get_option(flag)->results();
   if (std::ranges::count(extra, "--max-peak") > 0) given.erase("--max-peak");
-  std::ranges::copy(as_words(given), std::back_inserter(words));
+  Words words = as_words(given);
   std::ranges::copy(extra, std::back_inserter(words));
-  return shell_line(words);
+  return "memcast gate " + shell_line(subject.with(words));
 }
 
 void run_gate_command(GateCommand& options, const CLI::App& command, const Console& console) {
-  if (options.config.empty() == options.given.model.empty()) {
-    throw BadInput("the gate takes either a model or --config", "`memcast gate --help` lists the options.");
+  if (options.config.empty() == (options.given.subject.model.empty() && !options.given.subject.is_command())) {
+    throw BadInput("the gate takes either a model, a command or --config", "`memcast gate --help` lists the options.");
   }
-  if (options.config.empty()) take_allocator_from_environment(command, options.given.job);
+  if (options.config.empty()) {
+    options.given.subject.check(command, options.given.job);
+    take_allocator_from_environment(command, options.given.job);
+  }
   const std::vector<Entry> entries =
       options.config.empty() ? std::vector{options.given} : read_entries(options, command);
   GateRequest request{
@@ -130,13 +130,13 @@ void run_gate_command(GateCommand& options, const CLI::App& command, const Conso
       .baseline = options.baseline,
       .update = options.update,
       .prune = options.prune,
-      .command_with = [&](const Words& extra) { return gate_command_with(options.given.model, command, extra); }};
+      .command_with = [&](const Words& extra) { return gate_command_with(options.given.subject, command, extra); }};
   Words inputs{options.config, options.baseline};
   for (const Entry& entry : entries) {
-    inputs.insert(inputs.end(), {entry.model, entry.job.inputs.file});
+    std::ranges::copy(entry.subject.files(entry.job), std::back_inserter(inputs));
     request.entries.push_back(
-        {entry.name.empty() ? std::filesystem::path(entry.model).filename().string() : entry.name, !entry.name.empty(),
-         [&entry] { return std::make_unique<FileSource>(entry.model, entry.job); }, entry.job, entry.rules});
+        {entry.name.empty() ? usual_name(entry.subject.model, entry.subject.script.words) : entry.name,
+         !entry.name.empty(), [&entry] { return entry.subject.open(entry.job); }, entry.job, entry.rules});
   }
   options.outputs.check(inputs);
 
@@ -149,10 +149,10 @@ void run_gate_command(GateCommand& options, const CLI::App& command, const Conso
 
 }  // namespace
 
-void add_gate(CLI::App& app, const Console& console) {
+void add_gate(CLI::App& app, const Console& console, const Words& script) {
   const auto options = std::make_shared<GateCommand>();
   CLI::App& command = *app.add_subcommand("gate", "Fail a build whose job does not fit, is over budget or has grown");
-  add_model(command, options->given.model)->required(false);
+  options->given.subject.script.words = script;
   CLI::Option* config =
       command.add_option("--config", options->config, "Several jobs, in place of the model")->type_name("FILE");
   // An unset variable in a CI script must not switch the check off.

@@ -14,6 +14,7 @@
 #include "cli/common/command_line.h"
 #include "report/render.h"
 #include "support/errors.h"
+#include "support/text.h"
 
 namespace memcast::cli {
 namespace {

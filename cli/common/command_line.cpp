@@ -17,6 +17,13 @@ int fail(const Console& console, ExitCode code, std::string_view cause, std::str
   return code;
 }
 
+int fail(const Console& console, ExitCode code, const Error& error) {
+  if (const std::string output = error.output(); !output.empty()) {
+    for (const std::string_view line : split(output, '\n')) console.err << "  | " << printable(line) << '\n';
+  }
+  return fail(console, code, error.what(), error.next_step());
+}
+
 int parse_and_run(CLI::App& app, std::vector<std::string> arguments, const Console& console) {
   int code = kDone;
   try {
@@ -45,9 +52,9 @@ int run_command_line(CLI::App& app, std::vector<std::string> arguments, const Co
   try {
     return parse_and_run(app, std::move(arguments), console);
   } catch (const BadInput& error) {
-    return fail(console, kBadInput, error.what(), error.next_step());
+    return fail(console, kBadInput, error);
   } catch (const CannotTell& error) {
-    return fail(console, kCannotTell, error.what(), error.next_step());
+    return fail(console, kCannotTell, error);
   } catch (const std::bad_alloc&) {
     return fail(console, kCannotTell, "this machine ran out of memory", "Try fewer --steps, or a larger machine.");
   } catch (const std::exception& error) {

@@ -15,7 +15,4 @@ struct Console {
 /// Colour goes only to a terminal, and not under NO_COLOR.
 Colour choose_colour(bool is_terminal);
 
-/// Empty where it is not set.
-std::string environment_variable(const char* name);
-
 }  // namespace memcast::cli

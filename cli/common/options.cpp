@@ -90,6 +90,20 @@ void add_step_option(CLI::App& command, const StepOption& option, StepOptions& s
   }
 }
 
+/// A script may run far more steps than a file.
+void add_steps_option(CLI::App& command, const StepOption& option, Workload& workload) {
+  const auto take = [&workload](const std::string& text) {
+    workload.script.runs_all_steps = lowercase(trim(text)) == "all";
+    if (workload.script.runs_all_steps) return;
+    const int steps = to_number<int>(trim(text)).value_or(0);
+    if (steps < 1)
+      throw BadInput(fmt::format("--steps does not take '{}'", text),
+                     "Give a number from 1 on, or for a script `all`.");
+    workload.step.steps = steps;
+  };
+  add_text(command, option.flag(), "N|all", take, std::string(option.help));
+}
+
 }  // namespace
 
 CLI::Option* add_text(CLI::App& command, const std::string& flag, const std::string& kind_of_text,
@@ -128,7 +142,10 @@ void add_workload_options(CLI::App& command, Workload& workload) {
   add_to_job_group(command, [&] {
     add_input_options(command, workload.inputs);
     command.add_option("--method", workload.method, "The method to run")->type_name("NAME")->capture_default_str();
-    for (const StepOption& option : step_options()) add_step_option(command, option, workload.step);
+    for (const StepOption& option : step_options()) {
+      option.key == "steps" ? add_steps_option(command, option, workload)
+                            : add_step_option(command, option, workload.step);
+    }
     const auto take_settings = [&](std::string settings) {
       std::erase(settings, ' ');
       workload.allocator = std::move(settings);

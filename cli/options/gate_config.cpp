@@ -38,8 +38,9 @@ class ConfigReader {
       GateConfig::Job& job = config.jobs.emplace_back();
       if (!defaults.is_null()) apply(job, defaults);
       apply(job, own);
-      if (job.model.empty()) refuse(fmt::format("has no \"model\" in job {}", config.jobs.size()), kExample);
-      if (job.name.empty()) job.name = std::filesystem::path(job.model).filename().string();
+      if (job.model.empty() && job.command.empty())
+        refuse(fmt::format("has no \"model\" or \"command\" in job {}", config.jobs.size()), kExample);
+      if (job.name.empty()) job.name = usual_name(job.model, job.command);
       names.insert(job.name);
     }
     std::set<std::string> final_names;
@@ -80,6 +81,16 @@ class ConfigReader {
     return (file_.parent_path() / path).string();
   }
 
+  [[nodiscard]] std::vector<std::string> words_from(const Json& value) const {
+    if (!value.is_null() && (!value.is_array() || value.empty() || std::ranges::any_of(value, &Json::is_structured))) {
+      refuse(fmt::format("has {} where a command should be", on_one_line(value)),
+             R"(Write it as a list of words: ["python", "train.py"].)");
+    }
+    std::vector<std::string> words;
+    for (const Json& word : value) words.push_back(word.is_string() ? word.get<std::string>() : on_one_line(word));
+    return words;
+  }
+
   /// An object gives `name=value` for each member, and a list each of its items. A list with a number is one shape.
   [[nodiscard]] std::vector<std::string> texts_of(const std::string& key, const Json& value) const {
     if (value.is_null()) return {};
@@ -100,7 +111,7 @@ class ConfigReader {
 
   void apply(GateConfig::Job& job, const Json& settings) const {
     if (!settings.is_object()) refuse("has a job, or defaults, that is not an object", kExample);
-    std::vector<std::string> keys{"name", "model"};
+    std::vector<std::string> keys{"name", "model", "command"};
     for (const auto& [key, flag] : flags_) keys.push_back(key);
     std::set<std::string> given;
     for (const auto& [written, value] : settings.items()) {
@@ -111,6 +122,8 @@ class ConfigReader {
         job.name = value.is_null() ? "" : plain_text(value);
       } else if (key == "model") {
         job.model = path_from(value);
+      } else if (key == "command") {
+        job.command = words_from(value);
       } else {
         if (!given.insert(flags_.at(key)).second) {
           refuse(fmt::format("has \"{}\" twice, in two spellings", key), "Keep one of them.");
@@ -125,6 +138,14 @@ class ConfigReader {
 };
 
 }  // namespace
+
+std::string usual_name(const std::string& model, const std::vector<std::string>& command) {
+  if (command.empty()) return std::filesystem::path(model).filename();
+  auto named = std::ranges::find_if(
+      command, [](const std::string& word) { return word.ends_with(".py") || word.ends_with(".sh") || word == "-m"; });
+  if (named != command.end() && *named == "-m") ++named;
+  return std::filesystem::path(named != command.end() ? *named : command.front()).filename();
+}
 
 void overlay(std::vector<std::string>& texts, const std::vector<std::string>& newer) {
   const auto name_in = [](const std::string& text) {

@@ -15,12 +15,16 @@ struct GateConfig {
   struct Job {
     std::string name;
     std::string model;
-    Options options;  ///< Its own, over the defaults.
+    std::vector<std::string> command;  ///< In place of a model. It starts in the file's folder.
+    Options options;                   ///< Its own, over the defaults.
   };
 
   std::string baseline;
   std::vector<Job> jobs;  ///< At least one, each with a name of its own.
 };
+
+/// The name of the model's file, or of the command's script.
+std::string usual_name(const std::string& model, const std::vector<std::string>& command);
 
 /// Replaces an option's texts. Of those that give names their values, only the same names are replaced.
 void overlay(std::vector<std::string>& texts, const std::vector<std::string>& newer);

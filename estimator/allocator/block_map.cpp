@@ -9,19 +9,19 @@ void BlockMap::add(const Block& block) {
   blocks_.emplace(block.address, block);
   if (block.state == State::kUnmapped) unmapped_.insert(block.address);
   if (block.state != State::kFree) return;
-  free_.at(block.is_small ? 1 : 0).insert({block.size, block.rank, block.address});
+  free_[{block.stream, block.is_small}].insert({block.size, block.rank, block.address});
   newly_free_.push_back(block.address);
 }
 
 void BlockMap::remove(const Block& block) {
-  if (block.state == State::kFree) free_.at(block.is_small ? 1 : 0).erase({block.size, block.rank, block.address});
+  if (block.state == State::kFree) free_[{block.stream, block.is_small}].erase({block.size, block.rank, block.address});
   if (block.state == State::kUnmapped) unmapped_.erase(block.address);
   blocks_.erase(blocks_.find(block.address));  // Not by key: `block` may be the one that is erased.
 }
 
 BlockMap::Block BlockMap::change(Block block, Address from, Bytes size, State state) {
   const auto part = [&](Address start, Address end, State its_state) {
-    return Block{start, end - start, block.segment, block.is_small, its_state, block.rank};
+    return Block{start, end - start, block.segment, block.is_small, its_state, block.rank, block.stream};
   };
   remove(block);
   add(part(block.address, from, block.state));

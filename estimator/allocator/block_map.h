@@ -1,7 +1,6 @@
 // The allocator's bookkeeping, without its policy: segments that are cut into blocks.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <limits>
 #include <map>
@@ -29,6 +28,7 @@ class BlockMap {
     bool is_small = false;  ///< Its pool.
     State state = State::kFree;
     std::int64_t rank = 0;  ///< Its segment's. It comes before the address in breaking a tie.
+    int stream = 0;
 
     [[nodiscard]] Address end() const { return address + size; }
   };
@@ -56,7 +56,7 @@ class BlockMap {
   [[nodiscard]] std::optional<Block> after(const Block& block, State state) const;
 
   [[nodiscard]] bool fills_segment(const Block& block) const;
-  [[nodiscard]] const Pool& free_blocks(bool is_small) const { return free_.at(is_small ? 1 : 0); }
+  [[nodiscard]] const Pool& free_blocks(int stream, bool is_small) const { return free_[{stream, is_small}]; }
   [[nodiscard]] const std::set<Address>& unmapped_blocks() const { return unmapped_; }
 
   /// The addresses at which a free block has come to be since the last call. It may be gone again.
@@ -65,7 +65,7 @@ class BlockMap {
 
  private:
   std::map<Address, Block> blocks_;
-  std::array<Pool, 2> free_;
+  mutable std::map<std::pair<int, bool>, Pool> free_;
   std::set<Address> unmapped_;
   std::vector<Address> newly_free_;
 };

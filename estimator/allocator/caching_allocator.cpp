@@ -39,7 +39,8 @@ CachingAllocator::PlaceSegment CachingAllocator::falling_addresses() {
   };
 }
 
-std::optional<CachingAllocator::Address> CachingAllocator::allocate(Bytes requested) {
+std::optional<CachingAllocator::Address> CachingAllocator::allocate(Bytes requested, int stream) {
+  stream_ = stream;
   const Bytes size = settings_.round(requested);
   const auto ask_driver = [&] { return settings_.expandable_segments ? map_pages(size) : add_segment(size); };
   std::optional<Block> found = find_cached_block(size);
@@ -62,7 +63,7 @@ void CachingAllocator::release(Address address) {
 }
 
 std::optional<BlockMap::Block> CachingAllocator::find_cached_block(Bytes size) const {
-  const BlockMap::Pool& pool = blocks_.free_blocks(is_small(size));
+  const BlockMap::Pool& pool = blocks_.free_blocks(stream_, is_small(size));
   auto best = pool.lower_bound({size});
   if (best == pool.end()) return std::nullopt;
 
@@ -94,7 +95,7 @@ std::optional<BlockMap::Block> CachingAllocator::add_segment(Bytes size) {
   const Bytes bytes = segment_size(size);
   if (!reserve(bytes)) return std::nullopt;
   const Address address = place_segment_(bytes);
-  blocks_.add({address, bytes, address, is_small(size), kFree, next_rank()});
+  blocks_.add({address, bytes, address, is_small(size), kFree, next_rank(), stream_});
   return blocks_.at(address);
 }
 
@@ -102,7 +103,7 @@ std::optional<BlockMap::Block> CachingAllocator::add_segment(Bytes size) {
 BlockMap::Block CachingAllocator::find_room(Bytes size) {
   for (const Address address : blocks_.unmapped_blocks()) {
     const Block first = blocks_.before(blocks_.at(address), kFree).value_or(blocks_.at(address));
-    if (first.is_small != is_small(size)) continue;
+    if (first.is_small != is_small(size) || first.stream != stream_) continue;
     for (std::optional<Block> last = first; last;
          last = blocks_.after(*last, last->state == kFree ? kUnmapped : kFree)) {
       if (last->end() - first.address >= size) return first;
@@ -112,7 +113,7 @@ BlockMap::Block CachingAllocator::find_room(Bytes size) {
   const Bytes card = std::min(capacity_, kMostBytes);
   const Bytes length = round_up(std::max(size, card + (card / 8)), page_size(is_small(size)));
   const Address address = place_segment_(length);
-  blocks_.add({address, length, address, is_small(size), kUnmapped, next_rank()});
+  blocks_.add({address, length, address, is_small(size), kUnmapped, next_rank(), stream_});
   return blocks_.at(address);
 }
 
@@ -130,7 +131,7 @@ std::optional<BlockMap::Block> CachingAllocator::map_pages(Bytes size) {
 /// The smallest one that is enough, or else the largest ones. Returns whether they came to enough.
 bool CachingAllocator::release_oversize_segments(Bytes size) {
   if (settings_.expandable_segments) return false;
-  const BlockMap::Pool& pool = blocks_.free_blocks(is_small(size));
+  const BlockMap::Pool& pool = blocks_.free_blocks(stream_, is_small(size));
   Bytes missing = std::max(size, settings_.max_split_size);
   const auto enough = pool.lower_bound({missing});
   if (enough != pool.end()) {

@@ -1,12 +1,13 @@
-// A model of PyTorch's CUDA caching allocator, with one stream.
+// A model of PyTorch's CUDA caching allocator.
 //
 // The allocator takes segments from cudaMalloc and cuts them into blocks. A request is rounded up to 512 bytes and
 // goes to one of two pools: up to 1 MiB to the small one, anything larger to the large one. It gets the pool's
 // smallest free block that holds it, the lowest or the oldest among equals, or else a new segment. The rest of the
 // block is split off if it could serve a request of that pool; otherwise it stays attached and counts as allocated.
+// Each stream has its own two pools.
 //
 // A released block merges with its free neighbours in the segment, and stays cached. Segments go back to the driver
-// only when cudaMalloc fails: the allocator then frees every segment that has no live block, and tries once more.
+// only at `empty_cache`, or when cudaMalloc fails: it then frees every segment that has no live block, and tries again.
 // Under `max_split_size_mb` it first frees just enough oversize segments, which does not count as a retry.
 //
 // With `expandable_segments` each pool has one long range of addresses, and maps pages of memory into it as needed.
@@ -38,8 +39,9 @@ class CachingAllocator {
       : capacity_(capacity), settings_(std::move(settings)), place_segment_(std::move(place_segment)) {}
 
   /// The block's address, or nothing when out of memory.
-  std::optional<Address> allocate(Bytes requested);
+  std::optional<Address> allocate(Bytes requested, int stream = 0);
   void release(Address address);
+  void release_cached_memory();
 
   /// The capacity that the driver lacked when it last refused memory.
   [[nodiscard]] Bytes capacity_wanted() const { return capacity_wanted_; }
@@ -61,7 +63,6 @@ class CachingAllocator {
   Block find_room(Bytes size);
   std::optional<Block> map_pages(Bytes size);
   bool release_oversize_segments(Bytes size);
-  void release_cached_memory();
   void give_back(const Block& block);
 
   Bytes capacity_;
@@ -73,6 +74,7 @@ class CachingAllocator {
   Bytes capacity_wanted_ = 0;
   std::int64_t segments_made_ = 0;
   int retries_ = 0;
+  int stream_ = 0;  ///< Of the request that is being served.
 };
 
 }  // namespace memcast

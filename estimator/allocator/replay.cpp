@@ -5,6 +5,23 @@
 #include "estimator/allocator/caching_allocator.h"
 
 namespace memcast {
+namespace {
+
+void find_peaks(Replay& replay, const Trace& trace) {
+  Bytes peak_with_cudnn = 0;
+  for (std::size_t index = 0; index < trace.events.size(); ++index) {
+    const auto [allocated, reserved] = replay.after_event[index];
+    if (trace.events[index].action == Trace::Action::kCudnnWorkspace) {
+      peak_with_cudnn = std::max(peak_with_cudnn, allocated + round_to_block(trace.events[index].bytes));
+    }
+    if (allocated > replay.peak.allocated)
+      std::tie(replay.peak.allocated, replay.peak_event) = std::pair(allocated, index);
+    replay.peak.reserved = std::max(replay.peak.reserved, reserved);
+  }
+  replay.cudnn_allowance = std::max<Bytes>(peak_with_cudnn - replay.peak.allocated, 0);
+}
+
+}  // namespace
 
 Replay replay(const Trace& trace, const AllocatorSettings& settings, Bytes capacity) {
   CachingAllocator allocator(capacity, settings);
@@ -12,9 +29,9 @@ Replay replay(const Trace& trace, const AllocatorSettings& settings, Bytes capac
   result.after_event.reserve(trace.events.size());
   const auto counters = [&] { return Replay::Counters{allocator.allocated(), allocator.reserved()}; };
 
-  const auto allocate = [&](Bytes bytes) {
+  const auto allocate = [&](const Trace::Event& event) {
     for (;;) {
-      if (const auto address = allocator.allocate(bytes)) return *address;
+      if (const auto address = allocator.allocate(event.bytes, event.stream)) return *address;
       if (!result.failure) result.failure = {result.after_event.size(), counters(), allocator.retries()};
       result.failure->short_by = allocator.capacity_wanted() - capacity;
       allocator.set_capacity(allocator.capacity_wanted());
@@ -22,29 +39,37 @@ Replay replay(const Trace& trace, const AllocatorSettings& settings, Bytes capac
   };
 
   std::vector<CachingAllocator::Address> addresses;
-  Bytes peak_with_cudnn = 0;
   for (const Trace::Event& event : trace.events) {
     switch (event.action) {
       case Trace::Action::kAllocate:
-        addresses.push_back(allocate(event.bytes));
+        addresses.push_back(allocate(event));
         result.block_sizes.push_back(allocator.block_size(addresses.back()));
         break;
       case Trace::Action::kRelease:
         allocator.release(addresses.at(event.storage));
         break;
       case Trace::Action::kCudnnWorkspace:
-        peak_with_cudnn = std::max(peak_with_cudnn, allocator.allocated() + round_to_block(event.bytes));
+        break;
+      case Trace::Action::kEmptyCache:
+        allocator.release_cached_memory();
         break;
     }
-    if (allocator.allocated() > result.peak.allocated) {
-      result.peak.allocated = allocator.allocated();
-      result.peak_event = result.after_event.size();
-    }
-    result.peak.reserved = std::max(result.peak.reserved, allocator.reserved());
     result.after_event.push_back(counters());
   }
-  result.cudnn_allowance = std::max<Bytes>(peak_with_cudnn - result.peak.allocated, 0);
+  find_peaks(result, trace);
   result.retries = allocator.retries();
+  return result;
+}
+
+Replay as_observed(const Trace& trace, const std::vector<Bytes>& block_sizes, const std::vector<Bytes>& reserved) {
+  Replay result{.block_sizes = block_sizes};
+  Bytes allocated = 0;
+  for (const Trace::Event& event : trace.events) {
+    if (event.has_storage())
+      allocated += block_sizes.at(event.storage) * (event.action == Trace::Action::kAllocate ? 1 : -1);
+    result.after_event.push_back({allocated, reserved.at(result.after_event.size())});
+  }
+  find_peaks(result, trace);
   return result;
 }
 

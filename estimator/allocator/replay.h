@@ -15,6 +15,8 @@ struct Replay {
   struct Counters {
     Bytes allocated = 0;
     Bytes reserved = 0;
+
+    bool operator==(const Counters&) const = default;
   };
 
   /// The first request that could not be met.
@@ -37,5 +39,9 @@ struct Replay {
 /// Always reaches the end: where memory runs out, the capacity grows by what is missing.
 Replay replay(const Trace& trace, const AllocatorSettings& settings = {},
               Bytes capacity = std::numeric_limits<Bytes>::max());
+
+/// The same figures from what PyTorch's own allocator did: each storage's block, and what was reserved after each
+/// event.
+Replay as_observed(const Trace& trace, const std::vector<Bytes>& block_sizes, const std::vector<Bytes>& reserved);
 
 }  // namespace memcast

@@ -12,7 +12,7 @@ namespace memcast {
 namespace {
 
 Peak describe_peak(const Recording& run, const Replay& replay, const Card& card) {
-  // With one stream, a released block is free at once, so active equals allocated.
+  // A released block is taken to be free at once, so active equals allocated.
   Peak peak{.allocated = replay.peak.allocated,
             .active = replay.peak.allocated,
             .reserved = replay.peak.reserved,
@@ -36,7 +36,7 @@ OutOfMemory describe_failure(const Recording& run, const Replay::Failure& failur
 
 Setup describe_setup(const Recording& run, const ReplayTarget& target, Bytes usable) {
   Setup setup = setup_of(run.job);
-  setup.steps = run.steps_run();
+  setup.steps = run.job.command.empty() ? run.steps_run() : run.course.steps_run;
   setup.gpu = target.card.key;
   setup.torch = release_name(run.torch);
   setup.total_bytes = target.card.total;
@@ -60,11 +60,40 @@ void add_what_is_not_modelled(Profile& profile, const ReplayTarget& target) {
   }
 }
 
+/// A script's own settings and memory fraction come before the user's.
+ReplayTarget target_for(const Recording& run, const Card& card, const AllocatorSettings& settings, Room room) {
+  if (!run.observed) return {card, release_for(run.torch), settings, room};
+  if (const auto fraction = run.observed->memory_fraction)
+    room.most = static_cast<Bytes>(*fraction * static_cast<double>(card.total));
+  return {card, release_for(run.torch), parse_allocator_settings(bearing_settings(run.observed->settings)), room};
+}
+
+/// Where the allocator model differs from PyTorch's own counters, those win. Returns what then remains in doubt.
+std::optional<Assumption> prefer_observed(CardReplay& replayed, const Recording::Observed& observed, const Trace& trace,
+                                          const ReplayTarget& target) {
+  Replay truth = as_observed(trace, observed.block_sizes, observed.reserved);
+  replayed.retries += observed.retries;
+  if (truth.peak.reserved <= replayed.usable) {
+    replayed = {std::move(truth), replayed.usable, observed.retries};
+    return std::nullopt;
+  }
+  const bool is_modelled = target.settings.not_modelled.empty() &&
+                           replay_on_card(trace, {target.card, target.release, target.settings, {.usable = kMostBytes}})
+                                   .figures.after_event == truth.after_event;
+  if (is_modelled) return std::nullopt;
+  replayed.figures = std::move(truth);
+  return Assumption{.text =
+                        "memcast's model of the allocator differs from PyTorch's here, and only it tells what a full "
+                        "card does. --enforce-limit lets PyTorch tell"};
+}
+
 }  // namespace
 
 Profile analyse(const Recording& run, const Card& card, const AllocatorSettings& settings, const Room& room) {
-  const ReplayTarget target{card, release_for(run.torch), settings, room};
-  const auto [figures, usable, retries, failure] = replay_on_card(run.trace, target);
+  const ReplayTarget target = target_for(run, card, settings, room);
+  CardReplay replayed = replay_on_card(run.trace, target);
+  const auto doubt = run.observed ? prefer_observed(replayed, *run.observed, run.trace, target) : std::nullopt;
+  const auto& [figures, usable, retries, failure] = replayed;
   const std::vector<Reading> readings = read_at_marks(run, figures);
   Profile profile{.assumptions = run.assumptions,
                   .warnings = run.warnings,
@@ -74,10 +103,12 @@ Profile analyse(const Recording& run, const Card& card, const AllocatorSettings&
                   .phases = build_phases(run.timeline, readings),
                   .curve = build_curve(run.timeline, readings, run.job.step.boundaries),
                   .alive_at_peak = alive_at_peak(run, figures),
-                  .growth_per_step = run.growth_per_step};
+                  .growth_per_step = run.growth_per_step,
+                  .course = run.course};
   if (failure) profile.out_of_memory = describe_failure(run, *failure);
   if (run.dataflow) profile.modules = module_figures(run, run.job.step.boundaries);
-  add_what_is_not_modelled(profile, target);
+  if (doubt) profile.assumptions.push_back(*doubt);
+  if (!run.observed) add_what_is_not_modelled(profile, target);
   return profile;
 }
 

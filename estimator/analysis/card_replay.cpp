@@ -10,8 +10,8 @@ CardReplay replay_on_card(const Trace& trace, const ReplayTarget& target) {
   settings.prefers_oldest_segment = release.prefers_oldest_segment;
   CardReplay result{.figures = replay(trace, settings)};
   const Bytes allowance = result.figures.cudnn_allowance;
-  result.usable =
-      std::max<Bytes>(room.usable.value_or(card.total - card.context - allowance) - room.headroom_bytes(card), 0);
+  result.usable = std::clamp<Bytes>(
+      room.usable.value_or(card.total - card.context - allowance) - room.headroom_bytes(card), 0, room.most);
   if (result.figures.peak.reserved <= result.usable) return result;
 
   Replay limited = replay(trace, settings, result.usable);

@@ -34,7 +34,8 @@ bool is_returned(const Recording& run, std::size_t storage, const ModuleCall& ca
       readers, [&](Vertex vertex) { return run.flow().graph()[vertex].stretch <= call.leave_mark; });
   if (reader == readers.end()) return false;
   const Position& read = run.position_of(*reader);
-  return read.phase == Phase::kForward && read.step == call.step && read.micro_batch == call.micro_batch;
+  return read.phase == (call.is_evaluated ? Phase::kEvaluation : Phase::kForward) && read.step == call.step &&
+         read.micro_batch == call.micro_batch;
 }
 
 std::vector<Account> keep_accounts(const Recording& run) {
@@ -46,7 +47,7 @@ std::vector<Account> keep_accounts(const Recording& run) {
   }
   for (std::size_t index = 0; index < run.trace.events.size(); ++index) {
     const Trace::Event& event = run.trace.events[index];
-    if (event.action == Trace::Action::kCudnnWorkspace) continue;
+    if (!event.has_storage()) continue;
     const auto& role = run.labels[event.storage].role;
     const Position& maker = run.position_of(run.flow().storages()[event.storage].made_by);
     if (!maker.call || (role && role->category == Category::kWorkspaces)) continue;

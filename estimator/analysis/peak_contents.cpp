@@ -23,7 +23,8 @@ std::string_view keeper_of(Category category) {
 }
 
 bool is_forward(const Position& position) {
-  return position.phase == Phase::kForward || position.phase == Phase::kRecompute;
+  return position.phase == Phase::kForward || position.phase == Phase::kRecompute ||
+         position.phase == Phase::kEvaluation;
 }
 
 /// `linear of head`, or in backward `AddmmBackward0 of head`.
@@ -40,7 +41,7 @@ std::string reason_to_live(const Recording& run, std::size_t id, Vertex now) {
   // It waits for its last reader. Autograd also saves tensors that it then does not read.
   const bool will_be_read = !readers.empty() && readers.back() >= now;
   const std::optional<Vertex> awaited = will_be_read ? readers.back() : storage.released_by;
-  if (!awaited) return std::string(keeper_of(Category::kConstants));
+  if (!awaited) return run.job.command.empty() ? std::string(keeper_of(Category::kConstants)) : "kept by the script";
   if (will_be_read && run.position_of(*awaited).phase == Phase::kRecompute && *awaited > now) {
     return "kept to recompute " + name_and_module(run, *awaited);
   }
@@ -56,6 +57,7 @@ LiveTensor describe_storage(const Recording& run, std::size_t made, std::size_t 
   const TensorShape shape =
       run.dataflow ? run.flow().storages()[id].shape : TensorShape{{run.trace.events[made].bytes}, "uint8"};
   LiveTensor tensor{.shape = shape.sizes, .dtype = std::string(shape.dtype)};
+  if (run.dataflow) tensor.source = run.flow().graph()[run.flow().storages()[id].made_by].source;
   if (const auto& role = run.labels[id].role) {
     if (role->module) tensor.module = run.timeline.modules[*role->module].path;
     tensor.made_by = role->name;

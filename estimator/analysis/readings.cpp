@@ -20,8 +20,10 @@ std::vector<Reading> read_at_marks(const Recording& run, const Replay& replay) {
         reading.peak_with_cudnn = std::max(reading.peak_with_cudnn, now.allocated + round_to_block(event.bytes));
         continue;
       }
-      parts.at(static_cast<std::size_t>(categories[event.storage])) +=
-          replay.after_event[index].allocated - now.allocated;
+      if (event.has_storage()) {
+        parts.at(static_cast<std::size_t>(categories[event.storage])) +=
+            replay.after_event[index].allocated - now.allocated;
+      }
       now = replay.after_event[index];
       reading.peak_reserved = std::max(reading.peak_reserved, now.reserved);
       if (now.allocated > reading.peak_allocated) {
@@ -30,6 +32,7 @@ std::vector<Reading> read_at_marks(const Recording& run, const Replay& replay) {
       }
     }
     reading.allocated = now.allocated;
+    if (run.observed && !run.observed->seconds.empty()) reading.seconds = run.observed->seconds.at(readings.size());
     readings.push_back(reading);
   }
   return readings;

@@ -10,6 +10,7 @@ namespace memcast {
 struct Room {
   std::optional<Bytes> usable;  ///< By the allocator. By default the card, less its context and the cuDNN allowance.
   double headroom = 0;          ///< The share of the card, or of that, to leave free.
+  Bytes most = kMostBytes;      ///< What the job's own memory fraction allows.
 
   [[nodiscard]] Bytes memory(const Card& card) const { return usable.value_or(card.total); }
   [[nodiscard]] Bytes headroom_bytes(const Card& card) const {

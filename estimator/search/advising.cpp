@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "estimator/search/remedies.h"
+#include "estimator/search/script_advice.h"
 #include "estimator/search/unstated.h"
 #include "estimator/search/worst_case.h"
 #include "support/activity.h"
@@ -165,6 +166,7 @@ AdviceReport advise(const Source& source, const Job& job, const AdviceOptions& o
     std::tie(report.plan, report.profile) = advisor.confirm(plan);
     break;
   }
+  if (!source.can_vary().step) add_advice_for_script(report, source, job);
   return report;
 }
 

@@ -7,6 +7,7 @@
 #include "estimator/search/unstated.h"
 #include "support/activity.h"
 #include "support/files.h"
+#include "support/text.h"
 
 namespace memcast {
 namespace {
@@ -60,7 +61,11 @@ class GateRun {
   [[nodiscard]] GatedJob judge(const GateEntry& entry) const {
     const Activity activity(entry.name);
     const auto troubled = [&](GateStatus status, const Error& error) {
-      return GatedJob{.name = entry.name, .status = status, .trouble = {error.what(), error.next_step()}};
+      GatedJob job{.name = entry.name, .status = status, .trouble = {error.what(), error.next_step()}};
+      if (const std::string output = error.output(); !output.empty()) {
+        for (const std::string_view line : split(output, '\n')) job.trouble.push_back(fmt::format("| {}", line));
+      }
+      return job;
     };
     try {
       const bool compares = !request_.baseline.empty() && !request_.update;

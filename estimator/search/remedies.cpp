@@ -146,10 +146,31 @@ Doses split_batch(const StepOptions& step, const std::vector<Input>& inputs) {
   return doses;
 }
 
+/// For a script, whose batch is a placeholder in its command. Each dose is a quarter or a third less.
+Doses shrink_batch(const Job& job) {
+  const auto given = job.inputs.dimensions.find("B");
+  Doses doses;
+  for (std::int64_t batch = given != job.inputs.dimensions.end() ? given->second : 1; batch > 1;) {
+    batch = batch % 3 == 0 ? batch / 3 * 2 : std::max<std::int64_t>(batch * 3 / 4, 1);
+    doses.push_back({{fmt::format("a batch of {}", batch),
+                      {"--dimension", fmt::format("B={}", batch)},
+                      "Accumulate gradients over several batches to keep the same step",
+                      "some speed"},
+                     [batch](Job& changed) { changed.inputs.dimensions["B"] = batch; }});
+  }
+  return doses;
+}
+
 }  // namespace
 
 std::vector<Remedy> list_remedies(const Job& job, Source::Freedom freedom, const Recording& run) {
   using enum RemedyKind;
+  if (!freedom.step) {
+    std::vector<Remedy> outer{{kAllocator, expand_segments(job)},
+                              {kSplit, freedom.sizes ? shrink_batch(job) : Doses()}};
+    std::erase_if(outer, [](const Remedy& remedy) { return remedy.doses.empty(); });
+    return outer;
+  }
   const auto in_training = [&](Doses doses) { return job.step.mode == Mode::kTrain ? std::move(doses) : Doses(); };
   std::vector<Remedy> remedies{
       {kAllocator, expand_segments(job)},
@@ -159,9 +180,7 @@ std::vector<Remedy> list_remedies(const Job& job, Source::Freedom freedom, const
       {kCheckpoint, job.step.mode == Mode::kTrain && run.dataflow ? checkpoint(job, run) : Doses()},
       {kInBackward, in_training(update_in_backward(job.step))},
       {kSplit, freedom.sizes ? split_batch(job.step, run.job.inputs) : Doses()}};
-  std::erase_if(remedies, [&](const Remedy& remedy) {
-    return remedy.doses.empty() || (remedy.kind != kAllocator && !freedom.step);
-  });
+  std::erase_if(remedies, [](const Remedy& remedy) { return remedy.doses.empty(); });
   return remedies;
 }
 

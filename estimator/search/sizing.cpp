@@ -137,7 +137,7 @@ FitReport sweep(const Source& source, Job job, const std::string& dimension, std
   FitReport report{.dimension = dimension, .headroom = job.headroom, .is_sweep = true};
   job.inputs.dimensions.erase(dimension);
   Sizer sizer(source, std::move(job), true);
-  if (!sizer.unknown_dimension()) {
+  if (source.can_vary().step && !sizer.unknown_dimension()) {
     throw BadInput(fmt::format("no shape has the dimension {}", dimension),
                    fmt::format("Put it in one: --input-shape {}x1024", dimension));
   }

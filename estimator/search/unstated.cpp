@@ -143,8 +143,7 @@ Profile try_and_name_form(const Source& source, const Job& job, const Choices& f
 
 std::optional<Heavier> find_heavier(const Source& source, const Job& job, const Passes& passes, const Profile& profile,
                                     const Leeway& leeway) {
-  if (!source.can_vary().step || !passes(profile) || passes_with_any_choice(profile, leeway, passes))
-    return std::nullopt;
+  if (!passes(profile) || passes_with_any_choice(profile, leeway, passes)) return std::nullopt;
   const Activity activity("Trying heavier choices");
   Choices worst;
   HeavierJob summary;
@@ -181,12 +180,14 @@ std::optional<Heavier> find_heavier(const Source& source, const Job& job, const 
 }  // namespace
 
 std::optional<Heavier> heavier_than(const Source& source, const Job& job, const Passes& passes) {
+  if (!source.can_vary().step) return std::nullopt;
   Leeway leeway;
   const Profile profile = worst_profile(source, job, [&](const Recording& run) { leeway.widen_for(run); });
   return find_heavier(source, job, passes, profile, leeway);
 }
 
 Profile estimate(const Source& source, const Job& job, const Passes& passes) {
+  if (!source.can_vary().step) return worst_profile(source, job);
   Leeway leeway;
   Profile profile = worst_profile(source, job, [&](const Recording& run) { leeway.widen_for(run); });
   try {

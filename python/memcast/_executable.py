@@ -50,6 +50,7 @@ def locate() -> tuple[Path, dict[str, str]]:
         )
     libraries = _torch_libraries((BUILT / "torch-version").read_text().strip())
     environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [str(libraries), environment.get("LD_LIBRARY_PATH")]))
+    environment["MEMCAST_ADDED_LIBRARY_PATH"] = str(libraries)  # A script that memcast runs does not get it.
     return BUILT / "memcast", environment
 
 

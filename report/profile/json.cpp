@@ -84,6 +84,18 @@ static void fields(auto& io, Is<Measurement> auto& measurement) {
   io.required("steps", measurement.steps);
 }
 
+namespace {
+struct Rank {
+  int number = 0;
+  Peak peak;
+};
+
+void fields(JsonWriter& io, const Rank& rank) {
+  io.required("rank", rank.number);
+  io.required("peak", rank.peak);
+}
+}  // namespace
+
 static void fields(auto& io, Is<Profile> auto& profile) {
   io.derived("schema_version", kSchemaVersion);
   io.required("kind", profile.kind);
@@ -103,6 +115,13 @@ static void fields(auto& io, Is<Profile> auto& profile) {
   io.optional("out_of_memory", profile.out_of_memory);
   io.optional("growth_bytes_per_step", profile.growth_per_step);
   io.optional("heavier", profile.heavier);
+  if (!profile.setup.command.empty()) {
+    io.derived("ranks", std::vector<Rank>{{0, profile.peak}});
+    io.required("steps_run", profile.course.steps_run);
+    io.required("ran_to_end", profile.course.ran_to_end);
+    io.optional("batches_skipped", profile.course.batches_skipped);
+    io.optional("covers_later_steps", profile.course.covers_later_steps);
+  }
   io.required("phases", profile.phases);
   io.required("curve", profile.curve);
   io.required("modules", profile.modules);

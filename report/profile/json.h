@@ -58,6 +58,7 @@ void fields(auto& io, Is<Setup> auto& setup) {
   option_fields(io, setup, kUnlessDefault);
   io.sparse("allocator", setup.allocator);
   io.sparse("cudnn", setup.cudnn);
+  io.sparse("command", setup.command);
 }
 
 void fields(auto& io, Is<Peak> auto& peak) {
@@ -108,6 +109,7 @@ void fields(auto& io, Is<LiveTensor> auto& tensor) {
   io.optional("dtype", tensor.dtype);
   io.optional("made_by", tensor.made_by);
   io.optional("kept_by", tensor.kept_by);
+  io.sparse("source", tensor.source);
 }
 
 void fields(auto& io, Is<ModuleShare> auto& share) {

@@ -13,7 +13,8 @@ namespace {
 using Name = std::string_view;
 
 constexpr auto kKinds = std::to_array<Name>({"predicted", "measured", "samples"});
-constexpr auto kPhases = std::to_array<Name>({"load", "forward", "backward", "optimizer", "recompute"});
+constexpr auto kPhases =
+    std::to_array<Name>({"load", "forward", "backward", "optimizer", "recompute", "evaluation", "saving"});
 constexpr auto kEdges = std::to_array<Name>({"before", "after", "end"});
 constexpr auto kConfidences = std::to_array<Name>({"exact", "upper_bound", "approximate"});
 constexpr auto kCategories = std::to_array<Name>({"parameters", "buffers", "gradients", "optimizer", "constants",
@@ -23,7 +24,7 @@ constexpr auto kCategories = std::to_array<Name>({"parameters", "buffers", "grad
 std::string describe_place(const Place& place, std::string_view edge) {
   std::string text = fmt::format("step {}, ", place.step);
   if (place.micro_batch > 0 && place.phase != Phase::kOptimizer) {
-    text += fmt::format("micro-batch {}, ", place.micro_batch);
+    text += fmt::format("{} {}, ", place.phase == Phase::kEvaluation ? "pass" : "micro-batch", place.micro_batch);
   }
   text += fmt::format("{}{}", edge, name_of(place.phase));
   if (place.module) text += " of " + module_label(*place.module);
@@ -71,6 +72,11 @@ void add_once(std::vector<Assumption>& assumptions, const Assumption& assumption
 std::string Profile::origin() const {
   if (!measurement) return std::string(name_of(kind));
   return measurement->device.is_null_gpu ? "null GPU" : "real card";
+}
+
+int Profile::shown_step() const {
+  if (!setup.command.empty() && peak.place.step > 0) return peak.place.step;
+  return curve.empty() ? 0 : curve.back().place.step;
 }
 
 Confidence Profile::confidence() const {

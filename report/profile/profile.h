@@ -18,8 +18,8 @@ namespace memcast {
 /// Samples are a plain series of peaks over time, from another tool or from a monitor's `save`.
 enum class Kind : std::uint8_t { kPredicted, kMeasured, kSamples };
 
-/// Recomputation is a checkpointed module's second forward, in the middle of backward.
-enum class Phase : std::uint8_t { kLoad, kForward, kBackward, kOptimizer, kRecompute };
+/// Recomputation is a checkpointed module's second forward, in the middle of backward. Only a script has the last two.
+enum class Phase : std::uint8_t { kLoad, kForward, kBackward, kOptimizer, kRecompute, kEvaluation, kSaving };
 enum class Edge : std::uint8_t { kBefore, kAfter, kEnd };
 
 /// From best to worst.
@@ -156,6 +156,7 @@ struct LiveTensor {
   std::string dtype;
   std::string made_by;
   std::string kept_by;
+  std::string source;  ///< The script's line that made it.
 };
 
 /// The card that a job was measured on, and its software.
@@ -196,6 +197,14 @@ struct HeavierJob {
   bool fits = false;
 };
 
+/// How much of a script was run.
+struct Course {
+  int steps_run = 0;  ///< Of its optimizers.
+  bool ran_to_end = false;
+  std::int64_t batches_skipped = 0;
+  bool covers_later_steps = false;  ///< No step that the user asked about can have added to a leak unseen.
+};
+
 struct Profile {
   Kind kind = Kind::kPredicted;
   std::vector<Assumption> assumptions;
@@ -211,11 +220,19 @@ struct Profile {
   std::vector<LiveTensor> alive_at_peak;  ///< Largest first. They sum to `peak.allocated`.
   Bytes growth_per_step = 0;              ///< Of a leak.
   std::optional<HeavierJob> heavier;      ///< Only where this job passes, and that one does not.
+  Course course;                          ///< Only for a command.
 
   [[nodiscard]] Confidence confidence() const;
   [[nodiscard]] bool fits() const { return !out_of_memory; }
   /// Memory grows at every step, and the user did not say how many there are.
-  [[nodiscard]] bool grows_without_end() const { return growth_per_step > 0 && !setup.steps_given; }
+  [[nodiscard]] bool grows_without_end() const {
+    return growth_per_step > 0 && (setup.command.empty() ? !setup.steps_given : !course.covers_later_steps);
+  }
+  /// A script was stopped, and the user did not say where.
+  [[nodiscard]] bool is_cut_off() const { return !setup.command.empty() && !course.ran_to_end && !setup.steps_given; }
+
+  /// The step whose curve a report shows: a file's last, and the one with a script's peak.
+  [[nodiscard]] int shown_step() const;
 
   /// Where its figures come from: `predicted`, `null GPU`, `real card` or `samples`.
   [[nodiscard]] std::string origin() const;

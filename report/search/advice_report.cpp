@@ -69,6 +69,17 @@ std::string describe_alternatives(const AdviceReport& report) {
   return table.render();
 }
 
+std::string describe_suggestions(const AdviceReport& report) {
+  Table table("<");
+  for (const std::string& suggestion : report.suggestions) table.add({suggestion});
+  return table.render();
+}
+
+std::string describe_card(const AdviceReport& report) {
+  if (report.profile.setup.command.empty()) return "";
+  return fmt::format("  {}\n", report.cheapest_card.value_or("None that memcast knows"));
+}
+
 Json to_json(const Change& change) {
   return {{"name", change.name}, {"options", change.options}, {"pytorch", change.pytorch}, {"cost", change.cost}};
 }
@@ -92,6 +103,8 @@ std::string render_terminal(const AdviceReport& report, Colour colour) {
   return render_terminal(verdict_of(report), colour) +
          section(report.fits(report.plan) ? "The plan" : "The closest plan", describe_plan(report), colour) +
          section("Each change alone, the cheapest first", describe_alternatives(report), colour) +
+         section("The smallest card that it fits on as it is", describe_card(report), colour) +
+         section("Unconfirmed: what the contents of the peak suggest", describe_suggestions(report), colour) +
          section(method_title(report.profile), method_table(report.profile).render(), colour);
 }
 
@@ -106,15 +119,18 @@ std::string render_json(const AdviceReport& report) {
                   {"command", report.command},
                   {"setup", JsonWriter::write(report.profile.setup)},
                   {"assumptions", JsonWriter::write(report.profile.assumptions)}};
-  return format_json({{"schema_version", 1},
-                      {"kind", "advice"},
-                      {"budget_bytes", report.budget},
-                      {"metric", report.budget_is_usable_memory ? "reserved" : "device"},
-                      {"heavier", JsonWriter::write(report.heavier)},
-                      {"as_given", with_figures(Json::object(), report.as_given, report)},
-                      {"plan", with_figures(plan, report.plan, report)},
-                      {"alternatives", alternatives}},
-                     2);
+  Json document{{"schema_version", 1},
+                {"kind", "advice"},
+                {"budget_bytes", report.budget},
+                {"metric", report.budget_is_usable_memory ? "reserved" : "device"},
+                {"heavier", JsonWriter::write(report.heavier)},
+                {"as_given", with_figures(Json::object(), report.as_given, report)},
+                {"plan", with_figures(plan, report.plan, report)},
+                {"alternatives", alternatives}};
+  if (!report.profile.setup.command.empty()) {
+    document.update({{"cheapest_card", JsonWriter::write(report.cheapest_card)}, {"unconfirmed", report.suggestions}});
+  }
+  return format_json(document, 2);
 }
 
 }  // namespace memcast

@@ -39,6 +39,10 @@ struct AdviceReport {
   std::optional<HeavierJob> heavier;
   Bytes need_with_defaults = 0;  ///< Of the job as it was given.
 
+  // Only for a script, which memcast cannot change.
+  std::optional<std::string> cheapest_card;  ///< That it fits on as it is.
+  std::vector<std::string> suggestions;      ///< From the contents of its peak. No run has confirmed them.
+
   [[nodiscard]] bool fits(const Outcome& outcome) const { return outcome.rejection.empty() && outcome.need <= budget; }
 };
 

@@ -32,9 +32,10 @@ std::string describe_need(const Profile& profile) {
 
 std::string describe_leak(const Profile& profile) {
   const Bytes spare = std::max<Bytes>(profile.setup.usable_bytes - profile.peak.reserved, 0);
-  return fmt::format("That is after {} steps. Each adds {}, which fills the card at about step {}.",
-                     profile.setup.steps, format_bytes(profile.growth_per_step),
-                     profile.setup.steps + 1 + (spare / profile.growth_per_step));
+  return fmt::format(
+      "That is after {} steps. Each adds {}, which fills the card at about step {}.", profile.setup.steps,
+      format_bytes(profile.growth_per_step),
+      std::int64_t{profile.setup.steps} + profile.course.batches_skipped + 1 + (spare / profile.growth_per_step));
 }
 
 Verdict predicted_verdict(const Profile& profile) {
@@ -51,17 +52,23 @@ Verdict predicted_verdict(const Profile& profile) {
              how_to_settle(*heavier)}};
   }
   if (!profile.out_of_memory) {
-    return is_sure ? Verdict{lead("Fits"), Tone::kGood} : Verdict{lead("Probably fits"), Tone::kDoubtful};
+    Verdict fits = is_sure ? Verdict{lead("Fits"), Tone::kGood} : Verdict{lead("Probably fits"), Tone::kDoubtful};
+    if (profile.growth_per_step > 0 && !profile.setup.command.empty()) fits.details = {describe_leak(profile)};
+    return fits;
   }
   const OutOfMemory& failure = *profile.out_of_memory;
-  return {lead(is_sure ? "Does not fit" : "Probably does not fit"),
-          Tone::kBad,
-          {fmt::format("Runs out in {}.", describe(failure.place, failure.operation)),
-           fmt::format("It asks for {} with {} allocated and {} reserved, of {} usable.",
-                       format_bytes(failure.requested), format_bytes(failure.allocated), format_bytes(failure.reserved),
-                       format_bytes(profile.setup.usable_bytes)),
-           fmt::format("The whole job is short by {}. The figures below are for a card with room to spare.",
-                       format_bytes(failure.short_by))}};
+  Verdict verdict{lead(is_sure ? "Does not fit" : "Probably does not fit"),
+                  Tone::kBad,
+                  {fmt::format("Runs out in {}.", describe(failure.place, failure.operation)),
+                   fmt::format("It asks for {} with {} allocated and {} reserved, of {} usable.",
+                               format_bytes(failure.requested), format_bytes(failure.allocated),
+                               format_bytes(failure.reserved), format_bytes(profile.setup.usable_bytes)),
+                   fmt::format("The whole job is short by {}. The figures below are for a card with room to spare.",
+                               format_bytes(failure.short_by))}};
+  if (!profile.setup.command.empty()) {
+    verdict.details.emplace_back("If the script catches that error and adapts, give --enforce-limit.");
+  }
+  return verdict;
 }
 
 Verdict measured_verdict(const Profile& profile, const Device& device) {
@@ -91,6 +98,13 @@ std::string describe_step(const Setup& setup) {
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
+std::string describe_course(const Course& course) {
+  const std::string skipped =
+      course.batches_skipped > 0 ? fmt::format(", with {} batches skipped", course.batches_skipped) : "";
+  return fmt::format("{}{}, {}", count_of(static_cast<std::size_t>(course.steps_run), "optimizer step"), skipped,
+                     course.ran_to_end ? "to the script's end" : "and was then stopped");
+}
+
 /// What differs from the plainest training loop.
 void add_refinements(Table& table, const Setup& setup) {
   std::map<std::string_view, std::vector<std::string>> phrases;  // By heading.
@@ -103,7 +117,6 @@ void add_refinements(Table& table, const Setup& setup) {
   for (const auto& [heading, items] : std::views::reverse(phrases)) {
     table.add({std::string(heading), fmt::to_string(fmt::join(items, ", "))});
   }
-  if (setup.allocator) table.add({"Allocator", *setup.allocator});
 }
 
 const char* describe_runtime(std::string_view runtime) {
@@ -144,7 +157,8 @@ std::string describe(const Place& place, const std::string& operation) {
 }
 
 std::string describe(const Assumption& assumption) {
-  if (!assumption.module) return assumption.text;
+  if (!assumption.module)
+    return assumption.source.empty() ? assumption.text : assumption.source + ": " + assumption.text;
   const std::string source = assumption.source.empty() ? "" : fmt::format(" ({})", assumption.source);
   return fmt::format("{}{}: {}", module_label(*assumption.module), source, assumption.text);
 }
@@ -181,11 +195,13 @@ Table steps_table(const Profile& profile) {
 }
 
 Table tensors_table(std::span<const LiveTensor> tensors, std::size_t most) {
-  Table table("><<<", {"size", "shape", "made by", "why it is alive"});
+  const bool has_lines = std::ranges::any_of(tensors, [](const LiveTensor& tensor) { return !tensor.source.empty(); });
+  const auto cut = [&](std::vector<std::string> cells) { return cells.resize(has_lines ? 5 : 4), cells; };
+  Table table(has_lines ? "><<<<" : "><<<", cut({"size", "shape", "made by", "why it is alive", "line"}));
   for (const LiveTensor& tensor : tensors.first(std::min(tensors.size(), most))) {
     const std::string owner = tensor.module ? " of " + module_label(*tensor.module) : "";
-    table.add({format_bytes(tensor.bytes), format_tensor(tensor.shape, tensor.dtype), tensor.made_by + owner,
-               tensor.kept_by});
+    table.add(cut({format_bytes(tensor.bytes), format_tensor(tensor.shape, tensor.dtype), tensor.made_by + owner,
+                   tensor.kept_by, tensor.source}));
   }
   return table;
 }
@@ -200,8 +216,14 @@ Table method_table(const Profile& profile) {
   const Setup& setup = profile.setup;
   Table table("<<");
   if (profile.kind == Kind::kSamples) return table;
-  table.add({"Job", fmt::format("{}: {}", setup.model, describe_step(setup))});
-  add_refinements(table, setup);
+  if (setup.command.empty()) {
+    table.add({"Job", fmt::format("{}: {}", setup.model, describe_step(setup))});
+    add_refinements(table, setup);
+  } else {
+    table.add({"Job", setup.model});
+    table.add({"Ran", describe_course(profile.course)});
+  }
+  if (setup.allocator) table.add({"Allocator", *setup.allocator});
   for (const Input& input : setup.inputs) {
     table.add({"Input", describe(input) + (input.dtype_inferred ? " (dtype inferred)" : "")});
   }

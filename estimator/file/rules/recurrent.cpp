@@ -1,9 +1,10 @@
-// Recurrent layers. Only cuDNN knows the sizes of its reserve and workspace, so docs/values.md gives a formula.
+// Recurrent layers.
 #include <ATen/autocast_mode.h>
 #include <ATen/native/RNN.h>
 #include <ATen/ops/_cudnn_rnn.h>
 
 #include "estimator/file/rules/kit.h"
+#include "estimator/hardware/recurrent_sizes.h"
 
 namespace memcast::rules {
 namespace {
@@ -11,37 +12,13 @@ namespace {
 using at::TensorList;
 using Tensors = std::vector<Tensor>;
 
-enum class Cell : std::uint8_t { kRelu, kTanh, kLstm, kGru };  // In cuDNN's order.
+using Cell = RecurrentCell;
 
-constexpr Bytes kDropoutState = 2 * kMiB;
-
-/// A stack of layers over one batch of sequences.
-struct Layers {
-  Cell cell = Cell::kRelu;
-  int64_t count = 0;
-  Bytes state_bytes = 0;  ///< Of one layer's hidden states, over all time steps and directions.
-
-  Layers(const Tensor& input, int64_t mode, int64_t hidden_size, int64_t layers, bool is_bidirectional)
-      : cell(static_cast<Cell>(mode)),
-        count(layers),
-        state_bytes(bytes_of(input) / std::max<int64_t>(input.size(-1), 1) * hidden_size * (is_bidirectional ? 2 : 1)) {
-  }
-
-  [[nodiscard]] int64_t gates() const {
-    if (cell == Cell::kLstm) return 4;
-    return cell == Cell::kGru ? 3 : 1;
-  }
-
-  /// An LSTM keeps its gates and its cell, and a GRU both halves of each gate. Inner layers keep their output too.
-  [[nodiscard]] Bytes reserve(bool has_dropout) const {
-    const int64_t kept = cell == Cell::kLstm ? 5 : 2 * gates();
-    return ((kept * count) + ((count - 1) * (has_dropout ? 2 : 1))) * state_bytes;
-  }
-
-  [[nodiscard]] Bytes workspace(const Tensor& flat_weights) const {
-    return bytes_of(flat_weights) + ((gates() + 1) * count * state_bytes);
-  }
-};
+RecurrentLayers layers_over(const Tensor& input, int64_t mode, int64_t hidden_size, int64_t count,
+                            bool is_bidirectional) {
+  const Bytes column = bytes_of(input) / std::max<int64_t>(input.size(-1), 1);
+  return {static_cast<Cell>(mode), count, column * hidden_size * (is_bidirectional ? 2 : 1)};
+}
 
 Tensor time_major(const Tensor& tensor, bool is_batch_first) {
   return is_batch_first ? tensor.transpose(0, 1) : tensor;
@@ -61,9 +38,10 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> cudnn_rnn(const Tensor& input
   TORCH_CHECK(hidden.is_contiguous() && (!cell.defined() || cell.is_contiguous()), "rnn: hx is not contiguous");
   doubt("cuDNN's reserve and workspace for a recurrent layer follow a formula");
   const bool has_dropout = is_training && dropout > 0;
-  if (has_dropout) PhantomDevice::current().ensure_workspace(PhantomDevice::Workspace::kCudnnDropout, kDropoutState);
+  if (has_dropout)
+    PhantomDevice::current().ensure_workspace(PhantomDevice::Workspace::kCudnnDropout, kCudnnDropoutState);
 
-  const Layers layers(input, mode, hidden_size, count, is_bidirectional);
+  const RecurrentLayers layers = layers_over(input, mode, hidden_size, count, is_bidirectional);
   const Tensor steps = time_major(input, is_batch_first).contiguous();
   at::DimVector sizes(steps.sizes());
   sizes.back() = hidden.size(-1) * (is_bidirectional ? 2 : 1);
@@ -75,7 +53,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> cudnn_rnn(const Tensor& input
   const Tensor flat_weights = PhantomDevice::current().platform().flattens_recurrent_weights
                                   ? weights[0].as_strided({elements}, {0})
                                   : empty_as(input, {elements});
-  const Tensor workspace = raw_bytes(layers.workspace(flat_weights));
+  const Tensor workspace = raw_bytes(layers.workspace(bytes_of(flat_weights)));
   return {time_major(output, is_batch_first), last_hidden, last_cell,
           raw_bytes(is_training ? layers.reserve(has_dropout) : 0), flat_weights};
 }
@@ -94,7 +72,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensors> cudnn_rnn_backward(
   };
   const std::array given{or_zeros(output_gradient, output), or_zeros(hidden_gradient, hidden),
                          or_zeros(cell_gradient, cell)};
-  const Layers layers(input, mode, hidden_size, count, is_bidirectional);
+  const RecurrentLayers layers = layers_over(input, mode, hidden_size, count, is_bidirectional);
   std::tuple<Tensor, Tensor, Tensor, Tensors> gradients;
   auto& [of_input, of_hidden, of_cell, of_weights] = gradients;
   {
@@ -103,13 +81,13 @@ std::tuple<Tensor, Tensor, Tensor, Tensors> cudnn_rnn_backward(
     of_input = time_major(empty_contiguous_like(steps), is_batch_first);
     of_hidden = empty_contiguous_like(hidden);
     if (cell.defined()) of_cell = empty_contiguous_like(cell);
-    raw_bytes(layers.workspace(flat_weights));
+    raw_bytes(layers.workspace(bytes_of(flat_weights)));
   }
   if (!wanted[3]) return gradients;
 
   const Tensor steps = time_major(input, is_batch_first).contiguous();
   const Tensor flat_gradients = empty_contiguous_like(flat_weights);
-  raw_bytes(layers.workspace(flat_weights));
+  raw_bytes(layers.workspace(bytes_of(flat_weights)));
   for (int64_t start = 0; const Tensor& weight : weights) {
     of_weights.push_back(flat_gradients.narrow(0, start, weight.numel()).view(weight.sizes()));
     start += weight.numel();

@@ -1,0 +1,41 @@
+// What a job is of: a model file, or a command after `--`.
+#pragma once
+
+#include <memory>
+
+#include "cli/options/job_options.h"
+#include "estimator/command/launch.h"
+#include "estimator/search/source.h"
+
+namespace memcast::cli {
+
+using Words = std::vector<std::string>;
+
+/// Takes what follows `--` off the arguments, unless that is one model file.
+Words take_command(Words& arguments);
+
+struct Subject {
+  std::string model;
+  Script script;
+
+  /// Adds the model's argument, and the options that only a command takes.
+  void add_to(CLI::App& command, Job& job);
+
+  [[nodiscard]] bool is_command() const { return !script.words.empty(); }
+
+  /// Throws BadInput unless there is exactly one of the two, and each option that was given is for that kind of job.
+  void check(const CLI::App& command, const Job& job) const;
+
+  /// What no output may overwrite.
+  [[nodiscard]] Words files(const Job& job) const;
+
+  /// The words of a command line that give it with these options.
+  [[nodiscard]] Words with(Words options) const;
+
+  /// Throws BadInput or CannotTell.
+  [[nodiscard]] std::unique_ptr<Source> open(const Job& job) const;
+};
+
+void add_script_options(CLI::App& command, Job& job);
+
+}  // namespace memcast::cli

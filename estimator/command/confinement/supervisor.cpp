@@ -1,0 +1,145 @@
+// memcast forks a supervisor, which forks the job. The supervisor adopts all orphans, and outlives a memcast that is
+// killed for long enough to clean up.
+#include "estimator/command/confinement/supervisor.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <climits>
+#include <cstdlib>
+#include <fstream>
+#include <thread>
+#include <utility>
+
+#include "estimator/command/confinement/kernel_guards.h"
+#include "estimator/command/confinement/tracer.h"
+#include "support/text.h"
+
+namespace memcast {
+namespace {
+
+using enum Ending::Kind;
+
+volatile std::sig_atomic_t job = 0;
+volatile std::sig_atomic_t reason_to_end = 0;
+
+// NOLINTBEGIN(concurrency-mt-unsafe): a process that has just forked has one thread.
+[[noreturn]] void become_job(Errand errand, const ScratchFolder& scratch, Ending& ending) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  setpgid(0, 0);
+  for (const int signal : {SIGTERM, SIGXFSZ}) std::signal(signal, SIG_DFL);
+  const rlimit no_core{};
+  setrlimit(RLIMIT_CORE, &no_core);
+  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  dup2(open(errand.output.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR), STDOUT_FILENO);
+  dup2(STDOUT_FILENO, STDERR_FILENO);
+  for (const auto& [name, value] : errand.variables) setenv(name.c_str(), value.c_str(), 1);
+  std::vector<char*> words;
+  for (std::string& word : errand.words) words.push_back(word.data());
+  words.push_back(nullptr);
+
+  const bool is_traced = errand.permissions.writes || (ptrace(PTRACE_TRACEME, 0, 0, 0) == 0 && raise(SIGSTOP) == 0);
+  if (is_traced && raise_guards(errand.permissions, scratch.path())) {
+    if (errand.folder.empty() || chdir(errand.folder.c_str()) == 0) execvp(words.front(), words.data());
+    ending = {kNotStarted, errno};
+  } else {
+    ending = {kNotConfined, errno};
+  }
+  _exit(EXIT_FAILURE);
+}
+// NOLINTEND(concurrency-mt-unsafe)
+
+void kill_children() {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
+    const auto process = to_number<pid_t>(entry.path().filename().string());
+    std::string line;  // `123 (name) state parent ...`
+    if (!process || !std::getline(std::ifstream(entry.path() / "stat"), line, '\0')) continue;
+    const std::vector<std::string_view> fields = split(std::string_view(line).substr(line.rfind(')') + 1), ' ');
+    if (fields.size() > 2 && to_number<pid_t>(fields[2]) == getpid()) kill(*process, SIGKILL);
+  }
+}
+
+void end_job_on(int signal) {
+  struct sigaction action{};
+  action.sa_handler = [](int reason) {
+    reason_to_end = reason;
+    if (job > 0) kill(job, SIGKILL);
+  };
+  action.sa_flags = SA_RESTART;
+  sigaction(signal, &action, nullptr);
+}
+
+/// Until the first process has ended.
+Ending follow_job(const Errand& errand, const ScratchFolder& scratch) {
+  Tracer tracer(scratch.path(), errand.permissions.network);
+  bool is_taken_over = false;
+  int status = 0;
+  for (pid_t thread = 0; (thread = waitpid(-1, &status, __WALL)) > 0 && (thread != job || WIFSTOPPED(status));) {
+    if (!WIFSTOPPED(status)) continue;
+    if (std::exchange(is_taken_over, true)) {
+      tracer.on_stop(thread, status);
+    } else if (!Tracer::take_over(job)) {
+      return {kNotConfined, errno};
+    }
+  }
+  if (reason_to_end == SIGALRM) return {kTimedOut, 0, tracer.has_refused_network()};
+  return {WIFEXITED(status) ? kExited : kSignalled, WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status),
+          tracer.has_refused_network()};
+}
+
+[[noreturn]] void become_supervisor(const Errand& errand, const ScratchFolder& scratch, pid_t parent, Ending& ending) {
+  setsid();
+  end_job_on(SIGTERM);
+  end_job_on(SIGALRM);
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  const pid_t forked = fork();
+  if (forked == 0) become_job(errand, scratch, ending);
+  if (forked < 0) ending = {kNotStarted, errno};
+  job = forked;
+  if (reason_to_end != 0 || getppid() != parent) raise(SIGTERM);
+  alarm(static_cast<unsigned>(std::min<std::int64_t>(errand.seconds, INT_MAX)));
+
+  rlimit files{};  // The overlay keeps each folder open that it mirrors.
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+
+  const Ending outcome = follow_job(errand, scratch);
+  if (ending.kind == kSignalled) ending = outcome;
+  job = 0;
+  do {
+    kill_children();
+  } while (waitpid(-1, nullptr, __WALL) > 0);
+  if (getppid() != parent) scratch.remove();
+  _exit(EXIT_SUCCESS);
+}
+
+}  // namespace
+
+Ending supervise(const Errand& errand, const ScratchFolder& scratch, const std::function<void()>& meanwhile) {
+  void* shared = mmap(nullptr, sizeof(Ending), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED) return {kNotStarted, errno};
+  Ending& written = *new (shared) Ending;
+  const pid_t parent = getpid();
+  const pid_t supervisor = fork();
+  if (supervisor == 0) become_supervisor(errand, scratch, parent, written);
+  if (supervisor < 0) written = {kNotStarted, errno};
+  while (supervisor > 0 && waitpid(supervisor, nullptr, WNOHANG) == 0) {
+    if (ScratchFolder::is_interrupted()) kill(supervisor, SIGTERM);
+    meanwhile();
+    std::this_thread::sleep_for(std::chrono::milliseconds(30));
+  }
+  const Ending ending = written;
+  munmap(shared, sizeof(Ending));
+  return ending;
+}
+
+}  // namespace memcast

@@ -1,0 +1,263 @@
+"""Shortens the epochs of a DataLoader, once its batches repeat.
+
+The batches that are left are first looked at on the host, for as long as that is quick. One that is larger than any
+before is run, and so is the last.
+"""
+
+import ast
+import collections
+import itertools
+import math
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch.utils.data import dataloader
+
+from memcast_hooks import leaks, places, recorder, syntax
+from memcast_hooks.patching import after_import, around
+from memcast_hooks.places import Place
+from memcast_hooks.recorder import Confidence, assume, native
+
+# In the whole run. Batches of one shape so far are only looked at in case a rare one differs.
+_SECONDS_TO_LOOK = {False: 6, True: 30}
+_LITTLE_GROWTH = 2 << 20
+_NOTHING = object()
+
+_seconds_looked = 0.0
+_shortened_at: set[Place] = set()
+_unread: dict[int, str] = {}  # Where a loader of each dataset was made.
+_read: set[int] = set()
+has_skipped_training = False
+
+
+def _extents(batch: object, depth: int = 4) -> Iterator[tuple[tuple[int, int], int]]:
+    """Each size in a batch, with a key for its kind."""
+    if hasattr(batch, "shape") and isinstance(batch.shape, tuple):
+        yield (0, 0), math.prod(batch.shape)
+        yield from (((len(batch.shape), axis), size) for axis, size in enumerate(batch.shape))
+    elif isinstance(batch, str):
+        yield (-1, 0), len(batch) if " " in batch else 0  # A text that is still to be tokenized, and no file's name.
+    elif depth > 0:
+        parts = batch.values() if isinstance(batch, Mapping) else getattr(batch, "__dict__", {}).values()
+        for part in batch if isinstance(batch, list | tuple) else parts:
+            yield from _extents(part, depth - 1)
+
+
+@dataclass
+class _History:
+    """What the epochs of one loader have shown."""
+
+    largest: dict[tuple[int, int], int] = field(default_factory=dict)
+    shapes_vary: bool = False
+    is_looked_through: bool = False
+    growth: int = 0
+    kinds_of_work: set[int] = field(default_factory=set)
+
+    def is_record(self, batch: object, is_last: bool) -> bool:
+        sizes: dict[tuple[int, int], int] = collections.Counter()
+        for key, size in _extents(batch):
+            sizes[key] = sizes[key] + size if key == (0, 0) else max(sizes[key], size)
+        is_record = any(size > self.largest.get(key, 0) for key, size in sizes.items())
+        self.shapes_vary |= bool(self.largest) and sizes != self.largest and (is_record or not is_last)
+        self.largest |= {key: max(size, self.largest.get(key, 0)) for key, size in sizes.items()}
+        return is_record
+
+    def note_work(self, counts: collections.deque[recorder.Counts]) -> None:
+        if len(counts) != counts.maxlen:
+            return
+        first, *_, before, last = counts
+        self.kinds_of_work.add(round(50 * math.log1p(last.allocated_in_all - before.allocated_in_all)))
+        pairs = list(itertools.pairwise(counts))
+        adds_storages = all(later.live_storages > earlier.live_storages for earlier, later in pairs)
+        adds_bytes = not self.shapes_vary and all(later.live_bytes > earlier.live_bytes for earlier, later in pairs)
+        added = last.live_bytes - first.live_bytes + 512 * (last.live_storages - first.live_storages)
+        self.growth = max(added // len(pairs), 512) if adds_storages or adds_bytes else 0
+
+    @property
+    def hides_its_sizes(self) -> bool:
+        """Batches of one shape take different memory: by 2%, and in more ways than accumulation and logging explain."""
+        return not self.shapes_vary and len(self.kinds_of_work) > 4
+
+
+class _Epoch:
+    def __init__(self, history: _History, loader: Any) -> None:
+        self.history = history
+        self.is_indexed = not isinstance(loader.dataset, torch.utils.data.IterableDataset)
+        self.counts: collections.deque[recorder.Counts] = collections.deque(maxlen=4)
+        self.first = recorder.counts()
+        self.length = _length_of(loader)
+        self.is_over = False
+
+    def next(self, iterator: Any, fetch: Callable[[], object]) -> object:
+        if self.is_over:
+            raise StopIteration
+        self.counts.append(recorder.counts())
+        if iterator._num_yielded > 0 and self._may_skip(iterator):
+            return self._skip(iterator, fetch)
+        batch = fetch()
+        self.history.is_record(batch, iterator._num_yielded == self.length)
+        return batch
+
+    @property
+    def _trains(self) -> bool:
+        return self.counts[-1].backward_passes > self.first.backward_passes
+
+    def _may_skip(self, iterator: Any) -> bool:
+        history, left = self.history, (self.length or 1 << 30) - iterator._num_yielded
+        history.note_work(self.counts)
+        # A loop that uses no GPU is no repetition.
+        if left < 2 or self.counts[-1].allocated_in_all == self.first.allocated_in_all:
+            return False
+        if not (history.kinds_of_work and native.memcast_may_skip(self._trains, False)):
+            return False
+        has_doubts = (
+            history.growth * left > _LITTLE_GROWTH or history.hides_its_sizes or any(_periodic_work(_loop_places()))
+        )
+        return not has_doubts or native.memcast_may_skip(self._trains, True)
+
+    def _skip(self, iterator: Any, fetch: Callable[[], object]) -> object:
+        global _seconds_looked
+        history, batch, before = self.history, _NOTHING, iterator._num_yielded
+        is_looking = True
+        try:
+            while True:
+                if is_looking and (
+                    history.is_looked_through or _seconds_looked > _SECONDS_TO_LOOK[history.shapes_vary]
+                ):
+                    is_looking = False
+                    before -= self._jump_to_last(iterator)
+                started = time.monotonic()
+                batch = fetch()
+                is_record = history.is_record(batch, not is_looking or iterator._num_yielded == self.length)
+                _seconds_looked += time.monotonic() - started
+                if is_record or self.is_over:
+                    break
+        except StopIteration:
+            history.is_looked_through |= is_looking
+            self.is_over = True
+            if batch is _NOTHING:
+                raise
+        self.counts.clear()
+        self._note_skip(iterator._num_yielded - before - 1, is_looking)
+        return batch
+
+    def _jump_to_last(self, iterator: Any) -> int:
+        """How many batches that leaves out. A stream has no last batch to go to, so it ends."""
+        if not self.is_indexed or self.length is None:
+            self.is_over = True
+            return max((self.length or 0) - iterator._num_yielded - 1, 1)
+        rest = collections.deque(enumerate(itertools.islice(iterator._sampler_iter, self.length)), maxlen=1)
+        iterator._sampler_iter = iter([indices for _, indices in rest])
+        return rest[0][0] if rest else 0
+
+    def _note_skip(self, count: int, has_looked: bool) -> None:
+        global has_skipped_training
+        if count <= 0:
+            return
+        history = self.history
+        has_skipped_training |= recorder.counts().backward_passes > self.first.backward_passes
+        native.memcast_note_skip()
+        _shortened_at.update(_loop_places())
+        recorder.write("skipped", count, history.growth)
+        if history.growth:
+            leaks.name_keepers()
+        if history.hides_its_sizes or (history.shapes_vary and not has_looked and not history.is_looked_through):
+            words = "batches differ in size, and one that was skipped may be larger. --steps all runs them all"
+            assume(Confidence.APPROXIMATE, words, places.here())
+        elif history.shapes_vary:
+            recorder.fact("batches_vary", 1)
+
+
+def _length_of(loader: Any) -> int | None:
+    try:
+        return len(loader if isinstance(loader.dataset, torch.utils.data.IterableDataset) else loader._index_sampler)
+    except (TypeError, NotImplementedError):
+        return None
+
+
+def _loop_places() -> set[Place]:
+    """The user's innermost line that is in a loop, if there is one."""
+    return set(itertools.islice(filter(syntax.loops_around, map(places.place_of, places.users_frames())), 1))
+
+
+def _counters_of(loop: syntax.Loop) -> set[str]:
+    counters = [node.target for node in ast.walk(loop) if isinstance(node, ast.AugAssign)]
+    if isinstance(loop, ast.For) and syntax.names_in(loop.iter) & {"enumerate", "range", "count", "trange"}:
+        counters.append(loop.target.elts[0] if isinstance(loop.target, ast.Tuple) else loop.target)
+    return syntax.names_in(*counters)
+
+
+def _periodic_work(loop_places: set[Place]) -> Iterator[Place]:
+    """Branches that wait for a count of steps, and have not run."""
+    for file in list(places.lines_run):
+        nests = [syntax.loops_around(place) for place in loop_places if place.file == file]
+        for branch in syntax.branches(file):
+            names = syntax.names_in(branch.test)
+            counted = [n.left for n in ast.walk(branch.test) if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Mod)]
+            waits = any(re.search("step|iter|batch_|update", syntax.last_name(node)) for node in syntax.within(counted))
+            waits |= any(branch.lineno in syntax.lines_of(nest[0]) and names & _counters_of(nest[-1]) for nest in nests)
+            if waits and syntax.hides_work(file, branch):
+                yield Place(file, branch.lineno)
+
+
+def state_what_was_skipped() -> None:
+    if not has_skipped_training:
+        return
+    for place in _periodic_work(_shortened_at):
+        words = "a side of this branch never ran, and may in a step that was skipped. --steps all runs them all"
+        assume(Confidence.APPROXIMATE, words, str(place))
+    for source in (source for dataset, source in _unread.items() if dataset not in _read):
+        words = "this DataLoader was never read, and may be in a step that was skipped. --steps all runs them all"
+        assume(Confidence.APPROXIMATE, words, source)
+
+
+def _evaluate_in_trainer(callbacks: ModuleType) -> None:
+    """Hugging Face's Trainer would have evaluated in the steps that were skipped."""
+
+    @around(callbacks.DefaultFlowCallback, "on_epoch_end")
+    def on_epoch_end(original: Callable[..., Any], flow: object, args: Any, *rest: Any, **options: Any) -> Any:
+        control = original(flow, args, *rest, **options)
+        control.should_evaluate |= has_skipped_training and args.eval_strategy == "steps"
+        return control
+
+
+def _validate_in_lightning(loops: ModuleType) -> None:
+    """Lightning validates after the batch of a certain number, which a shortened epoch does not reach."""
+    done: set[int] = set()
+
+    @around(loops._TrainingEpochLoop, "_should_check_val_fx")
+    def should_check(original: Callable[..., bool], loop: Any, *rest: Any) -> bool:
+        is_due = has_skipped_training and loop._should_check_val_epoch() and len(done) < 2
+        if is_due:
+            done.add(loop.total_batch_idx)
+        return is_due or original(loop, *rest)
+
+
+def watch() -> None:
+    iterators = dataloader._BaseDataLoaderIter
+
+    @around(dataloader.DataLoader, "__init__")
+    def make_loader(original: Callable[..., None], loader: Any, /, *args: Any, **kwargs: Any) -> None:
+        original(loader, *args, **kwargs)
+        _unread.setdefault(id(loader.dataset), places.here())
+
+    def begin_epoch(original: Callable[..., None], iterator: Any, loader: Any, *args: Any, **kwargs: Any) -> None:
+        original(iterator, loader, *args, **kwargs)
+        _read.add(id(loader.dataset))
+        iterator._memcast_epoch = _Epoch(vars(loader).setdefault("_memcast_history", _History()), loader)
+
+    around(iterators, "__init__")(begin_epoch)
+    around(iterators, "_reset")(begin_epoch)
+
+    @around(iterators, "__next__")
+    def next_batch(original: Callable[[Any], object], iterator: Any) -> object:
+        return iterator._memcast_epoch.next(iterator, lambda: original(iterator))
+
+    after_import("transformers.trainer_callback", _evaluate_in_trainer)
+    for package in ("lightning.pytorch", "pytorch_lightning"):
+        after_import(f"{package}.loops.training_epoch_loop", _validate_in_lightning)

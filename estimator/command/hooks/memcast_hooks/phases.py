@@ -1,0 +1,135 @@
+"""Marks what the script is doing: module calls, backward passes, optimizer steps and saving."""
+
+import contextlib
+import functools
+import os
+import weakref
+from collections.abc import Callable, Iterator
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import nn
+from torch.optim import Optimizer
+
+from memcast_hooks import leaks, models, places, recorder
+from memcast_hooks.patching import after_import, around
+from memcast_hooks.recorder import Phase, native
+
+is_recording = False
+_state_sizes: "weakref.WeakKeyDictionary[Optimizer, int]" = weakref.WeakKeyDictionary()
+_live_bytes = 0
+_open_calls = 0
+
+
+def _stop(reason: int) -> None:
+    outermost = list(places.users_frames())[-1:]
+    recorder.fact("stopped", reason)
+    recorder.fact("stopped_at", places.place_of(outermost[0]) if outermost else places.here())
+    os._exit(0)  # That ends the recording too.
+
+
+@contextlib.contextmanager
+def _phase(phase: Phase) -> Iterator[None]:
+    if not is_recording:
+        yield
+        return
+    if reason := native.memcast_begin(phase):
+        _stop(reason)
+    try:
+        yield
+    finally:
+        native.memcast_end(phase)
+
+
+def _marked(phase: Phase) -> Callable[..., Any]:
+    def call(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        with _phase(phase):
+            return original(*args, **kwargs)
+
+    return call
+
+
+def _after_step(optimizer: Optimizer) -> None:
+    """Looks again when something has changed, and at ever longer intervals."""
+    global _live_bytes
+    counts = recorder.counts()
+    is_due = counts.steps.bit_count() == 1 or counts.steps == 3
+    if models.have_moved:
+        models.label_weights()
+    if _state_sizes.get(optimizer) != len(optimizer.state) or is_due:
+        _state_sizes[optimizer] = len(optimizer.state)
+        models.label_state(optimizer)
+    if is_due and counts.steps > 2 and counts.live_bytes > _live_bytes:
+        leaks.name_keepers()
+    _live_bytes = counts.live_bytes
+
+
+def _watch_modules() -> None:
+    def make(original: Callable[..., None], module: nn.Module, /, *args: Any, **kwargs: Any) -> None:
+        original(module, *args, **kwargs)
+        models.note(module)
+
+    around(nn.Module, "__init__")(make)
+    around(nn.Module, "__setstate__")(make)
+
+    @around(nn.Module, "_apply")
+    def move(original: Callable[..., nn.Module], /, *args: Any, **kwargs: Any) -> nn.Module:
+        models.have_moved = True
+        return original(*args, **kwargs)
+
+    # Hooks would do too, but some modules leave their fast path when they see any.
+    call_module = nn.Module._call_impl
+
+    def call(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+        global _open_calls
+        if not is_recording or not (_open_calls or models.is_call_on_gpu(module, args, kwargs)):
+            return call_module(module, *args, **kwargs)
+        number = models.number_of(module)
+        if models.have_moved:
+            models.label_weights()
+        if reason := native.memcast_enter(number, module.training):
+            _stop(reason)
+        _open_calls += 1
+        try:
+            output = call_module(module, *args, **kwargs)
+        finally:
+            _open_calls -= 1
+            is_outermost = native.memcast_leave(number)
+        for tensor in models.tensors_in(output) if is_outermost else ():
+            recorder.write_about(tensor, "output")
+        return output
+
+    nn.Module._call_impl = call  # type: ignore[method-assign,assignment]
+
+
+def _watch_optimizers() -> None:
+    add_hooks = Optimizer.profile_hook_step
+
+    def mark_steps(plain_step: Callable[..., Any]) -> Callable[..., Any]:
+        native.memcast_note_optimizer()
+        hooked_step = add_hooks(plain_step)
+
+        @functools.wraps(hooked_step)
+        def step(optimizer: Optimizer, /, *args: Any, **kwargs: Any) -> Any:
+            with _phase(Phase.OPTIMIZER):
+                loss = hooked_step(optimizer, *args, **kwargs)
+            if is_recording:
+                _after_step(optimizer)
+            return loss
+
+        return step
+
+    Optimizer.profile_hook_step = staticmethod(mark_steps)  # type: ignore[method-assign,assignment]
+
+
+def _watch_safetensors(safetensors: ModuleType) -> None:
+    around(safetensors, "save_file")(_marked(Phase.SAVING))
+
+
+def watch() -> None:
+    _watch_modules()
+    _watch_optimizers()
+    around(torch.autograd, "backward")(_marked(Phase.BACKWARD))
+    around(torch, "save")(_marked(Phase.SAVING))
+    after_import("safetensors.torch", _watch_safetensors)

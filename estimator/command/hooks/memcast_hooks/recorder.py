@@ -1,0 +1,80 @@
+"""The recorder's C interface. interface.cpp describes its functions, and entry.h the entries of its log."""
+
+import ctypes
+import functools
+import os
+from ctypes import c_bool, c_char_p, c_int64, c_size_t, c_void_p
+from enum import IntEnum
+from typing import NamedTuple
+
+import torch
+
+ctypes.CDLL("libc10_cuda.so", os.RTLD_GLOBAL | os.RTLD_NOLOAD)  # The recorder uses it, and is not linked to it.
+native = ctypes.PyDLL(os.environ["MEMCAST_RECORDER"])
+native.memcast_text.restype = c_int64
+native.memcast_write.argtypes = [c_char_p, c_void_p, c_size_t]
+native.memcast_write_about.argtypes = [c_void_p, c_char_p, c_void_p, c_size_t]
+native.memcast_enter.argtypes = [c_int64, c_bool]
+native.memcast_leave.argtypes = [c_int64]
+native.memcast_note_parameter.argtypes = [c_void_p]
+native.memcast_is_blank.argtypes = [c_void_p, c_size_t]
+for name in ("load", "start", "leave", "may_skip", "is_blank"):
+    getattr(native, f"memcast_{name}").restype = c_bool
+
+
+# These have the numbers of report/profile/profile.h.
+class Phase(IntEnum):
+    BACKWARD = 2
+    OPTIMIZER = 3
+    SAVING = 6
+
+
+class Category(IntEnum):
+    PARAMETERS = 0
+    BUFFERS = 1
+    OPTIMIZER = 3
+
+
+class Confidence(IntEnum):
+    UPPER_BOUND = 1
+    APPROXIMATE = 2
+
+
+class Counts(NamedTuple):
+    live_bytes: int
+    live_storages: int
+    steps: int
+    backward_passes: int
+    allocated_in_all: int
+
+
+def counts() -> Counts:
+    numbers = (c_int64 * len(Counts._fields))()
+    native.memcast_read_counts(numbers)
+    return Counts(*numbers)
+
+
+@functools.cache
+def text(words: str) -> int:
+    return native.memcast_text(words.encode(errors="backslashreplace"))
+
+
+def _packed(fields: tuple[int | str, ...]) -> tuple["ctypes.Array[c_int64]", int]:
+    return (c_int64 * len(fields))(*[text(field) if isinstance(field, str) else field for field in fields]), len(fields)
+
+
+def write(entry: str, *fields: int | str) -> None:
+    native.memcast_write(entry.encode(), *_packed(fields))
+
+
+def write_about(tensor: torch.Tensor, entry: str, *fields: int | str) -> None:
+    native.memcast_write_about(tensor._cdata, entry.encode(), *_packed(fields))
+
+
+def fact(name: str, value: object) -> None:
+    write("fact", name, str(value))
+
+
+@functools.cache
+def assume(confidence: Confidence, words: str, source: str) -> None:
+    write("assumption", confidence, words, source)

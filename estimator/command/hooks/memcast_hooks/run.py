@@ -1,0 +1,127 @@
+"""Starts the recording when CUDA starts, and ends it when the script does, or has shown enough."""
+
+import atexit
+import ctypes
+import os
+import sys
+import time
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, NoReturn
+
+import torch
+
+from memcast_hooks import big_files, guesses, loaders, models, phases, places, recorder
+from memcast_hooks.patching import after_import, around
+from memcast_hooks.recorder import fact, native
+from memcast_hooks.refusals import CANNOT_TELL, refuse
+
+_IS_MEASURING = os.environ["MEMCAST_MEASURES"] == "1"
+
+
+def _lack(what: str) -> NoReturn:
+    cause = f"{places.here()}: the null GPU does not stand in for {what}".removeprefix(": ")
+    refuse(CANNOT_TELL, cause, "`memcast measure` runs the script on a real card.")
+
+
+# The recorder calls these, so they must live for good.
+_on_lack = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(lambda call: _lack(call.decode()))
+_source_line = ctypes.CFUNCTYPE(ctypes.c_int64)(lambda: recorder.text(places.here()))
+_on_guess = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint8, ctypes.c_int64)(guesses.on_guess)
+
+
+def _start() -> None:
+    if not native.memcast_start(_IS_MEASURING, _source_line, _on_guess):
+        cause = "PyTorch is set to use another allocator than its own, which is the one that memcast knows"
+        refuse(CANNOT_TELL, cause, "Take `backend` out of PYTORCH_CUDA_ALLOC_CONF.")
+    phases.is_recording = True
+    fact("torch", torch.__version__)
+    fact("started", time.monotonic_ns())
+    native.memcast_flush()
+
+
+def _describe_card() -> None:
+    card = torch.cuda.get_device_properties(0)
+    free, total = torch.cuda.mem_get_info(0)
+    driver = ctypes.c_int()
+    getattr(ctypes.CDLL(None), "cudaDriverGetVersion", lambda _: 0)(ctypes.byref(driver))
+    cudnn = torch.backends.cudnn.version()
+    facts = {
+        "card": card.name,
+        "capability": card.major * 10 + card.minor,
+        "multiprocessors": card.multi_processor_count,
+        "threads": card.max_threads_per_multi_processor,
+        "shared_memory": card.shared_memory_per_block_optin,
+        "total": total,
+        "context": max(total - free - torch.cuda.memory_reserved(0), 0),
+        "driver": f"{driver.value // 1000}.{driver.value % 1000 // 10}",
+        "cuda": torch.version.cuda,
+        "cudnn": f"{cudnn // 10000}.{cudnn % 10000 // 100}.{cudnn % 100}" if cudnn else "none",
+    }
+    for name, value in facts.items():
+        fact(name, value)
+
+
+def _finish() -> None:
+    if not phases.is_recording:
+        return
+    phases.is_recording = False
+    models.label_weights()
+    guesses.state_all()
+    loaders.state_what_was_skipped()
+    if isinstance(getattr(sys, "last_value", None), torch.OutOfMemoryError):
+        fact("ran_out", 1)
+    if _IS_MEASURING:
+        _describe_card()
+    fact("ended", time.monotonic_ns())
+    native.memcast_finish()
+
+
+def _refuse_compiling(dynamo: ModuleType) -> None:
+    def on_compile(*_: object) -> None:
+        cause = f"{places.here()}: memcast does not follow torch.compile"
+        refuse(CANNOT_TELL, cause, "TORCH_COMPILE_DISABLE=1 gives the figures of the same script without it.")
+
+    dynamo.callback_handler.register_start_callback(on_compile)
+
+
+def _refuse_ranks(*_: object, **__: object) -> NoReturn:
+    cause = f"{places.here()}: memcast does not follow torch.distributed"
+    refuse(CANNOT_TELL, cause, "Run the script as one process, on one GPU.")
+
+
+def _watch_settings() -> None:
+    @around(torch._C, "_cuda_setMemoryFraction")
+    def set_fraction(original: Callable[..., None], fraction: float, *args: Any) -> None:
+        fact("fraction", round(fraction * 1e9))
+        if os.environ["MEMCAST_IS_LIMITED"] == "1":  # Otherwise memcast applies it, and the whole curve is known.
+            original(fraction, *args)
+
+    @around(torch._ops._Ops, "load_library")
+    def load_library(original: Callable[..., None], /, *args: Any) -> None:
+        original(*args)
+        native.memcast_wrap_new_kernels()
+
+    @around(os, "_exit")
+    def exit_now(original: Callable[[int], NoReturn], code: int) -> NoReturn:
+        try:
+            if code == 0:
+                _finish()
+        finally:
+            original(code)
+
+
+def watch() -> None:
+    if native.memcast_load(_on_lack):
+        big_files.watch()
+    places.watch_lines()
+    phases.watch()
+    if os.environ["MEMCAST_SHORTENS"] == "1":
+        loaders.watch()
+    _watch_settings()
+    after_import("torch._dynamo", _refuse_compiling)
+    after_import("torch.distributed.launcher.api", lambda api: setattr(api, "launch_agent", _refuse_ranks))
+    around(torch.distributed, "init_process_group")(_refuse_ranks)
+    torch.cuda._lazy_call(_start)
+    os.register_at_fork(after_in_child=lambda: setattr(phases, "is_recording", False))
+    atexit.register(_finish)

@@ -1,0 +1,166 @@
+#include "estimator/command/launch.h"
+
+#include <fmt/format.h>
+#include <torch/version.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+
+#include "estimator/command/confinement/supervisor.h"
+#include "estimator/command/failures.h"
+#include "estimator/command/log/findings.h"
+#include "estimator/command/log/recording_from_log.h"
+#include "support/activity.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace memcast {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Variables = std::map<std::string, std::string>;
+
+/// A run with a real limit, or with batches skipped, may fail where a plain one would not.
+struct Liberties {
+  bool skips_batches = true;
+  bool enforces_limit = false;
+};
+
+fs::path runtime_folder() {
+  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/memcast/runtime";
+  if (fs::exists(folder / "libmemcast_recorder.so")) return folder;
+  throw BadInput(fmt::format("this install has no null GPU: {} is missing", folder.string()), "Install memcast again.");
+}
+
+std::string put_before(const std::string& first, const char* variable) {
+  const std::string rest = environment_variable(variable);
+  return rest.empty() ? first : first + ':' + rest;
+}
+
+void add_null_gpu(Variables& variables, const Job& job, const fs::path& runtime, const Liberties& liberties) {
+  std::string libraries;
+  for (const char* name : {"libcuda.so.1", "libnvidia-ml.so.1", "libnvrtc.so.12", "libnvrtc.so.13"}) {
+    libraries += (libraries.empty() ? "" : " ") + (runtime / name).string();
+  }
+  const Bytes usable = job.usable_memory.value_or(job.card.total - job.card.context) - job.headroom_bytes();
+  variables.merge(Variables{
+      {"LD_PRELOAD", put_before(libraries, "LD_PRELOAD")},
+      {"NULL_GPU_CARD", job.card.key},
+      {"NULL_GPU_CONTEXT_BYTES", std::to_string(job.card.context)},
+      {"NULL_GPU_LIMIT_BYTES", std::to_string(liberties.enforces_limit ? usable : kMostBytes)},
+      {"USE_PYTORCH_KERNEL_CACHE", "0"},  // Keeps the empty kernels out of PyTorch's cache on disk.
+      {"TORCH_DISABLE_NATIVE_JIT", "1"},  // Newer releases put Triton's kernels over some, and Triton needs a driver.
+      {"CUDA_VISIBLE_DEVICES", "0"},
+  });
+  variables["MEMCAST_NULL_GPU"] = libraries;
+}
+
+Variables variables_for(const Job& job, Gpu gpu, const fs::path& scratch, const Liberties& liberties) {
+  const std::string runtime = scratch / "runtime";
+  const int steps = job.step.steps.is_stated() ? job.step.steps.value() : 0;
+  Variables variables{
+      {"PYTHONPATH", put_before(runtime, "PYTHONPATH")},
+      {"PYTHONDONTWRITEBYTECODE", "1"},
+      {"PYTHONFAULTHANDLER", "1"},
+      {"PYTHONUNBUFFERED", "1"},
+      {"TMPDIR", scratch / "tmp"},
+      {"MEMCAST_HOOKS", runtime},
+      {"MEMCAST_RECORDER", runtime + "/libmemcast_recorder.so"},
+      {"MEMCAST_LOGS", scratch / "logs"},
+      {"MEMCAST_TORCH", TORCH_VERSION},
+      {"MEMCAST_STEPS", std::to_string(job.script.runs_all_steps ? -1 : steps)},
+      {"MEMCAST_SHORTENS", liberties.skips_batches && !job.script.runs_all_steps ? "1" : "0"},
+      {"MEMCAST_MEASURES", gpu == Gpu::kMachines ? "1" : "0"},
+      {"MEMCAST_IS_LIMITED", gpu == Gpu::kMachines || liberties.enforces_limit ? "1" : "0"},
+      {"MEMCAST_NULL_GPU", ""},
+  };
+  // The Python package points the executable at its own PyTorch's libraries, and the script may have others.
+  if (const std::string own = environment_variable("MEMCAST_ADDED_LIBRARY_PATH"); !own.empty()) {
+    const std::string path = environment_variable("LD_LIBRARY_PATH");
+    variables["LD_LIBRARY_PATH"] = path.substr(std::min(own.size() + 1, path.size()));
+  }
+  if (!job.allocator.empty() && !job.is_allocator_inherited) variables["PYTORCH_CUDA_ALLOC_CONF"] = job.allocator;
+  if (job.allocator.empty() && !job.is_allocator_inherited) {  // As `--allocator ""` asks.
+    for (const char* name : {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"}) {
+      if (!environment_variable(name).empty()) variables[name] = "";
+    }
+  }
+  // These would otherwise try again and again, where they have a cache or can do without.
+  if (!job.script.permissions.network)
+    variables.merge(Variables{{"HF_HUB_OFFLINE", "1"}, {"WANDB_MODE", "disabled"}, {"UV_OFFLINE", "1"}});
+  if (gpu == Gpu::kNull) add_null_gpu(variables, job, runtime, liberties);
+  return variables;
+}
+
+std::string read_end(const fs::path& path, std::uintmax_t most) {
+  std::error_code absent;
+  const std::uintmax_t size = fs::file_size(path, absent);
+  std::string text(absent ? 0 : std::min(size, most), '\0');
+  std::ifstream(path).seekg(-std::ssize(text), std::ios::end).read(text.data(), std::ssize(text));
+  return text;
+}
+
+ScriptRun run_once(const Script& script, const Job& job, Gpu gpu, const Liberties& liberties) {
+  const ScratchFolder scratch;
+  const fs::path logs = scratch.path() / "logs";
+  fs::create_directory(logs);
+  fs::create_directory(scratch.path() / "tmp");
+  fs::create_directory_symlink(runtime_folder(), scratch.path() / "runtime");
+  const Errand errand{script.words,
+                      variables_for(job, gpu, scratch.path(), liberties),
+                      scratch.path() / "output",
+                      job.script.permissions,
+                      job.limits.script_seconds,
+                      script.folder};
+
+  const Activity running("Running " + shell_line(script.words));
+  std::optional<Activity> progress;
+  std::string shown;
+  ScriptRun run{.ending = supervise(errand, scratch, [&] {
+                  const std::string step = read_start(logs / "progress", 80);
+                  if (step.empty() || std::exchange(shown, step) == step) return;
+                  progress.reset();
+                  progress.emplace(step);
+                })};
+  if (ScratchFolder::is_interrupted()) return run;
+  run.output = read_end(errand.output, 64 * kKiB);
+  run.refusal = read_end(logs / "refusal", 64 * kKiB);
+  for (const fs::directory_entry& file : fs::directory_iterator(logs)) {
+    if (file.path().extension() != ".log") continue;
+    std::string text = read_end(file.path(), kMostBytes);
+    text.resize(text.rfind('\n') + 1);  // A process may be killed while it writes.
+    run.logs.emplace_back(text);
+  }
+  return run;
+}
+
+}  // namespace
+
+std::vector<Log> run_script(const Script& script, const Job& job, Gpu gpu) {
+  for (Liberties liberties{.enforces_limit = job.script.enforces_limit};;) {
+    ScriptRun run = run_once(script, job, gpu, liberties);
+    const bool has_run_out = run.has_failed() && std::ranges::any_of(run.logs, [](const Log& log) {
+                               return log.number("ran_out").has_value();
+                             });
+    if (has_run_out && gpu == Gpu::kMachines) run.ending.code = 0;  // That is a result.
+    if (has_run_out && std::exchange(liberties.enforces_limit, false)) continue;
+    if (run.has_failed() && run.has(Entry::kSkipped) && std::exchange(liberties.skips_batches, false)) continue;
+    return logs_or_failure(std::move(run), script.words, job);
+  }
+}
+
+Recording recording_of(const Log& log, const Script& script, const Job& job) {
+  Recording run = recording_from(log);
+  StepOptions step{.mode = log.has(Entry::kNode) ? Mode::kTrain : Mode::kInference,
+                   .steps = job.step.steps,
+                   .boundaries = job.step.boundaries,
+                   .runtime = Runtime::kEager};
+  if (job.script.runs_all_steps) step.steps = run.course.steps_run;
+  run.job = {.model = shell_line(script.words), .step = step, .command = script.words};
+  add_findings(run, log, step.steps.is_stated());
+  return run;
+}
+
+}  // namespace memcast

@@ -1,0 +1,24 @@
+// Runs a command with the recorder in its Python, and says why if that gives no record.
+#pragma once
+
+#include <filesystem>
+
+#include "estimator/command/log/log.h"
+#include "estimator/search/job.h"
+#include "recording/recording.h"
+
+namespace memcast {
+
+struct Script {
+  std::vector<std::string> words;
+  std::filesystem::path folder;  ///< To start in, unless it is empty.
+};
+
+enum class Gpu : std::uint8_t { kNull, kMachines };
+
+/// The log of each process that used the GPU: at least one, and no two at a time. Throws BadInput or CannotTell.
+std::vector<Log> run_script(const Script& script, const Job& job, Gpu gpu);
+
+Recording recording_of(const Log& log, const Script& script, const Job& job);
+
+}  // namespace memcast

@@ -1,0 +1,50 @@
+// The log that the recorder writes in the user's process, and that memcast reads afterwards.
+//
+// Each line is an entry's name and its numbers, with spaces between them. Texts, storages, modules and trees are
+// numbered from 0 in the order of their entries, and other entries name them by these numbers.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace memcast {
+
+enum class Entry : std::uint8_t {
+  kAllocate,        ///< bytes, stream: makes a storage
+  kBlock,           ///< storage, the bytes of the block that PyTorch gave it
+  kRelease,         ///< storage
+  kReserved,        ///< PyTorch's reserved bytes from here on
+  kOutOfMemory,     ///< bytes
+  kOperator,        ///< name, whether autograd runs it, whether it reads the host, the storages that it reads...
+  kResult,          ///< storage, dtype, sizes...
+  kReturn,          ///< source line, thread, that thread's next autograd node
+  kNode,            ///< name, thread, number: backward comes to that node. An accumulator's number is -1
+  kPassesBack,      ///< thread and number of the receiving node, its input, whether it is for a parameter, bytes
+  kAccumulated,     ///< the gradient's storage, the parameter's
+  kCudnnCall,       ///< (nothing)
+  kCudnnAllowance,  ///< bytes, for each of the calls since the last such entry
+  kEnter,           ///< module, whether gradients are on, whether it is in training mode, thread, next node
+  kLeave,           ///< module, thread, next node
+  kBegin,           ///< a Phase
+  kEnd,             ///< a Phase
+  kTime,            ///< microseconds
+  kText,            ///< The rest of the line, in place of numbers
+  kTree,            ///< name
+  kModule,          ///< tree, path, type, whether it has weights
+  kRole,            ///< storage, a Category, module or -1, name
+  kOutput,          ///< storage
+  kSkipped,         ///< batches, the bytes that each of those before had added
+  kKeeper,          ///< source line, its code
+  kAssumption,      ///< a Confidence, text, source line
+  kFact,            ///< name, value: both are texts
+};
+
+inline constexpr auto kEntryNames = std::to_array<std::string_view>(
+    {"allocate", "block",       "release",     "reserved",   "out_of_memory",   "operator", "result", "return",
+     "node",     "passes_back", "accumulated", "cudnn_call", "cudnn_allowance", "enter",    "leave",  "begin",
+     "end",      "time",        "text",        "tree",       "module",          "role",     "output", "skipped",
+     "keeper",   "assumption",  "fact"});
+static_assert(kEntryNames.size() == static_cast<std::size_t>(Entry::kFact) + 1);
+
+}  // namespace memcast

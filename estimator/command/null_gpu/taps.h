@@ -1,0 +1,18 @@
+// What the null GPU tells the recorder, which finds these by name. Each may be null.
+#pragma once
+
+#include <cstdint>
+
+namespace null_gpu {
+
+struct Taps {
+  void (*on_launch)() = nullptr;
+  void (*on_cudnn_call)() = nullptr;
+  void (*on_blas_workspace)(const void* address) = nullptr;
+  void (*on_lack)(const char* call) = nullptr;  ///< Of a call that is not stood in for. It need not return.
+  std::int64_t (*count_read_back)() = nullptr;  ///< What a kernel finds when it copies one number to the host.
+};
+
+inline constexpr const char* kTapsSymbol = "null_gpu_taps";
+
+}  // namespace null_gpu

@@ -1,0 +1,71 @@
+#include "estimator/command/recorder/values/contents.h"
+
+#include <ATen/ops/empty.h>
+
+#include "estimator/command/recorder/values/made_up.h"
+
+namespace memcast {
+
+bool Contents::compute() {
+  if (const auto waiting = std::exchange(recipe, nullptr)) {
+    try {
+      (*waiting)();
+    } catch (const std::exception&) {  // The CPU lacks the type, or made-up values broke a check.
+      bytes.reset();
+    }
+    depth = 0;
+  }
+  if (!bytes.defined()) origin = Origin::kMadeUp;
+  return bytes.defined();
+}
+
+View::View(const at::Tensor& tensor, std::shared_ptr<Contents> its_contents)
+    : contents(std::move(its_contents)),
+      dtype(tensor.scalar_type()),
+      sizes(tensor.sizes()),
+      strides(tensor.strides()),
+      offset(tensor.storage_offset()) {}
+
+std::size_t View::bytes() const {
+  return static_cast<std::size_t>(c10::multiply_integers(sizes)) * c10::elementSize(dtype);
+}
+
+at::Tensor View::over(const at::Tensor& storage_bytes) const {
+  return at::empty({0}, dtype).set_(storage_bytes.storage(), offset, sizes, strides);
+}
+
+at::Tensor View::values() const {
+  return contents && contents->compute() ? over(contents->bytes) : made_up_values(sizes, dtype);
+}
+
+bool is_real(at::ScalarType dtype) { return c10::isFloatingType(dtype) || c10::isComplexType(dtype); }
+
+at::Tensor zero_bytes(std::size_t size) { return at::empty({static_cast<std::int64_t>(size)}, at::kByte).zero_(); }
+
+std::shared_ptr<Contents> Shadows::of(const at::Tensor& tensor) const {
+  const auto found = shadows_.find(tensor.storage().unsafeGetStorageImpl());
+  const bool is_known = found != shadows_.end() && found->second.contents->size == tensor.storage().nbytes();
+  return is_known ? found->second.contents : nullptr;
+}
+
+void Shadows::set(const at::Tensor& tensor, std::shared_ptr<Contents> contents) {
+  // Those of released storages go after every 64 MiB, or 4,096 new ones.
+  constexpr std::size_t kSweepAfter = 64 * kMiB;
+  if ((debt_ += contents->size + (kSweepAfter / 4096)) > kSweepAfter) {
+    debt_ = 0;
+    std::erase_if(shadows_, [](const auto& entry) { return entry.second.owner.expired(); });
+  }
+  shadows_.insert_or_assign(tensor.storage().unsafeGetStorageImpl(),
+                            Shadow{tensor.storage().getWeakStorageImpl(), std::move(contents)});
+}
+
+Shadows& shadows() {
+  static auto* instance = new Shadows;
+  return *instance;
+}
+
+PlainScope::PlainScope()
+    : plain_(c10::DispatchKeySet(c10::DispatchKey::BackendSelect),
+             c10::autograd_dispatch_keyset_with_ADInplaceOrView | c10::autocast_dispatch_keyset) {}
+
+}  // namespace memcast

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+namespace memcast {
+
+/// What an operator's name and schema say about how to follow its values.
+struct Traits {
+  explicit Traits(const c10::OperatorHandle& operation);
+
+  /// Operators that write values on the GPU. Views share their base's, and the other composites call these.
+  static bool is_followed(const c10::OperatorHandle& operation);
+
+  enum class Sizing : std::uint8_t { kNone, kByFlags, kByDistinct, kByCounts };
+
+  std::string name;
+  bool overwrites = false;  ///< It does not read its first argument.
+  bool is_opaque = false;   ///< Too costly to compute, or without a kernel for the CPU.
+  bool is_random = false;
+  bool ranks = false;  ///< Its last result is the places of the largest or smallest.
+  bool compares = false;
+  Sizing sizing = Sizing::kNone;  ///< How values size its result. `x[mask]` calls `nonzero` for that.
+  std::optional<std::size_t> generator;
+  std::optional<std::size_t> dimension;
+};
+
+}  // namespace memcast

@@ -1,0 +1,38 @@
+// Kernels on the null GPU compute nothing. This layer wraps each of them, so that the ids, masks, flags and lengths
+// that a script reads are true, and the rest is made up safely. docs/scripts.md has the policy.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "estimator/command/null_gpu/taps.h"
+#include "support/bytes.h"
+
+namespace memcast {
+
+/// What became of a value that is not true.
+enum class Guess : std::uint8_t {
+  kFlag,
+  kNumber,        ///< Or a tensor of them, on the host.
+  kRankedNumber,  ///< One that follows from a ranking.
+  kLargestSize,
+  kRoutedSize,  ///< One of several that share out a ranking's rows.
+  kOtherSize,
+};
+
+struct ValueListeners {
+  /// Outside any lock. For a flag, it may give the answer: 0 or 1. Otherwise it gives -1.
+  int (*on_guess)(Guess guess, std::int64_t ranking) = nullptr;
+  void (*on_convolution)(Bytes data) = nullptr;  ///< After its kernel, with the bytes of its input and output.
+  void (*on_recurrent_layer)() = nullptr;
+};
+
+void start_value_layer(null_gpu::Taps& taps, const ValueListeners& listeners);
+
+/// For the operators that a library has added since the last call.
+void wrap_new_kernels();
+
+/// Whether this thread is in the kernel of a convolution.
+bool is_convolving();
+
+}  // namespace memcast
