@@ -11,6 +11,9 @@ dependencies:
   - cuda-cudart-dev
   - cuda-crt-dev_linux-64
   - pyyaml
+  # For the scripts of the tests. tests/scripts/requirements.txt has the rest.
+  - transformers=5.9.0
+  - psutil
   # A compiler of its own, since one from the other environment would link that one's LibTorch.
   - gxx_linux-64=14
   - libboost-headers=1.88

@@ -55,12 +55,7 @@ std::unique_ptr<at::ObserverContext> begin_operator(const at::RecordFunction& ca
   return nullptr;
 }
 
-void end_operator(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
-  if (!is_operator(call.name()) || --running.depth > 0 || !journal().is_active) return;
-  if (!std::exchange(running.is_logged, false)) return;
-  const bool has_line = running.has_allocated && (running.module_calls > 0 || !is_in_backward());
-  const std::int64_t line = has_line ? journal().source_line() : -1;
-  const std::scoped_lock lock(journal().mutex);
+void log_results(const at::RecordFunction& call) {
   LogWriter& log = journal().log;
   for (const c10::IValue& output :
        std::span(call.outputs()).last(std::min(call.num_outputs(), call.outputs().size()))) {
@@ -70,8 +65,24 @@ void end_operator(const at::RecordFunction& call, at::ObserverContext* /*context
       log.write(Entry::kResult, {*storage, log.text(c10::getDtypeNames(tensor.scalar_type()).first)}, tensor.sizes());
     });
   }
-  log.write(Entry::kReturn, {line, static_cast<std::int64_t>(at::RecordFunction::currentThreadId()),
-                             static_cast<std::int64_t>(at::sequence_number::peek())});
+}
+
+void end_operator(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
+  if (!is_operator(call.name())) return;
+  const bool is_outermost = --running.depth == 0;
+  // What an operator makes for itself, as autocast's copies, gets its shape from these.
+  const bool makes_tensor = std::string_view(call.name()).starts_with("aten::empty");
+  if (!running.is_logged || !journal().is_active || !(is_outermost || makes_tensor)) return;
+  running.is_logged = !is_outermost;
+  // An operator without results may have raised in Python, which must then not be called.
+  const bool has_line = is_outermost && running.has_allocated && !call.outputs().empty() &&
+                        (running.module_calls > 0 || !is_in_backward());
+  const std::int64_t line = has_line ? journal().source_line() : -1;
+  const std::scoped_lock lock(journal().mutex);
+  log_results(call);
+  if (!is_outermost) return;
+  journal().log.write(Entry::kReturn, {line, static_cast<std::int64_t>(at::RecordFunction::currentThreadId()),
+                                       static_cast<std::int64_t>(at::sequence_number::peek())});
 }
 
 std::int64_t thread_of(const Node& node) { return static_cast<std::int64_t>(node.thread_id()); }

@@ -55,6 +55,7 @@ class _History:
     largest: dict[tuple[int, int], int] = field(default_factory=dict)
     shapes_vary: bool = False
     is_looked_through: bool = False
+    has_seen_last: bool = False
     growth: int = 0
     kinds_of_work: set[int] = field(default_factory=set)
 
@@ -151,6 +152,13 @@ class _Epoch:
         if not self.is_indexed or self.length is None:
             self.is_over = True
             return max((self.length or 0) - iterator._num_yielded - 1, 1)
+        batches, has_seen_last = iterator._index_sampler, self.history.has_seen_last
+        if has_seen_last and type(batches) is torch.utils.data.BatchSampler:  # Any indices will do, and are quicker.
+            size = batches.batch_size if batches.drop_last else len(batches.sampler) % batches.batch_size or None  # type: ignore[arg-type]
+            left = self.length - getattr(iterator, "_send_idx", iterator._num_yielded)
+            iterator._sampler_iter = iter([each[:size] for each in itertools.islice(iterator._sampler_iter, 1)])
+            return max(left - 1, 0)
+        self.history.has_seen_last = True
         rest = collections.deque(enumerate(itertools.islice(iterator._sampler_iter, self.length)), maxlen=1)
         iterator._sampler_iter = iter([indices for _, indices in rest])
         return rest[0][0] if rest else 0

@@ -1,5 +1,6 @@
 """Which of the running lines are the user's, and which of those have run."""
 
+import atexit
 import functools
 import os
 import sys
@@ -101,5 +102,6 @@ def watch_lines() -> None:
     monitoring.register_callback(tool, monitoring.events.PY_START, on_start)
     monitoring.register_callback(tool, monitoring.events.LINE, on_line)
     monitoring.set_events(tool, monitoring.events.PY_START)
+    atexit.register(monitoring.register_callback, tool, monitoring.events.PY_START, None)  # Before names are cleared.
     for code in running:
         on_start(code, 0)

@@ -106,7 +106,7 @@ std::optional<Guess> read_number(KernelCall& call, c10::IValue& result) {
   if (truth) result = truth->front();
   const Origin origin = truth ? call.origin() : Origin::kMadeUp;
   if (origin == Origin::kTrue) return std::nullopt;
-  return result.isBool() && origin != Origin::kRanked ? Guess::kFlag : guess_of_number(origin);
+  return result.isBool() ? Guess::kFlag : guess_of_number(origin);
 }
 
 class Followed final : public c10::OperatorKernel {
