@@ -70,7 +70,9 @@ void add_members(std::string& csv, std::string_view record, const Json& parent) 
 
 std::string render_csv(const Profile& profile) {
   std::string csv = fmt::format("{}\n", fmt::join(kColumns, ","));
-  add_members(csv, "profile", to_document(profile));
+  Json document = to_document(profile);
+  document.erase("ranks");  // It repeats the peak.
+  add_members(csv, "profile", document);
   return csv;
 }
 

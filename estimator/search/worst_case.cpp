@@ -11,14 +11,14 @@ Profile worst_profile(const Source& source, const Job& job, const std::function<
   std::optional<Profile> worst;
   std::vector<Assumption> assumptions;
   Bytes growth_per_step = 0;
-  Course of_all{.ran_to_end = true, .covers_later_steps = true};
+  Course of_all{.covers_later_steps = true};
   const std::vector<Assumption> of_ways = source.record(job, [&](const std::shared_ptr<const Recording>& run) {
     if (watch) watch(*run);
     Profile profile = analyse(*run, job.card, settings, job.room());
     // A way that is not the worst may be higher than it looks, so its doubts count too.
     for (const Assumption& assumption : profile.assumptions) add_once(assumptions, assumption);
     growth_per_step = std::max(growth_per_step, profile.growth_per_step);
-    of_all.ran_to_end = of_all.ran_to_end && profile.course.ran_to_end;
+    of_all.is_cut_off = of_all.is_cut_off || profile.course.is_cut_off;
     of_all.covers_later_steps = of_all.covers_later_steps && !profile.grows_without_end();
     const auto badness = [](const Profile& each) { return std::pair(!each.fits(), each.peak.allocated); };
     if (!worst || badness(profile) > badness(*worst)) worst = std::move(profile);
@@ -27,7 +27,7 @@ Profile worst_profile(const Source& source, const Job& job, const std::function<
   for (const Assumption& assumption : of_ways) add_once(assumptions, assumption);
   worst->assumptions = std::move(assumptions);
   worst->growth_per_step = growth_per_step;
-  worst->course.ran_to_end = of_all.ran_to_end;
+  worst->course.is_cut_off = of_all.is_cut_off;
   worst->course.covers_later_steps = of_all.covers_later_steps;
   return std::move(*worst);
 }

@@ -108,7 +108,7 @@ GatedJob gate(std::string name, Profile profile, const GateRules& rules, const B
   if (baseline != nullptr) job.checks.push_back(check_baseline(job, profile, rules, *baseline));
   job.is_too_rough = profile.confidence() == Confidence::kApproximate && !rules.allow_approximate;
   const bool passes = std::ranges::all_of(job.checks, &GateCheck::passed);
-  if (job.is_too_rough || (passes && (profile.heavier || profile.grows_without_end() || profile.is_cut_off()))) {
+  if (job.is_too_rough || (passes && (profile.heavier || profile.grows_without_end() || profile.course.is_cut_off))) {
     job.status = GateStatus::kCannotTell;
   } else if (!passes) {
     job.status = GateStatus::kFailed;

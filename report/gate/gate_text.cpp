@@ -77,7 +77,7 @@ Table checks_table(const GatedJob& job) {
     table.add({"?", "options", describe_heavier(*heavier, job)});
     table.add({"", "", how_to_settle(*heavier)});
   }
-  if (job.profile->is_cut_off()) {
+  if (job.profile->course.is_cut_off) {
     table.add({"?", "steps", "the script was stopped once it repeated itself. Give --steps with a number, or all"});
   }
   if (job.profile->grows_without_end()) {

@@ -119,6 +119,7 @@ static void fields(auto& io, Is<Profile> auto& profile) {
     io.derived("ranks", std::vector<Rank>{{0, profile.peak}});
     io.required("steps_run", profile.course.steps_run);
     io.required("ran_to_end", profile.course.ran_to_end);
+    io.optional("cut_off", profile.course.is_cut_off);
     io.optional("batches_skipped", profile.course.batches_skipped);
     io.optional("covers_later_steps", profile.course.covers_later_steps);
   }

@@ -201,6 +201,7 @@ struct HeavierJob {
 struct Course {
   int steps_run = 0;  ///< Of its optimizers.
   bool ran_to_end = false;
+  bool is_cut_off = false;  ///< It was stopped in a loop, and the user did not say where.
   std::int64_t batches_skipped = 0;
   bool covers_later_steps = false;  ///< No step that the user asked about can have added to a leak unseen.
 };
@@ -228,8 +229,6 @@ struct Profile {
   [[nodiscard]] bool grows_without_end() const {
     return growth_per_step > 0 && (setup.command.empty() ? !setup.steps_given : !course.covers_later_steps);
   }
-  /// A script was stopped, and the user did not say where.
-  [[nodiscard]] bool is_cut_off() const { return !setup.command.empty() && !course.ran_to_end && !setup.steps_given; }
 
   /// The step whose curve a report shows: a file's last, and the one with a script's peak.
   [[nodiscard]] int shown_step() const;

@@ -20,7 +20,7 @@ def loader(batches, size, **options):
 
 model = nn.Sequential(nn.Linear(16, 2048), nn.ReLU(), nn.Linear(2048, 2048), nn.ReLU(), nn.Linear(2048, 10)).cuda()
 optimizer = torch.optim.Adam(model.parameters())
-training, validation = loader(args.batches, 32, shuffle=True), loader(4, 16384)
+training, validation = loader(args.batches, 32, shuffle=True), loader(4, 4096)
 for epoch in range(args.epochs):
     model.train()
     for step, (x, y) in enumerate(training):

@@ -108,6 +108,11 @@ void add_course(Recording& run, const Log& log, bool are_steps_given) {
   }
   run.course.ran_to_end = log.fact("stopped").empty();
   if (run.course.ran_to_end) return;
+  if (log.fact("stopped") == "epochs") {
+    run.warnings.emplace_back("the script was stopped once whole epochs repeated");
+    return;
+  }
+  run.course.is_cut_off = !are_steps_given;
   const std::string beyond = "Later steps, an evaluation or what follows the loop may take more";
   if (are_steps_given) {
     run.warnings.push_back(fmt::format("{}: the script was stopped here. {}", log.fact("stopped_at"), beyond));

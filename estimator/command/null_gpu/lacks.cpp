@@ -34,6 +34,10 @@ extern "C" int null_gpu_unknown_call() {
   return kNotSupported;
 }
 
+extern "C" int cuGetProcAddress_v2() { return null_gpu_unknown_call(); }
+extern "C" int cuGetExportTable() { return null_gpu_unknown_call(); }
+extern "C" int cuDriverGetVersion() { return null_gpu_unknown_call(); }
+
 LACKS(cudaMallocManaged, kNotSupported)
 LACKS(cudaMallocAsync, kNotSupported)
 LACKS(cudaDeviceGetDefaultMemPool, kNotSupported)

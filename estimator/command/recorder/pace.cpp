@@ -1,5 +1,6 @@
 #include "estimator/command/recorder/pace.h"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -11,12 +12,13 @@ constexpr int kMostRises = 8;  // A leak would be news for ever.
 
 // How many operators may repeat. Counting them keeps a run the same on any machine, and lets a short job run whole.
 constexpr std::int64_t kBeforeSkipping = 20'000;
-constexpr std::int64_t kBeforeSkippingPatiently = 120'000;
+constexpr std::int64_t kBeforeSkippingPatiently = 100'000;
 constexpr std::int64_t kBeforeStopping = 200'000;
-constexpr std::int64_t kBeforeStoppingEpochs = 800'000;
+constexpr std::int64_t kBeforeStoppingEpochs = 500'000;
 
 // A job that is mostly on the CPU has few operators, so there its time counts.
 constexpr double kFewestOperatorsASecond = 5'000;
+constexpr double kMostSeconds = 25;
 
 std::uint64_t mixed(std::uint64_t hash, std::int64_t number) {
   return (std::rotl(hash, 23) ^ static_cast<std::uint64_t>(number)) * 0x9e3779b97f4a7c15;
@@ -60,8 +62,9 @@ void Pace::end(Piece piece) {
 bool Pace::repeats_since(const Moment& moment, bool trains, std::int64_t operators) const {
   const std::int64_t repeats = trains && has_optimizer_ ? now_.steps - moment.steps : now_.pieces - moment.pieces;
   const std::chrono::duration<double> time = now_.time - moment.time;
-  return repeats >= kLeastRepeats && (now_.operators - moment.operators >= operators ||
-                                      time.count() * kFewestOperatorsASecond >= static_cast<double>(operators));
+  return repeats >= kLeastRepeats &&
+         (now_.operators - moment.operators >= operators ||
+          time.count() >= std::min(static_cast<double>(operators) / kFewestOperatorsASecond, kMostSeconds));
 }
 
 bool Pace::may_skip(bool trains, bool is_patient) const {

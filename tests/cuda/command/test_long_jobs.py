@@ -9,7 +9,9 @@ def test_a_long_job_gives_the_peak_of_its_evaluation(ask, bare, example, peaks):
     profile = ask("estimate", *example("long_job"))
     assert peaks(profile) == bare(*example("long_job"), "--epochs", "6", "--batches", "5")
     assert (profile["peak_at"]["phase"], profile["confidence"]) == ("evaluation", "exact")
-    assert profile["steps_run"] + profile["batches_skipped"] == 100 * 10_000
+    assert (
+        profile["steps_run"] + profile["batches_skipped"] == 100 * 10_000 + 99 * 2
+    )  # Later evaluations skip two of four.
 
 
 def test_the_longest_batch_is_found_among_those_that_are_skipped(ask, bare, example, peaks):
@@ -27,6 +29,20 @@ def test_an_endless_loop_passes_a_gate_only_with_steps(ask, script):
     assert ask("gate", "--steps", "5", *words)["passed"]
     profile = ask("estimate", "--steps", "5", *words)
     assert (profile["steps_run"], profile["ran_to_end"]) == (5, False)
+
+
+@pytest.mark.parametrize(
+    ("after", "status"), [("torch.save(model.state_dict(), 'last.pt')", 0), ("step(torch.zeros(9999, 256))", 3)]
+)
+def test_endless_epochs_pass_a_gate_unless_work_follows_them(after, status, ask, script):
+    words = script(f"""
+        loader = DataLoader(torch.zeros(2000, 256), 2)
+        for epoch in range(10**9):
+            for x in loader:
+                step(x)
+        {after}
+    """)
+    assert ask("gate", *words, status=status)["passed"] == (status == 0)
 
 
 def test_steps_all_shortens_nothing(ask, script):
@@ -98,7 +114,8 @@ def test_a_script_that_fails_when_it_is_shortened_runs_in_full(ask, script):
             def configure_optimizers(self):
                 return optimizer
         data = torch.zeros(80_000, 256)
-        lightning.Trainer(max_epochs=2, num_sanity_val_steps=0).fit(Regression(), DataLoader(data, 8), DataLoader(data, 20_000))
+        trainer = lightning.Trainer(max_epochs=2, num_sanity_val_steps=0)
+        trainer.fit(Regression(), DataLoader(data, 8), DataLoader(data, 20_000))
         """,
     ],
     ids=["Trainer", "Lightning"],

@@ -29,7 +29,8 @@ def test_the_card_is_the_chosen_one_and_a_memory_fraction_limits_it(ask, script)
     words = script("""
         card = torch.cuda.get_device_properties(0)
         assert "T4" in card.name and (card.major, card.minor, card.multi_processor_count) == (7, 5, 40)
-        assert torch.cuda.mem_get_info() == (15_642_329_088 - 135 * 2**20 - torch.cuda.memory_reserved(), 15_642_329_088)
+        total, context = 15_642_329_088, 135 * 2**20
+        assert torch.cuda.mem_get_info() == (total - context - torch.cuda.memory_reserved(), total)
         torch.cuda.set_per_process_memory_fraction(0.25)
         torch.empty(2**30, device="cuda")
     """)

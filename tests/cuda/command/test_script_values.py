@@ -34,8 +34,9 @@ def test_a_made_up_mask_keeps_every_row(ask, script, assumed):
     words = script("""
         scores = model(torch.randn(1000, 256).cuda())
         assert len(scores[scores[:, 0] > 0.9]) == 1000
+        assert len((torch.arange(1000).cuda() % 7)[scores[:, 1] > 0.9].unique()) == 7
     """)
-    assert assumed(ask("estimate", *words)) == {"train.py:14": "upper_bound"}
+    assert assumed(ask("estimate", *words)) == {"train.py:14": "upper_bound", "train.py:15": "upper_bound"}
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,8 @@ def test_no_datagram_and_no_local_service_is_reached(family, output_of):
     with socket.socket(getattr(socket, family), socket.SOCK_DGRAM) as listening:
         listening.bind(("127.0.0.1", 0) if family == "AF_INET" else "service")
         listening.setblocking(False)
-        send = f"from socket import *; s = socket({family}, SOCK_DGRAM); s.connect({listening.getsockname()!r}); s.send(b'x')"
+        address = listening.getsockname()
+        send = f"from socket import *; s = socket({family}, SOCK_DGRAM); s.connect({address!r}); s.send(b'x')"
         assert "Error" in output_of("--", "python", "-c", send)[-1]
         with pytest.raises(BlockingIOError):
             listening.recv(1)

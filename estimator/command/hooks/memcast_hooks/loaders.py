@@ -32,7 +32,7 @@ _seconds_looked = 0.0
 _shortened_at: set[Place] = set()
 _unread: dict[int, str] = {}  # Where a loader of each dataset was made.
 _read: set[int] = set()
-has_skipped_training = False
+_training_skips: list[int] = []  # The steps at which they were made.
 
 
 def _extents(batch: object, depth: int = 4) -> Iterator[tuple[tuple[int, int], int]]:
@@ -164,11 +164,11 @@ class _Epoch:
         return rest[0][0] if rest else 0
 
     def _note_skip(self, count: int, has_looked: bool) -> None:
-        global has_skipped_training
         if count <= 0:
             return
         history = self.history
-        has_skipped_training |= recorder.counts().backward_passes > self.first.backward_passes
+        if (now := recorder.counts()).backward_passes > self.first.backward_passes:
+            _training_skips.append(now.steps)
         native.memcast_note_skip()
         _shortened_at.update(_loop_places())
         recorder.write("skipped", count, history.growth)
@@ -213,8 +213,25 @@ def _periodic_work(loop_places: set[Place]) -> Iterator[Place]:
                 yield Place(file, branch.lineno)
 
 
+def have_epochs_shown_all() -> bool:
+    """Whether whole epochs have repeated, and the user's code has nothing in store for a later one, or for the end."""
+    if len(_training_skips) < 3 or recorder.counts().steps - _training_skips[-1] > 2 * (
+        _training_skips[-1] - _training_skips[-3]
+    ):
+        return False
+    for place in map(places.place_of, places.users_frames()):
+        loops = syntax.loops_around(place)
+        counters = set().union(*map(_counters_of, loops))
+        waiting = (each for each in syntax.branches(place.file) if syntax.names_in(each.test) & counters)
+        if any(syntax.hides_work(place.file, each) for each in waiting) or syntax.may_take_memory(
+            syntax.statements_after(place)
+        ):
+            return False
+    return True
+
+
 def state_what_was_skipped() -> None:
-    if not has_skipped_training:
+    if not _training_skips:
         return
     for place in _periodic_work(_shortened_at):
         words = "a side of this branch never ran, and may in a step that was skipped. --steps all runs them all"
@@ -230,7 +247,7 @@ def _evaluate_in_trainer(callbacks: ModuleType) -> None:
     @around(callbacks.DefaultFlowCallback, "on_epoch_end")
     def on_epoch_end(original: Callable[..., Any], flow: object, args: Any, *rest: Any, **options: Any) -> Any:
         control = original(flow, args, *rest, **options)
-        control.should_evaluate |= has_skipped_training and args.eval_strategy == "steps"
+        control.should_evaluate |= bool(_training_skips) and args.eval_strategy == "steps"
         return control
 
 
@@ -240,7 +257,7 @@ def _validate_in_lightning(loops: ModuleType) -> None:
 
     @around(loops._TrainingEpochLoop, "_should_check_val_fx")
     def should_check(original: Callable[..., bool], loop: Any, *rest: Any) -> bool:
-        is_due = has_skipped_training and loop._should_check_val_epoch() and len(done) < 2
+        is_due = bool(_training_skips) and loop._should_check_val_epoch() and len(done) < 2
         if is_due:
             done.add(loop.total_batch_idx)
         return is_due or original(loop, *rest)

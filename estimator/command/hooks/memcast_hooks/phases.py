@@ -12,9 +12,11 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
-from memcast_hooks import leaks, models, places, recorder
+from memcast_hooks import leaks, loaders, models, places, recorder
 from memcast_hooks.patching import after_import, around
 from memcast_hooks.recorder import Phase, native
+
+_REPEATS = 2
 
 is_recording = False
 _state_sizes: "weakref.WeakKeyDictionary[Optimizer, int]" = weakref.WeakKeyDictionary()
@@ -24,7 +26,7 @@ _open_calls = 0
 
 def _stop(reason: int) -> None:
     outermost = list(places.users_frames())[-1:]
-    recorder.fact("stopped", reason)
+    recorder.fact("stopped", "epochs" if reason == _REPEATS and loaders.have_epochs_shown_all() else "steps")
     recorder.fact("stopped_at", places.place_of(outermost[0]) if outermost else places.here())
     os._exit(0)  # That ends the recording too.
 

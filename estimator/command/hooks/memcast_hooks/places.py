@@ -17,6 +17,7 @@ _HOOKS = (os.environ["MEMCAST_HOOKS"],)
 _PLUMBING = (*_HOOKS, "<frozen", f"{Path(torch.__file__).parent}/")
 _STANDARD = sysconfig.get_path("stdlib")
 
+SEES_EVERY_LINE = sys.version_info >= (3, 12)  # Older ones show only the lines that allocate.
 lines_run: dict[str, set[int]] = defaultdict(set)  # By each file of the user's that has been seen.
 
 
@@ -60,6 +61,9 @@ def place_of(frame: FrameType) -> Place:
 
 def here() -> str:
     """The user's innermost line. A job that is all installed packages gets its innermost line outside PyTorch."""
+    if not SEES_EVERY_LINE:
+        for file, line in map(place_of, users_frames()):
+            lines_run[file].add(line)
     outside = ""
     frame: FrameType | None = sys._getframe(1)
     while frame:
@@ -81,11 +85,11 @@ def variables(frame: FrameType) -> dict[str, object]:
 
 
 def watch_lines() -> None:
-    """Each line reports once. Before Python 3.12 none does, and so every branch counts as one that never ran."""
+    """Each line reports once."""
     running = [frame.f_code for frame in users_frames()]
     for code in running:
         lines_run[code.co_filename] = set()
-    if sys.version_info < (3, 12):
+    if not SEES_EVERY_LINE:
         return
     monitoring, tool = sys.monitoring, 4
 

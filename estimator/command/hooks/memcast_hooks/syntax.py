@@ -55,6 +55,15 @@ def loops_around(place: places.Place) -> list[Loop]:
     return [node for node in nodes_of(place.file) if isinstance(node, Loop) and place.line in lines_of(node)]
 
 
+def statements_after(place: places.Place) -> list[ast.stmt]:
+    """Those of its function or file that follow it, and all the loops around it."""
+    around = [node for node in nodes_of(place.file) if isinstance(node, ast.stmt) and place.line in lines_of(node)]
+    functions = [node for node in around if isinstance(node, ast.FunctionDef)]
+    last = lines_of([*loops_around(place), *reversed(around)][0])[-1] if around else place.line
+    later = (node for node in within(functions[-1:] or nodes_of(place.file)[:1]) if isinstance(node, ast.stmt))
+    return [node for node in later if node.lineno > last and isinstance(node, ast.Expr | ast.Assign | ast.Return)]
+
+
 def _users_function(name: str) -> ast.FunctionDef | None:
     nodes = (node for file in list(places.lines_run) for node in nodes_of(file))
     return next((node for node in nodes if isinstance(node, ast.FunctionDef) and node.name == name), None)
@@ -73,12 +82,16 @@ def may_take_memory(statements: list[ast.stmt], seen: frozenset[str] = frozenset
 
 def has_run(file: str, branch: ast.If, side: list[ast.stmt]) -> bool:
     """Of a side on the line of its test, that is not known."""
-    return bool(side) and side[0].lineno > branch.lineno and not places.lines_run[file].isdisjoint(lines_of(side[0]))
+    return (
+        bool(side)
+        and side[0].lineno > branch.lineno
+        and any(places.lines_run[file] & set(lines_of(each)) for each in side)
+    )
 
 
 def branches(file: str) -> Iterator[ast.If]:
     """Those that the script came to."""
-    run = places.lines_run[file]
+    run = places.lines_run[file] if places.SEES_EVERY_LINE else set()
     return (n for n in nodes_of(file) if isinstance(n, ast.If) and (not run or not run.isdisjoint(lines_of(n.test))))
 
 

@@ -23,6 +23,8 @@ enum class Origin : std::uint8_t {
   kMadeUp,
 };
 
+struct View;
+
 struct Contents {
   std::size_t size = 0;
   Origin origin = Origin::kTrue;
@@ -30,6 +32,7 @@ struct Contents {
   int depth = 0;             ///< Of the recipes that wait behind it.
   at::Tensor bytes;          ///< Undefined while it waits, and if its recipe has failed.
   std::shared_ptr<const std::function<void()>> recipe;
+  std::shared_ptr<const View> picked_from;  ///< A true tensor that has all of its values.
 
   /// Runs the recipe, if that is still to do. Whether there are bytes.
   bool compute();

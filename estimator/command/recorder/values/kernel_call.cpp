@@ -87,7 +87,8 @@ struct Recipe {
     }
     for (std::size_t index = 0; index < targets.size(); ++index) {
       if (const auto after = targets[index].after.lock()) {
-        *after = {after->size, std::max(after->origin, origin), after->ranking, 0, bytes[index]};
+        *after = {after->size,       std::max(after->origin, origin), after->ranking, 0, bytes[index], nullptr,
+                  after->picked_from};
       }
     }
   }
@@ -203,6 +204,10 @@ void KernelCall::note_recipe(std::span<const at::Tensor> made, std::span<const c
   static const auto* stand_in = new at::Tensor(at::empty({0}, at::kMeta));
   const PlainScope plain;
   Contents common{.origin = origin()};
+  if (const auto source = traits_.picks && !operands_.empty() ? operands_.front().contents : nullptr) {
+    common.picked_from = source->origin == Origin::kTrue ? std::make_shared<View>(operands_.front().tensor, source)
+                                                         : source->picked_from;
+  }
   Recipe recipe{operation_, for_cpu(arguments_, traits_, [] { return *stand_in; })};
   std::unordered_map<const c10::StorageImpl*, std::size_t> targets;
   for (const at::Tensor& tensor : made) {

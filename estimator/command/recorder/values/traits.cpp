@@ -21,6 +21,7 @@ Traits::Traits(const c10::OperatorHandle& operation)
           is_one_of(name, {"copy_", "fill_", "zero_", "random_", "uniform_", "normal_", "bernoulli_", "exponential_"})),
       is_random(operation.hasTag(at::Tag::nondeterministic_seeded)),
       compares(is_one_of(name, {"eq", "ne", "lt", "le", "gt", "ge", "isin"})),
+      picks(is_one_of(name, {"index", "index_select", "gather", "masked_select", "take"})),
       generator(operation.schema().argumentIndexWithName("generator")),
       dimension(operation.schema().argumentIndexWithName("dim")) {
   is_opaque = name.ends_with("mm") || has_one_of(name, {"addmm", "conv", "attention", "cudnn", "_backward"}) ||

@@ -19,6 +19,7 @@ struct Traits {
   bool is_random = false;
   bool ranks = false;  ///< Its last result is the places of the largest or smallest.
   bool compares = false;
+  bool picks = false;             ///< Its result has only values of its first argument.
   Sizing sizing = Sizing::kNone;  ///< How values size its result. `x[mask]` calls `nonzero` for that.
   std::optional<std::size_t> generator;
   std::optional<std::size_t> dimension;

@@ -1,5 +1,6 @@
 #include "estimator/command/recorder/values/value_layer.h"
 
+#include <ATen/ops/_unique.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_strided.h>
@@ -46,11 +47,19 @@ std::optional<std::int64_t> count_to_read_back() {
 }
 
 /// Contents for an operand with which the result is as long as it can be.
-std::shared_ptr<Contents> fullest(const at::Tensor& operand, Traits::Sizing sizing) {
+std::shared_ptr<Contents> fullest(const KernelCall::Operand& operand, Traits::Sizing sizing) {
   const PlainScope plain;
-  const at::Tensor bytes = zero_bytes(operand.storage().nbytes());
-  const at::Tensor elements = bytes.view(operand.scalar_type());
-  sizing == Traits::Sizing::kByFlags ? elements.fill_(1) : elements.copy_(at::arange(elements.numel(), at::kLong));
+  const at::Tensor bytes = zero_bytes(operand.tensor.storage().nbytes());
+  const at::Tensor elements = bytes.view(operand.tensor.scalar_type());
+  const auto source = operand.contents ? operand.contents->picked_from : nullptr;
+  if (sizing == Traits::Sizing::kByFlags) {
+    elements.fill_(1);
+  } else if (source && source->dtype == elements.scalar_type() && source->bytes() > 0 && operand.tensor.dim() == 1) {
+    const at::Tensor distinct = std::get<0>(at::_unique(source->values()));
+    elements.copy_(distinct.index_select(0, at::arange(elements.numel(), at::kLong).remainder(distinct.numel())));
+  } else {
+    elements.copy_(at::arange(elements.numel(), at::kLong));
+  }
   return std::make_shared<Contents>(Contents{.size = bytes.nbytes(), .origin = Origin::kMadeUp, .bytes = bytes});
 }
 
@@ -67,7 +76,7 @@ std::optional<Guess> choose_size(KernelCall& call, Traits::Sizing sizing) {
   if (sizing == Traits::Sizing::kByCounts || (sizing == Traits::Sizing::kByDistinct && origin == Origin::kDrawn)) {
     return Guess::kOtherSize;
   }
-  sizer.contents = fullest(sizer.tensor, sizing);
+  sizer.contents = fullest(sizer, sizing);
   return Guess::kLargestSize;
 }
 
