@@ -6,14 +6,13 @@ ZOO      ?= $(BUILD)/zoo
 JOBS     ?= $(shell nproc)
 # Traces of real cards, which are not in the repository.
 export MEMCAST_REAL_TRACES ?= $(realpath ../shared/real-gpu)
-
+export MEMCAST_BUILD = $(abspath $(BUILD))
 
 CONDA  := $(firstword $(MAMBA_EXE) $(shell command -v micromamba || command -v mamba || command -v conda) $(CONDA_EXE))
 IN_ENV := PATH="$(ENV)/bin:$$PATH" PYTHONDONTWRITEBYTECODE=1
 CUDA_BUILD   := $(BUILD)/cuda
-CUDA_INCLUDE := $(CUDA_ENV)/targets/x86_64-linux/include
-WITH_CUDA    := NULL_GPU_CUDA_INCLUDE="$(CUDA_INCLUDE)" PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=models
-PYTEST       := MEMCAST_BUILD="$(abspath $(BUILD))" MEMCAST_ZOO="$(abspath $(ZOO))" $(IN_ENV) pytest -q -p no:cacheprovider -n $(JOBS) --dist worksteal
+WITH_CUDA    := PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=models
+PYTEST       := MEMCAST_ZOO="$(abspath $(ZOO))" $(IN_ENV) pytest -q -p no:cacheprovider -n $(JOBS) --dist worksteal
 SOURCES = $(shell find cli estimator examples include ir job recording report step support tests validate -name '*.cpp' -o -name '*.h')
 
 define NO_CONDA
@@ -38,12 +37,15 @@ endef
 export NO_CONDA
 
 .PHONY: demo build test cuda test-cuda lint format env cuda-env zoo gate fuzz bench operators survey survey-models record record-setups record-survey
-.PHONY: newest newest-env record-newest
+.PHONY: script-packages demo-script bench-scripts newest newest-env record-newest
 .NOTPARALLEL:
 
 demo: build
 	$(IN_ENV) python models/zoo.py $(ZOO) demo.pt
 	$(BUILD)/bin/memcast estimate $(ZOO)/demo.pt --input-shape 8x128
+
+demo-script: build cuda-env
+	PATH="$(CUDA_ENV)/bin:$$PATH" $(BUILD)/bin/memcast estimate -- python examples/train.py --batch-size 256
 
 env:
 	$(call create,$(ENV),environment.yml)
@@ -69,8 +71,11 @@ cuda: build cuda-env $(CUDA_BUILD)/build.ninja
 	$(IN_ENV) cmake --build $(CUDA_BUILD) --parallel $(JOBS) --target memcast-measure
 	ln -sf ../cuda/bin/memcast-measure $(BUILD)/bin/
 
+script-packages: cuda-env
+	"$(CUDA_ENV)/bin/python" -m pip install --quiet --no-deps -r tests/scripts/requirements.txt
+
 # On a real card where there is one, and otherwise on the null GPU.
-test-cuda: cuda
+test-cuda: cuda script-packages
 	$(WITH_CUDA) CUDA_PYTHON="$(CUDA_ENV)/bin/python" $(PYTEST) tests/cuda
 
 # The project's own gate, on the demo model.
@@ -90,7 +95,6 @@ lint: cuda-env
 	$(IN_ENV) mypy
 	$(call configure,$(CUDA_ENV),$(BUILD)/lint) --log-level=WARNING
 	$(IN_ENV) python .ci/tidy.py $(BUILD)/lint $(JOBS)
-	$(IN_ENV) clang-tidy --quiet tests/null-gpu/*.cpp -- -std=c++20 -I. -DCUDA_MAJOR=12 -isystem "$(CUDA_INCLUDE)"
 
 format: env $(BUILD)/build.ninja
 	$(IN_ENV) cmake --build $(BUILD) --parallel $(JOBS) --target python-options
@@ -100,7 +104,7 @@ format: env $(BUILD)/build.ninja
 	$(IN_ENV) ruff format
 
 FUZZ_ENV     ?= $(CURDIR)/.env/fuzz
-FUZZ_TARGETS ?= shapes sizes inputs profiles gate_files formats exported zip_directories source_lines
+FUZZ_TARGETS ?= shapes sizes inputs profiles gate_files formats exported zip_directories source_lines script_logs
 FUZZ_SECONDS ?= 600
 fuzz: env
 	$(call create,$(FUZZ_ENV),tests/fuzz/environment.yml)
@@ -118,6 +122,9 @@ bench: build zoo
 	[ -d $(BUILD)/bench/torchinfo ] || $(IN_ENV) python -m pip install --quiet --no-deps --target $(BUILD)/bench torchinfo==1.8.0
 	PYTHONPATH=$(BUILD)/bench PATH="$(ENV)/bin:$$PATH" python bench/bench.py $(BUILD)/bin/memcast $(ZOO) $(OPTIONS)
 
+bench-scripts: build script-packages
+	PATH="$(CUDA_ENV)/bin:$$PATH" python bench/scripts.py $(BUILD)/bin/memcast
+
 # Too slow for CI: it exports 66 models.
 SURVEY := $(BUILD)/survey
 survey: build survey-models
@@ -128,18 +135,18 @@ survey-models: env
 	[ -d $(SURVEY)/timm ] || $(IN_ENV) python -m pip install --quiet --no-deps --target $(SURVEY) timm==1.0.32
 	PYTHONPATH=$(SURVEY) $(IN_ENV) python tests/survey/export.py $(SURVEY)
 
-record-survey: cuda-env survey-models
+record-survey: build cuda-env survey-models
 	$(WITH_CUDA) "$(CUDA_ENV)/bin/python" tests/reference/record_all.py $(SURVEY) tests/survey/expected.json \
 	  --cases tests/survey/cases.tsv
 
 # Rewrites the figures that the tests expect, and the list of CUDA kernels.
-record: cuda-env
+record: build cuda-env
 	$(WITH_CUDA) "$(CUDA_ENV)/bin/python" tests/operators/record_operators.py --cases . --op-db .
 	"$(CUDA_ENV)/bin/python" estimator/file/phantom/list_cuda_kernels.py > $(BUILD)/cuda_kernels.inc
 	mv $(BUILD)/cuda_kernels.inc estimator/file/phantom/cuda_kernels/2.10.inc
 
 # The eager models need torchvision, which only the other environment has.
-record-setups: cuda-env
+record-setups: build cuda-env
 	mkdir -p $(BUILD)/borrowed
 	ln -sf "$(ENV)"/lib/python3.13/site-packages/torchvision "$(ENV)"/lib/python3.13/site-packages/PIL $(BUILD)/borrowed
 	$(WITH_CUDA):$(BUILD)/borrowed "$(CUDA_ENV)/bin/python" tests/reference/record_all.py $(ZOO) tests/reference/setups.json \
@@ -163,11 +170,11 @@ newest: newest-env zoo
 	cmake --build $(NEWEST_BUILD) --parallel $(JOBS) --target memcast memcast-measure phantom-python
 	"$(NEWEST_PYTHON)" tests/reference/score.py $(NEWEST_BUILD)/bin/memcast $(ZOO) \
 	  --expected tests/reference/expected-$(NEWEST).json --allocated 0 --reserved 0
+	$(NEWEST_BUILD)/bin/memcast estimate -- "$(NEWEST_PYTHON)" tests/scripts/value_cases.py >/dev/null
 	PYTHONDONTWRITEBYTECODE=1 "$(NEWEST_PYTHON)" tests/operators/without_cuda.py $(NEWEST_BUILD)/bin/phantom-python \
 	  tests/operators/check_operators.py $(OPTIONS)
 
-record-newest: export NULL_GPU_CUDA_INCLUDE = $(NEWEST_PACKAGES)/nvidia/cu13/include
-record-newest: newest-env zoo
+record-newest: build newest-env zoo
 	"$(NEWEST_PYTHON)" tests/reference/record_all.py $(ZOO) tests/reference/expected-$(NEWEST).json
 	"$(NEWEST_PYTHON)" tests/reference/record_allocator.py > $(BUILD)/allocator.tsv
 	mv $(BUILD)/allocator.tsv tests/reference/allocator-$(NEWEST).tsv

@@ -9,6 +9,8 @@
 
 #include "cli/options/gate_config.h"
 #include "estimator/allocator/caching_allocator.h"
+#include "estimator/analysis/analyse.h"
+#include "estimator/command/launch.h"
 #include "ir/archive/file_signature.h"
 #include "ir/archive/private_paths.h"
 #include "ir/archive/sparse_file.h"
@@ -180,6 +182,12 @@ void exported(std::string_view bytes) {
   bind_inputs(load_program(as_file(archive)), {}, std::nullopt);
 }
 
+void script_logs(std::string_view bytes) {
+  const Job job;
+  render_terminal(analyse(recording_of(Log(bytes), {{"python"}}, job), job.card, {}, {.usable = 3 * kMiB}),
+                  Colour::kOff);
+}
+
 }  // namespace
 }  // namespace memcast
 
@@ -193,7 +201,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t count) {
                                                                           {"formats", memcast::formats},
                                                                           {"exported", memcast::exported},
                                                                           {"zip_directories", memcast::zip_directories},
-                                                                          {"source_lines", memcast::source_lines}};
+                                                                          {"source_lines", memcast::source_lines},
+                                                                          {"script_logs", memcast::script_logs}};
   static const auto kTarget = kTargets.at(std::getenv("MEMCAST_FUZZ_TARGET"));  // NOLINT(concurrency-mt-unsafe)
   memcast::unless_refused([&] { kTarget({bytes, count}); });
   return 0;

@@ -194,7 +194,7 @@ def _loop_places() -> set[Place]:
 
 
 def _counters_of(loop: syntax.Loop) -> set[str]:
-    counters = [node.target for node in ast.walk(loop) if isinstance(node, ast.AugAssign)]
+    counters: list[ast.expr] = [node.target for node in ast.walk(loop) if isinstance(node, ast.AugAssign)]
     if isinstance(loop, ast.For) and syntax.names_in(loop.iter) & {"enumerate", "range", "count", "trange"}:
         counters.append(loop.target.elts[0] if isinstance(loop.target, ast.Tuple) else loop.target)
     return syntax.names_in(*counters)

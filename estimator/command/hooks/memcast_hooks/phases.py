@@ -81,7 +81,7 @@ def _watch_modules() -> None:
         return original(*args, **kwargs)
 
     # Hooks would do too, but some modules leave their fast path when they see any.
-    call_module = nn.Module._call_impl
+    call_module: Callable[..., Any] = nn.Module._call_impl
 
     def call(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
         global _open_calls

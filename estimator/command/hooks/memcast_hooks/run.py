@@ -41,7 +41,7 @@ def _start() -> None:
 
 
 def _describe_card() -> None:
-    card = torch.cuda.get_device_properties(0)
+    card: Any = torch.cuda.get_device_properties(0)
     free, total = torch.cuda.mem_get_info(0)
     driver = ctypes.c_int()
     getattr(ctypes.CDLL(None), "cudaDriverGetVersion", lambda _: 0)(ctypes.byref(driver))

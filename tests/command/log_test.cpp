@@ -1,0 +1,73 @@
+// From the recorder's log to a profile, with no Python and no LibTorch.
+#include <catch2/catch_test_macros.hpp>
+
+#include <random>
+
+#include "estimator/analysis/analyse.h"
+#include "estimator/command/launch.h"
+#include "report/profile/profile_file.h"
+#include "report/render.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace memcast {
+namespace {
+
+std::string sample_log() { return read_text_file(MEMCAST_SOURCE_DIR "/tests/command/script.log"); }
+
+Profile profile_of_log(const std::string& text, const Room& room = {}) {
+  const Job job;
+  return analyse(recording_of(Log(text), {{"python", "train.py"}}, job), job.card, {}, room);
+}
+
+std::string with_other_block(std::string text) { return text.replace(text.find("block 1 1024"), 12, "block 1 2048"); }
+
+TEST_CASE("a log gives phases, roles and source lines, and a pool for each stream") {
+  const Profile profile = profile_of_log(sample_log());
+  CHECK(profile.peak.allocated == 4096 + 1024 + 4096);
+  CHECK(profile.peak.reserved == 2 * (2 * kMiB));
+  CHECK(describe(profile.peak.place) == "step 1, backward of (model)");
+  CHECK(profile.course.steps_run == 1);
+  REQUIRE(profile.alive_at_peak.size() == 3);
+  CHECK(profile.alive_at_peak[1].made_by == "gradient of weight");
+  CHECK(profile.alive_at_peak[1].source == "train.py:7");
+  CHECK(profile.alive_at_peak[2].category == Category::kActivations);
+  CHECK(render_json(parse_profile(render_json(profile), "stored")) == render_json(profile));
+}
+
+TEST_CASE("PyTorch's own figure wins over the allocator model's") {
+  CHECK(profile_of_log(with_other_block(sample_log())).peak.allocated == 4096 + 2048 + 4096);
+}
+
+TEST_CASE("a full card is approximate only where the allocator model differs from PyTorch") {
+  const Room small{.usable = 3 * kMiB};
+  CHECK(profile_of_log(sample_log(), small).confidence() == Confidence::kExact);
+  CHECK(profile_of_log(with_other_block(sample_log()), small).confidence() == Confidence::kApproximate);
+}
+
+TEST_CASE("a log with lines lost, repeated or changed is refused, or gives parts that sum to its peak") {
+  const std::string text = sample_log();
+  const std::vector<std::string_view> lines = split(text, '\n');
+  std::mt19937 random(12);  // NOLINT(bugprone-random-generator-seed)
+  int accepted = 0;
+  for (int round = 0; round < 2000; ++round) {
+    std::string changed;
+    for (const std::string_view line : lines) {
+      if (random() % 40 != 0) changed += std::string(random() % 40 == 0 ? lines[random() % lines.size()] : line) + '\n';
+    }
+    changed[random() % changed.size()] = static_cast<char>('0' + (random() % 10));
+    try {
+      const Profile profile = profile_of_log(changed);
+      Bytes sum = 0;
+      for (const LiveTensor& tensor : profile.alive_at_peak) sum += tensor.bytes;
+      REQUIRE(sum == profile.peak.allocated);
+      ++accepted;
+    } catch (const CannotTell&) {
+      continue;
+    }
+  }
+  CHECK(accepted > 20);
+}
+
+}  // namespace
+}  // namespace memcast
