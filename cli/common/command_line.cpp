@@ -36,6 +36,9 @@ int parse_and_run(CLI::App& app, std::vector<std::string> arguments, const Conso
     code = ending.get_exit_code();
   } catch (const CLI::ParseError& error) {
     const auto commands = app.get_subcommands();
+    if (error.get_name() == "ExtrasError" && std::string_view(error.what()).find(".py") != std::string_view::npos) {
+      throw BadInput(error.what(), "A command goes last, after two dashes: -- python train.py");
+    }
     throw BadInput(error.what(), commands.empty()
                                      ? "`memcast --help` lists the commands."
                                      : fmt::format("`memcast {} --help` lists the options.", commands[0]->get_name()));

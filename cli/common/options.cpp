@@ -96,9 +96,10 @@ void add_steps_option(CLI::App& command, const StepOption& option, Workload& wor
     workload.script.runs_all_steps = lowercase(trim(text)) == "all";
     if (workload.script.runs_all_steps) return;
     const int steps = to_number<int>(trim(text)).value_or(0);
-    if (steps < 1)
+    if (steps < 1) {
       throw BadInput(fmt::format("--steps does not take '{}'", text),
                      "Give a number from 1 on, or for a script `all`.");
+    }
     workload.step.steps = steps;
   };
   add_text(command, option.flag(), "N|all", take, std::string(option.help));

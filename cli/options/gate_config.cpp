@@ -39,7 +39,7 @@ class ConfigReader {
       if (!defaults.is_null()) apply(job, defaults);
       apply(job, own);
       if (job.model.empty() && job.command.empty())
-        refuse(fmt::format("has no \"model\" or \"command\" in job {}", config.jobs.size()), kExample);
+        refuse(fmt::format(R"(has no "model" or "command" in job {})", config.jobs.size()), kExample);
       if (job.name.empty()) job.name = usual_name(job.model, job.command);
       names.insert(job.name);
     }
@@ -82,9 +82,10 @@ class ConfigReader {
   }
 
   [[nodiscard]] std::vector<std::string> words_from(const Json& value) const {
-    if (!value.is_null() && (!value.is_array() || value.empty() || std::ranges::any_of(value, &Json::is_structured))) {
+    const auto is_word = [](const Json& word) { return word.is_string() || word.is_number_integer(); };
+    if (!value.is_null() && (!value.is_array() || value.empty() || !std::ranges::all_of(value, is_word))) {
       refuse(fmt::format("has {} where a command should be", on_one_line(value)),
-             R"(Write it as a list of words: ["python", "train.py"].)");
+             R"(Write it as a list of words in quotes: ["python", "train.py"].)");
     }
     std::vector<std::string> words;
     for (const Json& word : value) words.push_back(word.is_string() ? word.get<std::string>() : on_one_line(word));

@@ -64,8 +64,10 @@ void Subject::check(const CLI::App& command, const Job& job) const {
     throw BadInput(is_command() ? "there is both a model and a command" : "a model is required, or a command",
                    "Give a model file, or end with a command: -- python train.py");
   }
-  if (model.ends_with(".py")) {
-    throw BadInput(model + " is a script, and no model file", "Give it as a command: -- python " + shell_word(model));
+  if (model.ends_with(".py") || model.ends_with(".sh")) {
+    throw BadInput(
+        model + " is a script, and no model file",
+        fmt::format("Give it as a command: -- {} {}", model.ends_with(".py") ? "python" : "bash", shell_word(model)));
   }
   if (!is_command() && (job.script.runs_all_steps || job.step.steps > kMostSteps)) {
     throw BadInput(fmt::format("--steps is from 1 to {} for a model file", kMostSteps), "Give fewer.");

@@ -30,14 +30,15 @@ bool wanted_network(const ScriptRun& run, Permissions permissions) {
   const auto is_said = [&](const char* words) { return output.find(words) != std::string::npos; };
   return !permissions.network &&
          (run.ending.was_refused_network ||
-          std::ranges::any_of(std::array{"offline", "unreachable", "name resolution", "resolve host",
-                                         "couldn't connect", "couldn't reach", "failed to connect"},
-                              is_said));
+          std::ranges::any_of(
+              std::array{"offline mode", "hf_hub_offline", "offlinemode", "network was disabled", "unreachable",
+                         "name resolution", "resolve host", "couldn't connect", "couldn't reach", "failed to connect"},
+              is_said));
 }
 
 [[noreturn]] void explain_exit(const ScriptRun& run, Permissions permissions) {
   const std::vector<std::string_view> lines = last_lines(run.output);
-  const auto error = std::find_if(lines.rbegin(), lines.rend(), [](std::string_view line) {
+  const auto error = std::ranges::find_if(lines.rbegin(), lines.rend(), [](std::string_view line) {
     return line.substr(0, line.find(' ')).find("Error") != std::string_view::npos;
   });
   const std::string cause = fmt::format("the script failed with exit code {}{}{}", run.ending.code,
@@ -57,6 +58,16 @@ bool wanted_network(const ScriptRun& run, Permissions permissions) {
   throw BadInput(cause, lines.empty() ? "It printed nothing." : "Its last output is above.", shown_output(run));
 }
 
+std::string how_to_start(const std::string& program) {
+  if (program.starts_with('-')) return "memcast's own options go before `--`.";
+  if (program.find('=') != std::string::npos) return "To set a variable, start the command with `env`.";
+  if (program.find(' ') != std::string::npos)
+    return "Give each word of the command on its own, not all in one pair of quotes.";
+  if (program.ends_with(".py")) return "Start the command with its Python: python " + shell_word(program);
+  if (program.ends_with(".sh")) return "Start the command with its shell: bash " + shell_word(program);
+  return "Check that it is on the PATH, and that the program of its #! line is there.";
+}
+
 void require_good_ending(const ScriptRun& run, const std::string& program, const Workload& workload) {
   using enum Ending::Kind;
   if (const std::vector<std::string_view> lines = split(run.refusal, '\n'); lines.size() > 2) {
@@ -66,9 +77,7 @@ void require_good_ending(const ScriptRun& run, const std::string& program, const
   const auto [kind, code, was_refused_network] = run.ending;
   const std::string reason = std::generic_category().message(code);
   if (kind == kNotStarted) {
-    throw BadInput(fmt::format("cannot start {}: {}", program, reason),
-                   program.ends_with(".py") ? fmt::format("Name its Python too: -- python {}", shell_word(program))
-                                            : "Give the command as you would run it.");
+    throw BadInput(fmt::format("cannot start {}: {}", program, reason), how_to_start(program));
   }
   if (kind == kNotConfined) {
     throw BadInput(fmt::format("this machine does not let memcast confine the script: {}", reason),

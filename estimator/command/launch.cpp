@@ -65,7 +65,6 @@ Variables variables_for(const Job& job, Gpu gpu, const fs::path& scratch, const 
       {"PYTHONDONTWRITEBYTECODE", "1"},
       {"PYTHONFAULTHANDLER", "1"},
       {"PYTHONUNBUFFERED", "1"},
-      {"TMPDIR", scratch / "tmp"},
       {"MEMCAST_HOOKS", runtime},
       {"MEMCAST_RECORDER", runtime + "/libmemcast_recorder.so"},
       {"MEMCAST_LOGS", scratch / "logs"},
@@ -76,6 +75,8 @@ Variables variables_for(const Job& job, Gpu gpu, const fs::path& scratch, const 
       {"MEMCAST_IS_LIMITED", gpu == Gpu::kMachines || liberties.enforces_limit ? "1" : "0"},
       {"MEMCAST_NULL_GPU", ""},
   };
+  // There it costs the overlay nothing, and is removed even with leave to write. A socket's path must be short, though.
+  if (scratch.native().size() < 50 || job.script.permissions.writes) variables["TMPDIR"] = scratch / "tmp";
   // The Python package points the executable at its own PyTorch's libraries, and the script may have others.
   if (const std::string own = environment_variable("MEMCAST_ADDED_LIBRARY_PATH"); !own.empty()) {
     const std::string path = environment_variable("LD_LIBRARY_PATH");

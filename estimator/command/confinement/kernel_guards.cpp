@@ -75,7 +75,11 @@ bool filter_calls(Permissions permissions) {
     }
     filter.on(argument.call, SECCOMP_RET_TRACE);
   }
-  for (const long call : {SYS_socket, SYS_connect, SYS_bind}) filter.on(call, SECCOMP_RET_TRACE);
+  for (const long call : {SYS_socket, SYS_connect, SYS_bind, SYS_getcwd}) filter.on(call, SECCOMP_RET_TRACE);
+  filter.on(SYS_sendto, 5, BPF_JSET, ~0U, SECCOMP_RET_TRACE);  // With an address.
+  // These set a file's flags, as `chattr` does. They succeed, and do nothing.
+  for (const std::uint32_t request : {0x40086602, 0x401c5820})
+    filter.on(SYS_ioctl, 1, BPF_JEQ, request, SECCOMP_RET_ERRNO);
   return filter.install();
 }
 

@@ -39,8 +39,13 @@ void put_first(std::deque<std::string>& names, std::string_view path) {
   names.insert(names.begin(), parts.begin(), parts.end());
 }
 
+void require_folder(const Overlay::Place& place) {
+  if (!S_ISDIR(place.mode)) fail_with(place.mode == 0 ? ENOENT : ENOTDIR);
+}
+
 /// Nothing for a link of /proc to what has no path: a pipe, or a deleted file.
-std::optional<std::string> target_of(const Overlay::Place& link, pid_t process) {
+std::optional<std::string> target_of(const Overlay::Place& link, bool is_followed, pid_t process) {
+  if (!S_ISLNK(link.mode) || !is_followed) return std::nullopt;
   if (link.seen == "/proc/self" || link.seen == "/proc/thread-self") return std::to_string(process);
   std::string target = fs::read_symlink(link.actual);
   const bool is_nameless = target.find(":[") != std::string::npos || target.ends_with(" (deleted)");
@@ -55,6 +60,11 @@ bool is_within(std::string_view path, std::string_view folder) {
 
 Overlay::Overlay(std::string scratch) : scratch_(std::move(scratch)), tree_(scratch_ + "/root") {}
 
+std::optional<std::string> Overlay::seen_name_of(const std::string& actual) const {
+  if (!is_within(actual, tree_)) return std::nullopt;
+  return actual == tree_ ? "/" : actual.substr(tree_.size());
+}
+
 Overlay::Place Overlay::root() const { return {"", is_untouched() ? "" : tree_, !is_untouched(), S_IFDIR}; }
 
 Overlay::Found Overlay::find(const std::string& path, bool follows_last_link, pid_t process) {
@@ -66,16 +76,15 @@ Overlay::Found Overlay::find(const std::string& path, bool follows_last_link, pi
     const std::string name = std::move(names.front());
     names.pop_front();
     if (name.empty()) continue;
-    if (!S_ISDIR(trail.back().mode)) fail_with(trail.back().mode == 0 ? ENOENT : ENOTDIR);
+    require_folder(trail.back());
+    if (name == ".") continue;
     if (name == "..") {
       is_direct = false;
-      if (trail.size() > 1) trail.pop_back();
+      trail.resize(std::max<std::size_t>(trail.size() - 1, 1));
+      continue;
     }
-    if (name == "." || name == "..") continue;
-
     Place next = child_of(trail.back(), name);
-    const bool is_followed = S_ISLNK(next.mode) && (follows_last_link || !names.empty());
-    const std::optional<std::string> target = is_followed ? target_of(next, process) : std::nullopt;
+    const auto target = target_of(next, follows_last_link || !names.empty(), process);
     if (target) {
       if (++links > kMostLinks) fail_with(ELOOP);
       is_direct = is_direct && next.actual == next.seen;
@@ -118,6 +127,7 @@ void Overlay::add_mirror(const std::string& folder, const std::string& original)
   // It stays open, so that no other folder gets its number.
   if (open(folder.c_str(), O_PATH | O_CLOEXEC) < 0) fail_with(errno);
   set_times(folder, {.tv_nsec = UTIME_NOW});
+  chmod(folder.c_str(), (status_of(original).st_mode & ALLPERMS) | S_IRWXU);
   mirrors_[status_of(folder).st_ino] = {original};
 }
 

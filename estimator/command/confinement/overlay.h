@@ -39,6 +39,9 @@ class Overlay {
   [[nodiscard]] bool is_untouched() const { return mirrors_.empty(); }
   [[nodiscard]] bool holds(std::string_view actual) const { return is_within(actual, scratch_); }
 
+  /// The job's name for a folder that the kernel names otherwise.
+  [[nodiscard]] std::optional<std::string> seen_name_of(const std::string& actual) const;
+
   /// `path` is absolute. `process` is what /proc/self means.
   Found find(const std::string& path, bool follows_last_link, pid_t process);
 

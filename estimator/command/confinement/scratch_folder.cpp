@@ -12,6 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kPattern = ".memcast-XXXXXX";  // The dot keeps it from a script's `rm -r $TMPDIR/*`.
+
 volatile std::sig_atomic_t waiting_signal = 0;
 
 /// The job may have left a folder that its owner cannot enter or change.
@@ -33,9 +35,9 @@ ScratchFolder::ScratchFolder() {
     if (earlier_actions_[signal].sa_handler != SIG_IGN) sigaction(signal, &wait, nullptr);
   }
   std::error_code error;
-  std::string name = fs::canonical(fs::temp_directory_path(error), error) / "memcast-XXXXXX";
+  std::string name = fs::canonical(fs::temp_directory_path(error), error) / kPattern;
   // The loader splits its list of libraries at these.
-  if (name.find_first_of(" :") != std::string::npos) name = fs::canonical("/tmp", error) / "memcast-XXXXXX";
+  if (name.find_first_of(" :") != std::string::npos) name = fs::canonical("/tmp", error) / kPattern;
   if (!error && mkdtemp(name.data()) == nullptr) error.assign(errno, std::generic_category());
   if (error) {
     release_signals();

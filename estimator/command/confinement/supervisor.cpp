@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <climits>
 #include <cstdlib>
@@ -40,9 +41,8 @@ volatile std::sig_atomic_t reason_to_end = 0;
   dup2(open(errand.output.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR), STDOUT_FILENO);
   dup2(STDOUT_FILENO, STDERR_FILENO);
   for (const auto& [name, value] : errand.variables) setenv(name.c_str(), value.c_str(), 1);
-  std::vector<char*> words;
-  for (std::string& word : errand.words) words.push_back(word.data());
-  words.push_back(nullptr);
+  std::vector<char*> words(errand.words.size() + 1);
+  std::ranges::transform(errand.words, words.begin(), [](std::string& word) { return word.data(); });
 
   const bool is_traced = errand.permissions.writes || (ptrace(PTRACE_TRACEME, 0, 0, 0) == 0 && raise(SIGSTOP) == 0);
   if (is_traced && raise_guards(errand.permissions, scratch.path())) {

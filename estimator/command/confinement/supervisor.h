@@ -24,7 +24,7 @@ struct Ending {
   enum class Kind : std::uint8_t { kSignalled, kExited, kTimedOut, kNotStarted, kNotConfined };
 
   Kind kind = Kind::kSignalled;
-  int code = 0;  ///< The signal, the exit code, or errno.
+  int code = SIGKILL;  ///< The signal, the exit code, or errno.
   bool was_refused_network = false;
 };
 

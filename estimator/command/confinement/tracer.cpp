@@ -19,7 +19,7 @@ using Word = unsigned long long;
 
 constexpr int kEndOfCall = SIGTRAP | 0x80;
 
-/// Ends a call before the kernel sees it. With no error, the call succeeds.
+/// Ends a call before the kernel sees it. With an error of zero or less, the call succeeds and returns that much.
 [[noreturn]] void answer(int error) { throw std::system_error(error, std::generic_category()); }
 
 bool follows_link(const PathArgument& argument, int flags) {
@@ -40,7 +40,7 @@ class Tracer::Call {
   explicit Call(pid_t stopped) : thread(stopped) { ptrace(PTRACE_GETREGS, thread, nullptr, &registers); }
 
   static constexpr std::array kArguments{&user_regs_struct::rdi, &user_regs_struct::rsi, &user_regs_struct::rdx,
-                                         &user_regs_struct::r10, &user_regs_struct::r8};
+                                         &user_regs_struct::r10, &user_regs_struct::r8,  &user_regs_struct::r9};
 
   [[nodiscard]] long number() const { return static_cast<long>(registers.orig_rax); }
   [[nodiscard]] Word argument(int index) const { return registers.*kArguments.at(static_cast<std::size_t>(index)); }
@@ -63,18 +63,33 @@ class Tracer::Call {
     answer(ENAMETOOLONG);
   }
 
-  /// The text goes onto the thread's stack, below the part that its function may use.
-  void set_text(int index, std::string text) {
-    constexpr Word kRedZone = 128;
-    text.resize((text.size() / sizeof(Word) + 1) * sizeof(Word));
-    stack_taken += text.size();
-    const Word address = registers.rsp - kRedZone - stack_taken;
-    for (Word offset = 0; offset < text.size(); offset += sizeof(Word)) {
+  /// With zeros to the end of a word.
+  static std::string padded(std::string text) {
+    text.resize(((text.size() / sizeof(Word)) + 1) * sizeof(Word));
+    return text;
+  }
+
+  void write(Word address, const std::string& words) const {
+    for (Word offset = 0; offset < words.size(); offset += sizeof(Word)) {
       Word word = 0;
-      std::memcpy(&word, &text[offset], sizeof word);
+      std::memcpy(&word, &words[offset], sizeof word);
       if (ptrace(PTRACE_POKEDATA, thread, address + offset, word) != 0) answer(EFAULT);
     }
-    registers.*kArguments.at(static_cast<std::size_t>(index)) = address;
+  }
+
+  void set(int index, Word value) { registers.*kArguments.at(static_cast<std::size_t>(index)) = value; }
+
+  /// The text goes onto the thread's stack, below the part that its function may use.
+  void set_text(int index, const std::string& text) {
+    constexpr Word kRedZone = 128;
+    const std::string words = padded(text);
+    stack_taken += words.size();
+    set(index, registers.rsp - kRedZone - stack_taken);
+    write(argument(index), words);
+  }
+
+  [[nodiscard]] std::string absolute(const std::string& path, int descriptor = AT_FDCWD) const {
+    return path.starts_with('/') ? path : path_of(descriptor) + '/' + path;
   }
 
   [[nodiscard]] std::string path_of(int descriptor) const {
@@ -120,6 +135,7 @@ bool Tracer::on_call(pid_t thread) {
   user_regs_struct before = call.registers;
   try {
     check_socket_call(call);
+    if (call.number() == SYS_getcwd) name_working_folder(call);
     for (const PathArgument& argument : kPathArguments) {
       if (argument.call == call.number()) redirect(call, argument);
     }
@@ -136,24 +152,50 @@ bool Tracer::on_call(pid_t thread) {
 }
 
 // A stream is refused when it connects: libraries make one as they load, to see whether there is IPv6.
-void Tracer::check_socket_call(const Call& call) {
+void Tracer::check_socket_call(Call& call) {
   bool reaches_out = false;
   if (call.number() == SYS_socket) {
     const bool is_stream = (call.integer(1) & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)) == SOCK_STREAM;
     reaches_out = call.integer(0) != AF_UNIX && call.integer(0) != AF_NETLINK && !is_stream;
-  } else if (call.number() == SYS_connect || call.number() == SYS_bind) {
-    const std::string family = call.text_at(call.argument(1));
+  } else if (call.number() == SYS_connect || call.number() == SYS_bind || call.number() == SYS_sendto) {
+    const int address = call.number() == SYS_sendto ? 4 : 1;
+    const std::string family = call.text_at(call.argument(address));
     if (family == std::string{AF_UNIX}) {
-      const std::string path = call.text_at(call.argument(1) + sizeof(sa_family_t));
-      const bool may_connect = call.number() == SYS_connect && allows_network_;
-      if (!path.empty() && !overlay_.holds(path) && !may_connect) answer(EACCES);
+      const std::size_t length = call.argument(address + 1) - sizeof(sa_family_t);
+      redirect_socket(call, address, call.text_at(call.argument(address) + sizeof(sa_family_t)).substr(0, length));
     } else {
-      reaches_out = call.number() == SYS_connect && family != std::string{AF_NETLINK};
+      reaches_out = call.number() != SYS_bind && family != std::string{AF_NETLINK};
     }
   }
   if (!reaches_out || allows_network_) return;
   has_refused_network_ = true;
   answer(ENETUNREACH);
+}
+
+// A socket's path has little room. So the job's own get names in the abstract namespace, and an entry that only shows
+// them.
+void Tracer::redirect_socket(Call& call, int address, const std::string& path) {
+  if (path.empty() || overlay_.holds(path)) return;
+  const Overlay::Found found = overlay_.find(call.absolute(path), true, call.thread);
+  if (call.number() == SYS_bind) {
+    if (found.mode != 0) answer(EADDRINUSE);
+    if (mknod(overlay_.own_entry(found).c_str(), S_IFSOCK | S_IRWXU, 0) != 0) answer(errno);
+  } else if (found.mode == 0 || !found.is_own) {
+    if (found.mode == 0 || !allows_network_) answer(found.mode == 0 ? ENOENT : EACCES);
+    return;
+  }
+  const std::string name =
+      std::string{AF_UNIX, 0, 0} + fmt::format("memcast-{}-{}", getpid(), std::hash<std::string>()(found.seen));
+  call.set_text(address, name);
+  call.set(address + 1, name.size());
+}
+
+void Tracer::name_working_folder(const Call& call) const {
+  const std::optional<std::string> seen = overlay_.seen_name_of(call.path_of(AT_FDCWD));
+  if (!seen) return;
+  if (Call::padded(*seen).size() > call.argument(1)) answer(ERANGE);
+  call.write(call.argument(0), Call::padded(*seen));
+  answer(-static_cast<int>(seen->size() + 1));
 }
 
 void Tracer::redirect(Call& call, const PathArgument& argument) {
@@ -170,17 +212,22 @@ void Tracer::redirect(Call& call, const PathArgument& argument) {
     if (argument.use == kChange && !overlay_.holds(call.path_of(descriptor))) answer(0);
     return;
   }
-  const Overlay::Found found = overlay_.find(path.starts_with('/') ? path : call.path_of(descriptor) + '/' + path,
-                                             follows_link(argument, flags), call.thread);
+  const Overlay::Found found =
+      overlay_.find(call.absolute(path, descriptor), follows_link(argument, flags), call.thread);
   const std::string place = place_for(found, argument.use, flags);
+  // A script gets the name that it was started by as its $0.
+  std::error_code absent;
+  if (call.number() == SYS_execve && std::filesystem::equivalent(call.absolute(path), place, absent)) return;
   if (!found.is_direct || place != found.actual) call.set_text(argument.path, place + (path.ends_with('/') ? "/" : ""));
 }
 
 std::string Tracer::place_for(const Overlay::Found& found, PathUse use, int open_flags) {
   std::error_code absent;
   switch (use) {
-    case PathUse::kLook:
-      return found.actual;
+    case PathUse::kLook:  // A folder that has moved must be the same one that opening it gives.
+      return S_ISDIR(found.mode) && !found.is_own && !found.seen.empty() && found.actual != found.seen
+                 ? overlay_.own_copy(found, true)
+                 : found.actual;
     case PathUse::kEnter:  // The real folder, if there is one, so that `getcwd` gives its name.
       if (!S_ISDIR(found.mode)) return found.actual;
       return std::filesystem::is_directory(found.seen + '/', absent) ? found.seen + '/'
@@ -191,7 +238,7 @@ std::string Tracer::place_for(const Overlay::Found& found, PathUse use, int open
       return place_to_open(found, O_WRONLY | O_CREAT | O_TRUNC);
     case PathUse::kChange:
       if (is_of_process(found.seen)) return found.actual;  // A file that is open, and has no name.
-      return overlay_.own_copy(found, true);
+      return S_ISDIR(found.mode) ? overlay_.own_listing(found) : overlay_.own_copy(found, true);
     case PathUse::kAddEntry:
       if (found.mode != 0) answer(EEXIST);
       return overlay_.own_entry(found);

@@ -27,7 +27,9 @@ class Tracer {
 
   /// Whether the arguments were changed.
   bool on_call(pid_t thread);
-  void check_socket_call(const Call& call);
+  void check_socket_call(Call& call);
+  void redirect_socket(Call& call, int address, const std::string& path);
+  void name_working_folder(const Call& call) const;
   void redirect(Call& call, const PathArgument& argument);
   std::string place_for(const Overlay::Found& found, PathUse use, int open_flags);
   std::string place_to_open(const Overlay::Found& found, int flags);

@@ -1,6 +1,7 @@
 #include "estimator/command/log/log.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "support/text.h"
 
@@ -12,7 +13,7 @@ std::int64_t Log::Line::operator[](std::size_t index) const {
 }
 
 std::size_t Log::Line::index(std::size_t position, std::size_t count) const {
-  if (static_cast<std::size_t>((*this)[position]) >= count) refuse();
+  if ((*this)[position] < 0 || std::cmp_greater_equal(numbers[position], count)) refuse();
   return static_cast<std::size_t>(numbers[position]);
 }
 

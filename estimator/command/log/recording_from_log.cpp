@@ -99,7 +99,8 @@ class Builder {
   }
 
   void allocate(Bytes bytes, int stream) {
-    if ((live_ += bytes) > kMostBytes) Log::refuse();
+    live_ += bytes;
+    if (live_ > kMostBytes) Log::refuse();
     if (!is_in_operator_) add_operator("", false);
     add_event({Trace::Action::kAllocate, bytes, storages_.size(), stream});
     storages_.push_back({bytes, {{bytes}, "uint8"}, vertex()});

@@ -18,7 +18,8 @@ std::deque<bool> find_evaluations(const Log& log) {
     std::map<std::int64_t, int> counts;
     for (const Log::Line* call : waiting) ++counts[(*call)[0]];
     for (const Log::Line* call : std::exchange(waiting, {})) {
-      are_evaluations.push_back((*call)[1] == 0 && !(backward_follows && ((*call)[2] != 0 || counts[(*call)[0]] == 1)));
+      const bool feeds_training = backward_follows && ((*call)[2] != 0 || counts[(*call)[0]] == 1);
+      are_evaluations.push_back((*call)[1] == 0 && !feeds_training);
     }
   };
   int depth = 0;
@@ -94,7 +95,7 @@ void ScriptTimeline::enter(const Log::Line& line) {
 
 void ScriptTimeline::leave(const Log::Line& line) {
   // It is the innermost, unless several threads call modules.
-  const auto open = std::find_if(open_calls_.rbegin(), open_calls_.rend(), [&](std::size_t call) {
+  const auto open = std::ranges::find_if(open_calls_.rbegin(), open_calls_.rend(), [&](std::size_t call) {
     return std::cmp_equal(timeline_.calls[call].module, line[0]);
   });
   if (open == open_calls_.rend()) Log::refuse();

@@ -57,6 +57,9 @@ def state_of(folder):
         "chmod 600 log.txt; touch -d 2001-01-01 best.pt; ln best.pt hard; echo x >> hard; truncate -s 2 old/a.pt",
         "echo x > latest/../c; cp -a old copy; ln -s copy/deep newest; echo y > newest/b.pt; mv log.txt old/deep",
         "printf '#!/bin/sh\\necho ran' > go; chmod +x go; ./go; exec 3< best.pt; echo x > /proc/self/fd/3",
+        "mv old bak; python -c \"import shutil; shutil.rmtree('bak')\"; chmod 700 .; mkdir a; cd a; "
+        "python -c \"import os; print(os.path.relpath('.', '$OLDPWD'))\"; cd ..",
+        'mkdir t; TMPDIR=t python -c "import multiprocessing as m; print(m.Manager().list([1]))"; ls t',
         "sed -i s/best/worst/ best.pt; tar cf t.tar old; rm -r old; tar xf t.tar; rm t.tar; mkdir old; mv best.pt old",
         "python -c \"import os, shutil; os.fchmod(os.open('log.txt', 0), 0o644); shutil.copytree('old', 'x'); "
         "shutil.rmtree('old'); os.replace('x/a.pt', 'best.pt'); print(sorted(os.listdir()))\"",
@@ -115,7 +118,7 @@ def test_no_datagram_and_no_local_service_is_reached(family, output_of):
         listening.bind(("127.0.0.1", 0) if family == "AF_INET" else "service")
         listening.setblocking(False)
         address = listening.getsockname()
-        send = f"from socket import *; s = socket({family}, SOCK_DGRAM); s.connect({address!r}); s.send(b'x')"
+        send = f"from socket import *; s = socket({family}, SOCK_DGRAM); s.sendto(b'x', {address!r})"
         assert "Error" in output_of("--", "python", "-c", send)[-1]
         with pytest.raises(BlockingIOError):
             listening.recv(1)
@@ -173,7 +176,10 @@ def test_a_pytorch_without_cuda_gets_the_line_that_installs_one(memcast):
     ("words", "text"),
     [
         (["estimate", "train.py"], "-- python train.py"),
-        (["estimate", "--", "train.py"], "-- python train.py"),
+        (["estimate", "python", "train.py"], "-- python train.py"),
+        (["estimate", "--", "train.py"], "python train.py"),
+        (["estimate", "--", "python train.py"], "each word of the command on its own"),
+        (["estimate", "--", "A=1", "python", "train.py"], "`env`"),
         (["estimate", "--", "no-such-program"], "cannot start no-such-program"),
         (["estimate", "--optimizer", "sgd", "--", "python", "train.py"], "--optimizer is for a model file"),
         (["estimate", "model.pt", "--allow-writes"], "--allow-writes is for a command"),

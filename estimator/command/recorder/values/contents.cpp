@@ -51,7 +51,8 @@ std::shared_ptr<Contents> Shadows::of(const at::Tensor& tensor) const {
 void Shadows::set(const at::Tensor& tensor, std::shared_ptr<Contents> contents) {
   // Those of released storages go after every 64 MiB, or 4,096 new ones.
   constexpr std::size_t kSweepAfter = 64 * kMiB;
-  if ((debt_ += contents->size + (kSweepAfter / 4096)) > kSweepAfter) {
+  debt_ += contents->size + (kSweepAfter / 4096);
+  if (debt_ > kSweepAfter) {
     debt_ = 0;
     std::erase_if(shadows_, [](const auto& entry) { return entry.second.owner.expired(); });
   }

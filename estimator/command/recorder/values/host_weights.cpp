@@ -95,7 +95,7 @@ void note_host_weights(const c10::Storage& storage) {
   static std::atomic<std::size_t> seen = 0;
   static std::once_flag started;
   if (storage.device_type() != c10::kCPU || storage.nbytes() <= kLargestFloatUpload) return;
-  if ((seen += storage.nbytes()) <= kTrueWeights) return;
+  if (seen.fetch_add(storage.nbytes()) + storage.nbytes() <= kTrueWeights) return;
   std::call_once(started, skip_writes_to_weights);
   weights().add(storage);
 }

@@ -200,14 +200,26 @@ void KernelCall::note_ranking(const at::Tensor& places) const {
   shadows().set(places, ranking(places, choices, places.dim() == ranked.dim() ? dimension : -1));
 }
 
+/// What the results inherit from the operands.
+Contents KernelCall::waiting_contents() const {
+  Contents contents{.origin = origin()};
+  for (const Operand& operand : operands_) {
+    if (!operand.is_read || !operand.contents) continue;
+    if (operand.contents->depth >= kDeepestRecipe) operand.contents->compute();
+    contents.depth = std::max(contents.depth, operand.contents->depth + 1);
+    contents.ranking = std::max(contents.ranking, operand.contents->ranking);
+  }
+  if (const auto source = traits_.picks && !operands_.empty() ? operands_.front().contents : nullptr) {
+    contents.picked_from = source->origin == Origin::kTrue ? std::make_shared<View>(operands_.front().tensor, source)
+                                                           : source->picked_from;
+  }
+  return contents;
+}
+
 void KernelCall::note_recipe(std::span<const at::Tensor> made, std::span<const c10::IValue> results) const {
   static const auto* stand_in = new at::Tensor(at::empty({0}, at::kMeta));
   const PlainScope plain;
-  Contents common{.origin = origin()};
-  if (const auto source = traits_.picks && !operands_.empty() ? operands_.front().contents : nullptr) {
-    common.picked_from = source->origin == Origin::kTrue ? std::make_shared<View>(operands_.front().tensor, source)
-                                                         : source->picked_from;
-  }
+  Contents common = waiting_contents();
   Recipe recipe{operation_, for_cpu(arguments_, traits_, [] { return *stand_in; })};
   std::unordered_map<const c10::StorageImpl*, std::size_t> targets;
   for (const at::Tensor& tensor : made) {
@@ -216,9 +228,6 @@ void KernelCall::note_recipe(std::span<const at::Tensor> made, std::span<const c
   }
   for (const Operand& operand : operands_) {
     const std::shared_ptr<Contents> read = operand.is_read ? operand.contents : nullptr;
-    if (read && read->depth >= kDeepestRecipe) read->compute();
-    if (read) common.depth = std::max(common.depth, read->depth + 1);
-    if (read) common.ranking = std::max(common.ranking, read->ranking);
     const auto target = operand.is_written ? std::optional(targets.at(storage_of(operand.tensor))) : std::nullopt;
     if (target && read && read->size == recipe.targets[*target].size) recipe.targets[*target].before = read;
     recipe.operands.push_back({View(operand.tensor, target ? nullptr : read), target});

@@ -34,6 +34,7 @@ class KernelCall {
 
  private:
   [[nodiscard]] bool is_worth_following(std::span<const at::Tensor> written) const;
+  [[nodiscard]] Contents waiting_contents() const;
   void note_ranking(const at::Tensor& places) const;
   void note_recipe(std::span<const at::Tensor> made, std::span<const c10::IValue> results) const;
 
