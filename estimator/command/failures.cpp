@@ -48,11 +48,11 @@ bool wanted_network(const ScriptRun& run, Permissions permissions) {
                    shown_output(run));
   }
   for (const Log& log : run.logs) {
-    if (log.fact("made_up_size").empty()) continue;
+    if (log.fact("made_up_at").empty()) continue;
     throw CannotTell(cause,
-                     fmt::format("memcast made up a size at {}, and the script may work with the real one. `memcast "
+                     fmt::format("memcast made up a value at {}, and the script may work with the real one. `memcast "
                                  "measure` runs it on a card.",
-                                 log.fact("made_up_size")),
+                                 log.fact("made_up_at")),
                      shown_output(run));
   }
   throw BadInput(cause, lines.empty() ? "It printed nothing." : "Its last output is above.", shown_output(run));

@@ -34,7 +34,7 @@ enum class Entry : std::uint8_t {
   kModule,          ///< tree, path, type, whether it has weights
   kRole,            ///< storage, a Category, module or -1, name
   kOutput,          ///< storage
-  kSkipped,         ///< batches, the bytes that each of those before had added
+  kSkipped,         ///< batches, the bytes that each of those before had added, whether that is allowed for
   kKeeper,          ///< source line, its code
   kAssumption,      ///< a Confidence, text, source line
   kFact,            ///< name, value: both are texts

@@ -81,11 +81,13 @@ void add_leak(Recording& run, const Log& log, bool are_steps_given) {
   constexpr double kNegligibleBytes = 2 * kMiB;
   run.growth_per_step = growth_of(live_at_ends(run));
   // What an epoch keeps may be dropped at its end. So the epochs add up only where the steps show that they do.
-  double unseen = static_cast<double>(run.growth_per_step) * static_cast<double>(run.course.batches_skipped);
+  double unseen = 0;
+  double in_all_epochs = 0;
   Bytes in_epoch = 0;
   for (const Log::Line& line : log.lines()) {
-    if (line.entry != Entry::kSkipped) continue;
-    unseen = std::max(unseen, static_cast<double>(line[0]) * static_cast<double>(line[1]));
+    if (line.entry != Entry::kSkipped || line[2] != 0) continue;
+    in_all_epochs += static_cast<double>(line[0]) * static_cast<double>(run.growth_per_step);
+    unseen = std::max({unseen, in_all_epochs, static_cast<double>(line[0]) * static_cast<double>(line[1])});
     in_epoch = std::max(in_epoch, static_cast<Bytes>(line.index(1, kMostBytes)));
   }
   const bool is_negligible =
@@ -151,6 +153,9 @@ void add_findings(Recording& run, const Log& log, bool are_steps_given) {
         "cudnn.benchmark is on, so the cuDNN allowance is four times a convolution's input and output. While cuDNN "
         "tries "
         "its algorithms, it also takes what memory is free, and gives that back");
+  }
+  if (log.number("batches_unseen")) {
+    run.warnings.emplace_back("not all batches that were skipped were looked at. They are taken to be like the others");
   }
   if (log.number("batches_vary")) {
     run.warnings.emplace_back(

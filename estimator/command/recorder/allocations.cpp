@@ -61,7 +61,7 @@ class AllocationLog {
   }
 
  private:
-  using Pool = std::pair<cudaStream_t, c10::MempoolId_t>;
+  using Pool = std::pair<const void*, c10::MempoolId_t>;
 
   void allocate(const void* address, Bytes bytes, const Pool& pool) {
     Journal& all = journal();

@@ -68,12 +68,40 @@ def test_an_endless_leak_says_when_the_card_is_full(memcast, script):
             "never ran",
         ),
         ("outputs = [model(x.cuda()).detach() for (x,) in loader]", "memory leaks"),
+        ("for i, (x,) in enumerate(loader):\n    step(x.repeat(1 + i // 40_000, 1))", "follows a count of steps"),
+        (
+            "class Job:\n    n = 0\n    def eval(self):\n        model(torch.zeros(9999, 256).cuda())\n"
+            "    def run(self, x):\n        step(x)\n        self.n += 1\n        is_due = self.n >= 40_000\n"
+            "        if is_due:\n            self.eval()\njob = Job()\nfor (x,) in loader:\n    job.run(x)",
+            "never ran",
+        ),
+        (
+            "kept = []\nfor (x,) in loader:\n    kept.append(model(x.cuda()).detach().cpu())\ntorch.cat(kept).cuda()",
+            "on the host",
+        ),
     ],
-    ids=["late branch", "kept outputs"],
+    ids=["late branch", "kept outputs", "late size", "count on an object", "kept on the host"],
 )
 def test_what_skipping_may_hide_passes_no_gate(body, text, ask, script):
     (job,) = ask("gate", *script(LOADER + body), status=3)["jobs"]
     assert text in job["assumptions"][0]["text"]
+
+
+def test_a_list_of_losses_is_counted_for_the_skipped_batches(ask, script):
+    profile = ask("estimate", *script(LOADER + "losses = [step(x).detach() for (x,) in loader]"))
+    assert profile["confidence"] == "upper_bound"
+    assert 512 * profile["batches_skipped"] <= max(tensor["bytes"] for tensor in profile["peak_tensors"])
+
+
+def test_a_padded_batch_that_is_cut_to_its_lengths_is_found(ask, script):
+    words = script("""
+        lengths = torch.full((4000,), 8).index_fill(0, torch.tensor(3000), 5000)
+        for length in DataLoader(lengths):
+            step(torch.zeros(5000, 256)[: length.max()])
+    """)
+    profile = ask("estimate", *words)
+    assert profile["batches_skipped"] > 0
+    assert [5000, 1024] in [tensor["shape"] for tensor in profile["peak_tensors"]]
 
 
 def test_work_that_comes_every_so_many_steps_is_waited_for(ask, script):

@@ -18,6 +18,16 @@ def test_printing_is_no_assumption(ask, script):
     assert ask("estimate", *words)["confidence"] == "exact"
 
 
+def test_accuracy_improves_and_a_range_is_not_empty(ask, script):
+    words = script("""
+        def accuracy():
+            return (model(torch.zeros(999, 256).cuda()).argmax(1) == torch.ones(999).cuda()).float().mean().item()
+        assert 0 < accuracy() < accuracy() < 1
+        torch.histc(model(torch.zeros(9, 256).cuda()).detach())
+    """)
+    assert ask("estimate", *words)["confidence"] == "exact"
+
+
 def test_a_true_mask_takes_what_its_rows_do(ask, script, peaks):
     words = script("""
         del model, optimizer
@@ -46,8 +56,11 @@ def test_a_made_up_mask_keeps_every_row(ask, script, assumed):
         ("count = int(loss.item() * 1000)\nbuffer = torch.zeros(count, 4096, device='cuda')", 15),
         ("for _ in range(9):\n    if step(torch.randn(8, 256)) < 0.9:\n        break", 15),
         ("x = model(torch.randn(99, 256).cuda())\nchosen = x[x.argmax(1) == 3]", 15),
+        ("def keep(score):\n    return torch.zeros(2**20).cuda() if score > 5 else None\nkeep(loss.item())", 15),
+        ("x = torch.zeros(99, 256).cuda()\nsure = model(x)[:, 0].cpu() > 0.9\nstep(x[sure])", 16),
+        ("bad = 0\nfor _ in range(9):\n    if loss.item() < 5:\n        bad += 1\n    if bad > 2:\n        break", 18),
     ],
-    ids=["branch", "size", "early stop", "one class"],
+    ids=["branch", "size", "early stop", "one class", "argument", "mask on the host", "patience"],
 )
 def test_a_made_up_value_that_may_hide_memory_passes_no_gate(body, line, ask, script, assumed):
     (job,) = ask("gate", *script("loss = step(torch.randn(64, 256))\n" + body), status=3)["jobs"]

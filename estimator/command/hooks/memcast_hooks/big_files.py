@@ -70,7 +70,8 @@ def watch() -> None:
     @around(torch.nn.Parameter, "__new__")
     def make_parameter(original: Callable[..., torch.Tensor], /, *args: Any, **kwargs: Any) -> torch.Tensor:
         parameter = original(*args, **kwargs)
-        native.memcast_note_parameter(parameter._cdata)
+        if parameter.is_floating_point():
+            native.memcast_note_parameter(parameter._cdata)
         return parameter
 
     @around(torch.UntypedStorage, "from_file")

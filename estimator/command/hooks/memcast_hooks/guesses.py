@@ -3,17 +3,16 @@
 import ast
 import functools
 from collections import defaultdict
+from collections.abc import Iterator
 from enum import IntEnum
 
-from memcast_hooks import places, syntax
+from memcast_hooks import flow, places, syntax
+from memcast_hooks.flow import Flow
 from memcast_hooks.places import Place
 from memcast_hooks.recorder import Confidence, assume, fact
 
 NO_ANSWER = -1
-_SIZED_BY_ARGUMENTS = {
-    *("zeros", "ones", "empty", "full", "rand", "randn", "randperm", "arange", "linspace", "eye", "new_zeros"),
-    *("new_ones", "new_empty", "repeat", "expand", "narrow", "split", "topk", "pad", "interpolate", "range"),
-}
+_READING = {"item", "tolist", "cpu", "to", "numpy", "int", "float", "bool", "equal", "allclose", "isfinite", "isnan"}
 _ROUTING = "routing takes its worst case: each expert gets a token, and all other tokens go to the same experts"
 
 
@@ -29,6 +28,7 @@ class Guess(IntEnum):
 
 
 _reads: dict[bool, set[Place]] = defaultdict(set)  # By whether a ranking was read.
+_flags: set[Place] = set()
 _sized_at: dict[int, list[str]] = defaultdict(list)  # By ranking.
 
 
@@ -38,7 +38,7 @@ def on_guess(guess: int, ranking: int) -> int:
         return NO_ANSWER
     line = places.here()
     if guess >= Guess.LARGEST_SIZE:
-        _note_made_up_size(line)
+        _note_risk(line)
     if guess == Guess.LARGEST_SIZE:
         assume(Confidence.UPPER_BOUND, "values decide a size, and every item is taken to be kept", line)
     elif guess == Guess.OTHER_SIZE:
@@ -50,15 +50,17 @@ def on_guess(guess: int, ranking: int) -> int:
     else:
         reader = places.place_of(stack[0])
         if places.is_users(reader.file):
-            _reads[guess == Guess.RANKED_NUMBER].update(map(places.place_of, places.users_frames()))
+            _reads[guess == Guess.RANKED_NUMBER].add(reader)
         if guess == Guess.FLAG:
+            _flags.add(reader)
             return _answer_flag(reader)
     return NO_ANSWER
 
 
 @functools.cache
-def _note_made_up_size(line: str) -> None:
-    fact("made_up_size", line)
+def _note_risk(line: str) -> None:
+    """If the script fails, this may be why."""
+    fact("made_up_at", line)
 
 
 @functools.cache
@@ -93,60 +95,75 @@ def _answers_for(test: ast.expr, outcome: bool) -> set[int]:
     return {int(outcome)}
 
 
-def _names_from(file: str, lines: set[int]) -> set[str]:
-    """The variables that get a value on those lines, or from such a variable."""
-    assignments: list[tuple[set[str], set[str], bool]] = []
-    for node in syntax.nodes_of(file):
-        if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.NamedExpr) and node.value:
-            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            stored = [each for each in syntax.within(targets) if isinstance(getattr(each, "ctx", None), ast.Store)]
-            is_read_here = not lines.isdisjoint(syntax.lines_of(node))
-            assignments.append((set(map(syntax.last_name, stored)) - {""}, syntax.names_in(node.value), is_read_here))
-    names: set[str] = set()
-    while more := {name for to, used, is_read in assignments if is_read or used & names for name in to} - names:
-        names |= more
-    return names
+def _state_branch(place: Place, branch: ast.If | ast.IfExp) -> None:
+    if isinstance(branch, ast.If) and not (_gives_up(branch.body) or syntax.has_run(place.file, branch, branch.body)):
+        _note_risk(str(place))
+    if isinstance(branch, ast.If) and _may_have_left(place, branch):
+        assume(Confidence.APPROXIMATE, "a made-up value may have ended this loop early", str(place))
+    elif syntax.hides_work(place.file, branch):
+        assume(Confidence.APPROXIMATE, "a made-up value picks a branch, and the other may take more", str(place))
+    else:
+        assume(Confidence.UPPER_BOUND, "a made-up value picks a branch, on which the job goes on", str(place))
 
 
-def _sizes_in(node: ast.AST) -> list[ast.expr]:
-    if isinstance(node, ast.Slice):
-        return [bound for bound in (node.lower, node.upper) if bound]
-    is_sized = isinstance(node, ast.Call) and syntax.last_name(node.func) in _SIZED_BY_ARGUMENTS
-    return node.args if isinstance(node, ast.Call) and is_sized else []
+def _may_have_left(place: Place, branch: ast.If) -> bool:
+    last = branch.body[-1]
+    if not isinstance(last, ast.Break | ast.Return) or not syntax.loops_around(place):
+        return False
+    return last.lineno == branch.lineno or last.lineno in places.lines_run[place.file]
 
 
-def _state_uses(file: str, lines: set[int], are_ranked: bool) -> None:
-    names = _names_from(file, lines)
+def _selections(made_up: Flow) -> Iterator[Place]:
+    """Where a mask that was made on the host picks from other data."""
 
-    def is_made_up(value: ast.expr) -> bool:
-        reads = (n for n in ast.walk(value) if isinstance(n, ast.Call) and not lines.isdisjoint(syntax.lines_of(n)))
-        return bool(syntax.names_in(value) & names) or any(
-            syntax.last_name(n.func) in ("item", "int", "tolist") for n in reads
+    def is_mask(file: str, node: ast.AST) -> bool:
+        return isinstance(node, ast.Compare) and made_up.decides(file, node)
+
+    masks = Flow(set(), is_mask)
+    for file, node in flow.users_nodes():
+        is_read = isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load) and syntax.has_come_to(file, node)
+        if (
+            isinstance(node, ast.Subscript)
+            and is_read
+            and masks.decides(file, node.slice)
+            and not made_up.decides(file, node.value)
+        ):
+            yield Place(file, node.lineno)
+
+
+def _state_uses(reads: set[Place], are_ranked: bool) -> None:
+    def is_read(file: str, node: ast.AST) -> bool:
+        is_call = isinstance(node, ast.Call) and syntax.last_name(node.func) in _READING
+        return (
+            isinstance(node, ast.Call) and is_call and any(Place(file, line) in reads for line in syntax.lines_of(node))
         )
 
-    for branch in syntax.branches(file):
-        if is_made_up(branch.test) or not lines.isdisjoint(syntax.lines_of(branch.test)):
-            source = str(Place(file, branch.lineno))
-            has_left = isinstance(branch.body[-1], ast.Break) and syntax.has_run(file, branch, branch.body)
-            if has_left or syntax.hides_work(file, branch):
-                assume(Confidence.APPROXIMATE, "a made-up value picks a branch, and the other may take more", source)
-            else:
-                assume(Confidence.UPPER_BOUND, "a made-up value picks a branch, on which the job goes on", source)
-    for node in syntax.nodes_of(file):
-        if isinstance(node, ast.While) and is_made_up(node.test):
+    def is_read_by_test(file: str, node: ast.AST) -> bool:
+        return node in tests or is_read(file, node)
+
+    tested = (
+        (file, node.test) for file, node in flow.users_nodes() if isinstance(node, ast.If | ast.IfExp | ast.While)
+    )
+    tests = {
+        test for file, test in tested if any(Place(file, line) in reads & _flags for line in syntax.lines_of(test))
+    }
+    made_up = Flow(set(), is_read_by_test)
+    for place, branch in made_up.branches():
+        _state_branch(place, branch)
+    for file, node in flow.users_nodes():
+        if isinstance(node, ast.While) and made_up.decides(file, node.test):
             assume(Confidence.APPROXIMATE, "a made-up value ends this loop", str(Place(file, node.lineno)))
-        for size in filter(is_made_up, _sizes_in(node)):
-            source = str(Place(file, size.lineno))
-            if are_ranked:
-                assume(Confidence.UPPER_BOUND, _ROUTING, source)
-            else:
-                assume(Confidence.APPROXIMATE, "a made-up number sets a size, and the real one may be larger", source)
+    for place in (*made_up.sizes(), *_selections(made_up)):
+        _note_risk(str(place))
+        if are_ranked:
+            assume(Confidence.UPPER_BOUND, _ROUTING, str(place))
+        else:
+            assume(Confidence.APPROXIMATE, "a made-up number sets a size, and the real one may be larger", str(place))
 
 
 def state_all() -> None:
     for are_ranked, reads in _reads.items():
-        for file in {place.file for place in reads}:
-            _state_uses(file, {place.line for place in reads if place.file == file}, are_ranked)
+        _state_uses(reads, are_ranked)
     for line, *others in _sized_at.values():
         if not others:  # The rows are not shared out, so the worst case is not known.
             assume(Confidence.APPROXIMATE, "a made-up ranking decides a size, and the real one may give a larger", line)

@@ -4,89 +4,36 @@ The batches that are left are first looked at on the host, for as long as that i
 before is run, and so is the last.
 """
 
-import ast
 import collections
 import itertools
-import math
-import re
 import time
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 import torch
 from torch.utils.data import dataloader
 
-from memcast_hooks import leaks, places, recorder, syntax
+from memcast_hooks import leaks, places, recorder, skipped_work
+from memcast_hooks.batch_history import LITTLE_GROWTH, History
 from memcast_hooks.patching import after_import, around
 from memcast_hooks.places import Place
 from memcast_hooks.recorder import Confidence, assume, native
 
 # In the whole run. Batches of one shape so far are only looked at in case a rare one differs.
 _SECONDS_TO_LOOK = {False: 6, True: 30}
-_LITTLE_GROWTH = 2 << 20
+_REMEDY = "--steps all runs them all"
 _NOTHING = object()
 
 _seconds_looked = 0.0
-_shortened_at: set[Place] = set()
+_shortened: set[frozenset[Place]] = set()
 _unread: dict[int, str] = {}  # Where a loader of each dataset was made.
 _read: set[int] = set()
 _training_skips: list[int] = []  # The steps at which they were made.
 
 
-def _extents(batch: object, depth: int = 4) -> Iterator[tuple[tuple[int, int], int]]:
-    """Each size in a batch, with a key for its kind."""
-    if hasattr(batch, "shape") and isinstance(batch.shape, tuple):
-        yield (0, 0), math.prod(batch.shape)
-        yield from (((len(batch.shape), axis), size) for axis, size in enumerate(batch.shape))
-    elif isinstance(batch, str):
-        yield (-1, 0), len(batch) if " " in batch else 0  # A text that is still to be tokenized, and no file's name.
-    elif depth > 0:
-        parts = batch.values() if isinstance(batch, Mapping) else getattr(batch, "__dict__", {}).values()
-        for part in batch if isinstance(batch, list | tuple) else parts:
-            yield from _extents(part, depth - 1)
-
-
-@dataclass
-class _History:
-    """What the epochs of one loader have shown."""
-
-    largest: dict[tuple[int, int], int] = field(default_factory=dict)
-    shapes_vary: bool = False
-    is_looked_through: bool = False
-    has_seen_last: bool = False
-    growth: int = 0
-    kinds_of_work: set[int] = field(default_factory=set)
-
-    def is_record(self, batch: object, is_last: bool) -> bool:
-        sizes: dict[tuple[int, int], int] = collections.Counter()
-        for key, size in _extents(batch):
-            sizes[key] = sizes[key] + size if key == (0, 0) else max(sizes[key], size)
-        is_record = any(size > self.largest.get(key, 0) for key, size in sizes.items())
-        self.shapes_vary |= bool(self.largest) and sizes != self.largest and (is_record or not is_last)
-        self.largest |= {key: max(size, self.largest.get(key, 0)) for key, size in sizes.items()}
-        return is_record
-
-    def note_work(self, counts: collections.deque[recorder.Counts]) -> None:
-        if len(counts) != counts.maxlen:
-            return
-        first, *_, before, last = counts
-        self.kinds_of_work.add(round(50 * math.log1p(last.allocated_in_all - before.allocated_in_all)))
-        pairs = list(itertools.pairwise(counts))
-        adds_storages = all(later.live_storages > earlier.live_storages for earlier, later in pairs)
-        adds_bytes = not self.shapes_vary and all(later.live_bytes > earlier.live_bytes for earlier, later in pairs)
-        added = last.live_bytes - first.live_bytes + 512 * (last.live_storages - first.live_storages)
-        self.growth = max(added // len(pairs), 512) if adds_storages or adds_bytes else 0
-
-    @property
-    def hides_its_sizes(self) -> bool:
-        """Batches of one shape take different memory: by 2%, and in more ways than accumulation and logging explain."""
-        return not self.shapes_vary and len(self.kinds_of_work) > 4
-
-
 class _Epoch:
-    def __init__(self, history: _History, loader: Any) -> None:
+    def __init__(self, history: History, loader: Any) -> None:
         self.history = history
         self.is_indexed = not isinstance(loader.dataset, torch.utils.data.IterableDataset)
         self.counts: collections.deque[recorder.Counts] = collections.deque(maxlen=4)
@@ -117,7 +64,9 @@ class _Epoch:
         if not (history.kinds_of_work and native.memcast_may_skip(self._trains, False)):
             return False
         has_doubts = (
-            history.growth * left > _LITTLE_GROWTH or history.hides_its_sizes or any(_periodic_work(_loop_places()))
+            history.growth * left > LITTLE_GROWTH
+            or history.hides_its_sizes
+            or skipped_work.doubts(skipped_work.innermost_loop())
         )
         return not has_doubts or native.memcast_may_skip(self._trains, True)
 
@@ -170,12 +119,15 @@ class _Epoch:
         if (now := recorder.counts()).backward_passes > self.first.backward_passes:
             _training_skips.append(now.steps)
         native.memcast_note_skip()
-        _shortened_at.update(_loop_places())
-        recorder.write("skipped", count, history.growth)
+        _shortened.add(skipped_work.innermost_loop())
+        is_allowed_for = history.allow_for_growth(count)
+        recorder.write("skipped", count, history.growth, is_allowed_for)
+        if not has_looked and not history.is_looked_through:
+            recorder.fact("batches_unseen", 1)
         if history.growth:
             leaks.name_keepers()
         if history.hides_its_sizes or (history.shapes_vary and not has_looked and not history.is_looked_through):
-            words = "batches differ in size, and one that was skipped may be larger. --steps all runs them all"
+            words = f"batches differ in size, and one that was skipped may be larger. {_REMEDY}"
             assume(Confidence.APPROXIMATE, words, places.here())
         elif history.shapes_vary:
             recorder.fact("batches_vary", 1)
@@ -188,57 +140,24 @@ def _length_of(loader: Any) -> int | None:
         return None
 
 
-def _loop_places() -> set[Place]:
-    """The user's innermost line that is in a loop, if there is one."""
-    return set(itertools.islice(filter(syntax.loops_around, map(places.place_of, places.users_frames())), 1))
-
-
-def _counters_of(loop: syntax.Loop) -> set[str]:
-    counters: list[ast.expr] = [node.target for node in ast.walk(loop) if isinstance(node, ast.AugAssign)]
-    if isinstance(loop, ast.For) and syntax.names_in(loop.iter) & {"enumerate", "range", "count", "trange"}:
-        counters.append(loop.target.elts[0] if isinstance(loop.target, ast.Tuple) else loop.target)
-    return syntax.names_in(*counters)
-
-
-def _periodic_work(loop_places: set[Place]) -> Iterator[Place]:
-    """Branches that wait for a count of steps, and have not run."""
-    for file in list(places.lines_run):
-        nests = [syntax.loops_around(place) for place in loop_places if place.file == file]
-        for branch in syntax.branches(file):
-            names = syntax.names_in(branch.test)
-            counted = [n.left for n in ast.walk(branch.test) if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Mod)]
-            waits = any(re.search("step|iter|batch_|update", syntax.last_name(node)) for node in syntax.within(counted))
-            waits |= any(branch.lineno in syntax.lines_of(nest[0]) and names & _counters_of(nest[-1]) for nest in nests)
-            if waits and syntax.hides_work(file, branch):
-                yield Place(file, branch.lineno)
-
-
 def have_epochs_shown_all() -> bool:
     """Whether whole epochs have repeated, and the user's code has nothing in store for a later one, or for the end."""
-    if len(_training_skips) < 3 or recorder.counts().steps - _training_skips[-1] > 2 * (
-        _training_skips[-1] - _training_skips[-3]
-    ):
+    if len(_training_skips) < 3:
         return False
-    for place in map(places.place_of, places.users_frames()):
-        loops = syntax.loops_around(place)
-        counters = set().union(*map(_counters_of, loops))
-        waiting = (each for each in syntax.branches(place.file) if syntax.names_in(each.test) & counters)
-        if any(syntax.hides_work(place.file, each) for each in waiting) or syntax.may_take_memory(
-            syntax.statements_after(place)
-        ):
-            return False
-    return True
+    is_in_epochs = recorder.counts().steps - _training_skips[-1] <= 2 * (_training_skips[-1] - _training_skips[-3])
+    return is_in_epochs and not skipped_work.is_anything_left()
 
 
 def state_what_was_skipped() -> None:
-    if not _training_skips:
-        return
-    for place in _periodic_work(_shortened_at):
-        words = "a side of this branch never ran, and may in a step that was skipped. --steps all runs them all"
-        assume(Confidence.APPROXIMATE, words, str(place))
-    for source in (source for dataset, source in _unread.items() if dataset not in _read):
-        words = "this DataLoader was never read, and may be in a step that was skipped. --steps all runs them all"
-        assume(Confidence.APPROXIMATE, words, source)
+    for loop in _shortened:
+        for place, words in skipped_work.doubts(loop):
+            assume(Confidence.APPROXIMATE, f"{words}. {_REMEDY}", str(place))
+    for source in (source for dataset, source in _unread.items() if _training_skips and dataset not in _read):
+        assume(
+            Confidence.APPROXIMATE,
+            f"this DataLoader was never read, and may be in a step that was skipped. {_REMEDY}",
+            source,
+        )
 
 
 def _evaluate_in_trainer(callbacks: ModuleType) -> None:
@@ -274,7 +193,7 @@ def watch() -> None:
     def begin_epoch(original: Callable[..., None], iterator: Any, loader: Any, *args: Any, **kwargs: Any) -> None:
         original(iterator, loader, *args, **kwargs)
         _read.add(id(loader.dataset))
-        iterator._memcast_epoch = _Epoch(vars(loader).setdefault("_memcast_history", _History()), loader)
+        iterator._memcast_epoch = _Epoch(vars(loader).setdefault("_memcast_history", History()), loader)
 
     around(iterators, "__init__")(begin_epoch)
     around(iterators, "_reset")(begin_epoch)

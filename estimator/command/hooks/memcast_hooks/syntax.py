@@ -4,21 +4,21 @@ import ast
 import functools
 import linecache
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from memcast_hooks import places
 
 Loop = ast.For | ast.While
 
 # Calls that take no GPU memory worth counting, or whose memory has been seen.
-_LIGHT = {
-    *("print", "format", "write", "flush", "info", "debug", "warning", "warn", "error", "log", "close", "open", "dump"),
-    *("dumps", "add_scalar", "add_scalars", "set_postfix", "set_description", "update", "step", "zero_grad", "save"),
-    *("state_dict", "save_pretrained", "save_file", "makedirs", "mkdir", "join", "exists", "remove", "Path", "time"),
-    *("perf_counter", "item", "tolist", "cpu", "numpy", "detach", "mean", "sum", "min", "max", "len", "int", "float"),
-    *("str", "round", "abs", "exp", "dict", "list", "append", "clear", "get", "items", "size", "exit", "train", "eval"),
-    *("get_last_lr", "synchronize", "empty_cache", "collect", "memory_allocated", "max_memory_allocated", "reset"),
-}
+LIGHT = frozenset(
+    """print format write flush info debug warning warn error log close open dump dumps add_scalar add_scalars
+    set_postfix set_description update step zero_grad save state_dict save_pretrained save_file makedirs mkdir join exists
+    remove Path time perf_counter now strftime item tolist cpu numpy detach mean sum min max len int float str round
+    abs exp sqrt cos dict list sorted keys values items get append clear range enumerate zip isinstance size exit
+    train eval get_last_lr synchronize empty_cache collect reset memory_allocated max_memory_allocated
+    memory_reserved max_memory_reserved mem_get_info reset_peak_memory_stats""".split()  # noqa: SIM905
+)
 
 
 @functools.cache
@@ -64,36 +64,54 @@ def statements_after(place: places.Place) -> list[ast.stmt]:
     return [node for node in later if node.lineno > last and isinstance(node, ast.Expr | ast.Assign | ast.Return)]
 
 
-def _users_function(name: str) -> ast.FunctionDef | None:
-    nodes = (node for file in list(places.lines_run) for node in nodes_of(file))
-    return next((node for node in nodes if isinstance(node, ast.FunctionDef) and node.name == name), None)
+@functools.cache
+def functions_of(file: str) -> list[ast.FunctionDef]:
+    return [node for node in nodes_of(file) if isinstance(node, ast.FunctionDef)]
 
 
-def may_take_memory(statements: list[ast.stmt], seen: frozenset[str] = frozenset()) -> bool:
-    if statements and isinstance(statements[-1], ast.Raise):
+def users_functions(name: str) -> list[ast.FunctionDef]:
+    return [function for file in list(places.lines_run) for function in functions_of(file) if function.name == name]
+
+
+def sets_plain_value(node: ast.AST) -> bool:
+    """As a counter or a flag is set."""
+    return isinstance(node, ast.Assign | ast.AugAssign | ast.Return) and isinstance(node.value, ast.Constant)
+
+
+def may_take_memory(code: Sequence[ast.AST], seen: frozenset[str] = frozenset()) -> bool:
+    if code and isinstance(code[-1], ast.Raise):
         return False
-    for call in (node for node in within(statements) if isinstance(node, ast.Call)):
+    for call in (node for node in within(code) if isinstance(node, ast.Call)):
         name = last_name(call.func)
-        function = _users_function(name) if isinstance(call.func, ast.Name) or name not in _LIGHT else None
-        if name not in seen and (may_take_memory(function.body, seen | {name}) if function else name not in _LIGHT):
+        # `optimizer.step()` is not the user's `step`, and `model.train()` is not their `train`.
+        functions = [each for each in users_functions(name) if _is_method(each) == isinstance(call.func, ast.Attribute)]
+        if name in seen:
+            continue
+        if any(may_take_memory(each.body, seen | {name}) for each in functions) if functions else name not in LIGHT:
             return True
     return False
 
 
+def _is_method(function: ast.FunctionDef) -> bool:
+    return [each.arg for each in function.args.args[:1]] == ["self"]
+
+
+def has_come_to(file: str, node: ast.stmt | ast.expr) -> bool:
+    return not places.SEES_EVERY_LINE or not places.lines_run[file].isdisjoint(lines_of(node))
+
+
 def has_run(file: str, branch: ast.If, side: list[ast.stmt]) -> bool:
     """Of a side on the line of its test, that is not known."""
-    return (
-        bool(side)
-        and side[0].lineno > branch.lineno
-        and any(places.lines_run[file] & set(lines_of(each)) for each in side)
-    )
+    lines = {line for statement in side for line in lines_of(statement)}
+    return branch.lineno not in lines and not places.lines_run[file].isdisjoint(lines)
 
 
-def branches(file: str) -> Iterator[ast.If]:
+def branches(file: str) -> Iterator[ast.If | ast.IfExp]:
     """Those that the script came to."""
-    run = places.lines_run[file] if places.SEES_EVERY_LINE else set()
-    return (n for n in nodes_of(file) if isinstance(n, ast.If) and (not run or not run.isdisjoint(lines_of(n.test))))
+    return (node for node in nodes_of(file) if isinstance(node, ast.If | ast.IfExp) and has_come_to(file, node.test))
 
 
-def hides_work(file: str, branch: ast.If) -> bool:
+def hides_work(file: str, branch: ast.If | ast.IfExp) -> bool:
+    if isinstance(branch, ast.IfExp):
+        return may_take_memory([branch.body, branch.orelse])
     return any(not has_run(file, branch, side) and may_take_memory(side) for side in (branch.body, branch.orelse))

@@ -4,19 +4,11 @@
 
 struct CUstream_st;
 struct CUevent_st;
-struct CUgraph_st;
 using cudaStream_t = CUstream_st*;
 using cudaEvent_t = CUevent_st*;
-using cudaGraph_t = CUgraph_st*;
 
 enum cudaError_t { cudaSuccess = 0, cudaErrorNotReady = 600 };
 enum cudaMemcpyKind {};
-enum cudaStreamCaptureMode {};
-enum cudaStreamCaptureStatus {
-  cudaStreamCaptureStatusNone,
-  cudaStreamCaptureStatusActive,
-  cudaStreamCaptureStatusInvalidated
-};
 
 extern "C" {
 cudaError_t cudaDeviceGetStreamPriorityRange(int*, int*);
@@ -25,8 +17,6 @@ cudaError_t cudaGetLastError();
 cudaError_t cudaMemGetInfo(void*, void*);
 cudaError_t cudaMemcpyAsync(void*, const void*, unsigned long, cudaMemcpyKind, cudaStream_t);
 cudaError_t cudaStreamGetPriority(cudaStream_t, int*);
-cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus*);
 cudaError_t cudaStreamQuery(cudaStream_t);
 cudaError_t cudaStreamSynchronize(cudaStream_t);
-cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode*);
 }

@@ -98,6 +98,8 @@ void note_host_weights(const c10::Storage& storage) {
   if (seen.fetch_add(storage.nbytes()) + storage.nbytes() <= kTrueWeights) return;
   std::call_once(started, skip_writes_to_weights);
   weights().add(storage);
+  // It may have been filled before it became a parameter. A mapped file cannot be resized.
+  if (storage.resizable()) null_gpu::blank(storage.mutable_data(), storage.nbytes());
 }
 
 bool is_blank(const char* start, std::size_t bytes) {

@@ -136,16 +136,25 @@ KernelCall::KernelCall(const c10::OperatorHandle& operation, const Traits& trait
   }
 }
 
-Origin KernelCall::origin() const {
+Origin KernelCall::origin_of_operands() const {
   Origin origin = traits_.is_random ? Origin::kDrawn : Origin::kTrue;
-  int with_many = 0;
   for (const Operand& operand : operands_) {
-    if (!operand.is_read) continue;
-    origin = std::max(origin, operand.contents ? operand.contents->origin : Origin::kMadeUp);
-    with_many += operand.tensor.numel() > 1 ? 1 : 0;
+    if (operand.is_read) origin = std::max(origin, operand.contents ? operand.contents->origin : Origin::kMadeUp);
   }
-  // A ranking that is held against labels tells nothing of routing.
-  return origin == Origin::kRanked && traits_.compares && with_many > 1 ? Origin::kMadeUp : origin;
+  return origin;
+}
+
+bool KernelCall::holds_ranking_against_labels() const {
+  const auto has_many = [](const Operand& operand) { return operand.is_read && operand.tensor.numel() > 1; };
+  return traits_.compares && origin_of_operands() == Origin::kRanked && std::ranges::count_if(operands_, has_many) > 1;
+}
+
+// That tells nothing of routing.
+Origin KernelCall::origin() const { return holds_ranking_against_labels() ? Origin::kMadeUp : origin_of_operands(); }
+
+std::shared_ptr<Contents> KernelCall::made_up_number(const at::Tensor& tensor, bool is_first) const {
+  const bool is_smallest = traits_.name.ends_with("min") || (traits_.name == "aminmax" && is_first);
+  return is_smallest || traits_.name.ends_with("max") ? extreme_number(tensor, is_smallest) : falling_number(tensor);
 }
 
 // Unknown floats give unknown floats. They are made up only on their way to a flag or an index.
@@ -179,13 +188,16 @@ std::vector<const c10::StorageImpl*> KernelCall::note_results(std::span<const c1
                              (!operands_[0].contents || operands_[0].contents->origin == Origin::kMadeUp);
   if (ranks_unknown) {
     note_ranking(results.back().toTensor());
+  } else if (traits_.name == "eq" && holds_ranking_against_labels() && written.size() == 1) {
+    shadows().set(written.front(), rising_hits(written.front()));
   } else if (is_worth_following(written)) {
     note_recipe(written, results);
   }
   std::vector<const c10::StorageImpl*> known;
   for (const at::Tensor& tensor : written) {
     const bool is_one_float = tensor.is_floating_point() && tensor.storage().nbytes() == tensor.itemsize();
-    if (is_one_float && !shadows().of(tensor)) shadows().set(tensor, falling_number(tensor));
+    if (is_one_float && !shadows().of(tensor))
+      shadows().set(tensor, made_up_number(tensor, &tensor == &written.front()));
     if (shadows().of(tensor)) known.push_back(storage_of(tensor));
   }
   return known;

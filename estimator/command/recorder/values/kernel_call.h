@@ -33,6 +33,9 @@ class KernelCall {
   [[nodiscard]] std::optional<torch::jit::Stack> run_on_cpu() const;
 
  private:
+  [[nodiscard]] Origin origin_of_operands() const;
+  [[nodiscard]] bool holds_ranking_against_labels() const;
+  [[nodiscard]] std::shared_ptr<Contents> made_up_number(const at::Tensor& tensor, bool is_first) const;
   [[nodiscard]] bool is_worth_following(std::span<const at::Tensor> written) const;
   [[nodiscard]] Contents waiting_contents() const;
   void note_ranking(const at::Tensor& places) const;

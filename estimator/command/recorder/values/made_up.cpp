@@ -39,6 +39,20 @@ std::shared_ptr<Contents> falling_number(const at::Tensor& tensor) {
   return to_be_filled(tensor, Origin::kMadeUp, [number](const at::Tensor& value) { value.fill_(number); });
 }
 
+std::shared_ptr<Contents> extreme_number(const at::Tensor& tensor, bool is_smallest) {
+  return to_be_filled(tensor, Origin::kMadeUp,
+                      [is_smallest](const at::Tensor& value) { value.fill_(is_smallest ? 0.01 : 0.99); });
+}
+
+std::shared_ptr<Contents> rising_hits(const at::Tensor& flags) {
+  static double count = 0;
+  const double share = 0.9 - (0.6 / (1 + (count++ / 100)));
+  return to_be_filled(flags, Origin::kMadeUp, [share](const at::Tensor& values) {
+    const double hits = share * static_cast<double>(values.numel());
+    values.copy_(at::arange(values.numel(), at::kDouble).lt(hits).view(values.sizes()));
+  });
+}
+
 std::shared_ptr<Contents> ranking(const at::Tensor& places, std::int64_t choices, std::int64_t dimension) {
   static std::int64_t count = 0;
   auto contents = to_be_filled(places, Origin::kRanked, [choices, dimension](const at::Tensor& values) {
