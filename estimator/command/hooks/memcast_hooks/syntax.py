@@ -13,9 +13,9 @@ Loop = ast.For | ast.While
 # Calls that take no GPU memory worth counting, or whose memory has been seen.
 LIGHT = frozenset(
     """print format write flush info debug warning warn error log close open dump dumps add_scalar add_scalars
-    set_postfix set_description update step zero_grad save state_dict save_pretrained save_file makedirs mkdir join exists
-    remove Path time perf_counter now strftime item tolist cpu numpy detach mean sum min max len int float str round
-    abs exp sqrt cos dict list sorted keys values items get append clear range enumerate zip isinstance size exit
+    set_postfix set_description update step zero_grad save state_dict save_pretrained save_file makedirs mkdir join
+    exists remove Path time perf_counter now strftime item tolist cpu numpy detach mean sum min max len int float str
+    round abs exp sqrt cos dict list sorted keys values items get append clear range enumerate zip isinstance size exit
     train eval get_last_lr synchronize empty_cache collect reset memory_allocated max_memory_allocated
     memory_reserved max_memory_reserved mem_get_info reset_peak_memory_stats""".split()  # noqa: SIM905
 )
