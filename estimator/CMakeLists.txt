@@ -5,6 +5,7 @@ add_subdirectory(analysis)
 add_subdirectory(search)
 
 add_subdirectory(command)
+add_subdirectory(hub)
 
 # An OBJECT library: the phantom device registers itself statically, and an archive's linker would drop that.
 memcast_library(estimator OBJECT

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "job/hub_options.h"
 #include "job/input_request.h"
 #include "job/options.h"
 #include "job/script_options.h"
@@ -19,6 +20,7 @@ struct Workload {
   Limits limits;
   std::string allocator;  ///< Its settings, as PYTORCH_CUDA_ALLOC_CONF takes them.
   ScriptOptions script;
+  HubOptions hub;
 };
 
 }  // namespace memcast

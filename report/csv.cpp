@@ -20,7 +20,7 @@ constexpr auto kColumns = std::to_array<std::string_view>({
     "bytes", "category", "shape", "dtype", "dtype_inferred", "made_by", "kept_by", "confidence", "text", "source",
     "fill", "seconds", "peak_active_bytes", "cudnn_allowance_bytes",
     "parameters_bytes", "buffers_bytes", "gradients_bytes", "optimizer_bytes", "constants_bytes", "inputs_bytes",
-    "activations_bytes", "temporaries_bytes", "workspaces_bytes", "default"});
+    "activations_bytes", "temporaries_bytes", "workspaces_bytes", "default", "kv_cache_bytes"});
 // clang-format on
 
 std::string text_cell(std::string_view raw) {

@@ -38,6 +38,8 @@ struct MeasureCommand {
   /// Also makes the card that it found the job's.
   Profile measure(const CLI::App& command) {
     subject.check(command, job);
+    if (subject.is_configuration())
+      throw BadInput("a configuration cannot be measured", "Measure your script: -- python train.py");
     outputs.check(subject.files(job));
     take_allocator_from_environment(command, job);
     Profile profile =

@@ -122,7 +122,7 @@ class ConfigReader {
       if (key == "name") {
         job.name = value.is_null() ? "" : plain_text(value);
       } else if (key == "model") {
-        job.model = path_from(value);
+        job.model = value.is_string() && plain_text(value).starts_with("hf:") ? plain_text(value) : path_from(value);
       } else if (key == "command") {
         job.command = words_from(value);
       } else {

@@ -4,15 +4,73 @@
 
 #include "estimator/command/command_source.h"
 #include "estimator/file/file_source.h"
+#include "estimator/hub/hub_source.h"
 #include "job/option_table.h"
 #include "support/files.h"
 
 namespace memcast::cli {
 namespace {
 
-const std::set<std::string> kOnlyForCommands{"--allow-writes", "--allow-network", "--enforce-limit", "--rank"};
-const std::set<std::string> kForBothKinds{"--gpu",           "--steps", "--boundaries", "--allocator",
-                                          "--usable-memory", "--limit", "--dimension"};
+using Flags = std::set<std::string>;
+
+// The job's other options are only for files.
+const Flags kForAllKinds{"--gpu",           "--steps", "--boundaries", "--allocator",
+                         "--usable-memory", "--limit", "--dimension"};
+const Flags kOnlyForCommands{"--allow-writes", "--allow-network", "--enforce-limit", "--rank"};
+const Flags kOnlyForConfigurations{"--gradient-checkpointing", "--lora-rank", "--lora-targets", "--new-tokens"};
+const Flags kForConfigurationsToo{
+    "--input-shape",          "--mode",      "--optimizer",      "--dtype",          "--autocast",
+    "--accumulate",           "--attention", "--clip-gradients", "--keep-gradients", "--keep-output",
+    "--optimizer-in-backward"};
+
+/// Throws BadInput.
+void require_kind(const std::string& flag, bool is_command, bool is_configuration) {
+  if (kForAllKinds.contains(flag)) return;
+  if (kOnlyForCommands.contains(flag)) {
+    if (!is_command) throw BadInput(flag + " is for a command", "Leave it out.");
+  } else if (kOnlyForConfigurations.contains(flag)) {
+    if (!is_configuration) throw BadInput(flag + " is for a Hugging Face configuration", "Leave it out.");
+  } else if (is_command) {
+    throw BadInput(flag + " is for a model file", "A script decides that itself. Leave it out.");
+  } else if (is_configuration && !kForConfigurationsToo.contains(flag)) {
+    throw BadInput(flag + " is for a model file",
+                   "A configuration has its own loss, and takes --gradient-checkpointing and --lora-rank.");
+  }
+}
+
+void add_script_options(CLI::App& command, Job& job) {
+  const auto only_rank = [](const std::string& rank) {
+    if (trim(rank) != "0")
+      throw BadInput("the job has no rank " + rank, "memcast follows one process, which is rank 0.");
+  };
+  for (CLI::Option* option :
+       {command.add_flag("--allow-writes", job.script.permissions.writes, "Let a script change your files"),
+        command.add_flag("--allow-network", job.script.permissions.network, "Let a script reach the network"),
+        command.add_flag("--enforce-limit", job.script.enforces_limit,
+                         "Give a script the card's out-of-memory errors, for one that catches them"),
+        add_text(command, "--rank", "N", only_rank, "The process of a script to follow")}) {
+    option->group(kJobGroup);
+  }
+}
+
+void add_hub_options(CLI::App& command, HubOptions& hub) {
+  const auto add_targets = [&hub](const std::string& names) {
+    for (const std::string_view name : split(names, ',')) hub.lora_targets.emplace_back(trim(name));
+  };
+  add_repeated(command, "--lora-targets", "NAMES", add_targets,
+               "The layers that get an adapter: q_proj,v_proj or all-linear");
+  for (CLI::Option* option :
+       {command.get_option("--lora-targets"),
+        command.add_option("--lora-rank", hub.lora_rank, "Train a configuration with LoRA")
+            ->check(CLI::Range(1, 1'000'000))
+            ->type_name(""),
+        command.add_flag("--gradient-checkpointing", hub.gradient_checkpointing,
+                         "Use a configuration's own checkpointing"),
+        command.add_option("--new-tokens", hub.new_tokens, "In inference, generate this many after the prompt")
+            ->type_name("N")}) {
+    option->group(kJobGroup);
+  }
+}
 
 bool is_model_file(const std::filesystem::path& word) {
   const std::string start = read_start(word, 4);
@@ -37,27 +95,17 @@ Words take_command(Words& arguments) {
   return command;
 }
 
-void add_script_options(CLI::App& command, Job& job) {
-  const auto only_rank = [](const std::string& rank) {
-    if (trim(rank) != "0")
-      throw BadInput("the job has no rank " + rank, "memcast follows one process, which is rank 0.");
-  };
-  for (CLI::Option* option :
-       {command.add_flag("--allow-writes", job.script.permissions.writes, "Let a script change your files"),
-        command.add_flag("--allow-network", job.script.permissions.network, "Let a script reach the network"),
-        command.add_flag("--enforce-limit", job.script.enforces_limit,
-                         "Give a script the card's out-of-memory errors, for one that catches them"),
-        add_text(command, "--rank", "N", only_rank, "The process of a script to follow")}) {
-    option->group(kJobGroup);
-  }
-}
-
 void Subject::add_to(CLI::App& command, Job& job) {
   add_model(command, model)
       ->required(false)
-      ->description("A TorchScript file, or a torch.export archive. Or end with a command: -- python train.py");
+      ->description(
+          "A TorchScript file, a torch.export archive, a config.json or hf:ORG/NAME. Or end with a command: -- python "
+          "train.py");
   add_script_options(command, job);
+  add_hub_options(command, job.hub);
 }
+
+bool Subject::is_configuration() const { return is_hub_model(model); }
 
 void Subject::check(const CLI::App& command, const Job& job) const {
   if (model.empty() != is_command()) {
@@ -69,20 +117,18 @@ void Subject::check(const CLI::App& command, const Job& job) const {
         model + " is a script, and no model file",
         fmt::format("Give it as a command: -- {} {}", model.ends_with(".py") ? "python" : "bash", shell_word(model)));
   }
-  if (!is_command() && (job.script.runs_all_steps || job.step.steps > kMostSteps)) {
+  if (!is_command() && !is_configuration() && (job.script.runs_all_steps || job.step.steps > kMostSteps)) {
     throw BadInput(fmt::format("--steps is from 1 to {} for a model file", kMostSteps), "Give fewer.");
   }
   for (const CLI::Option* option : command.get_options()) {
-    const std::string name = option->get_name();
-    if (option->get_group() != kJobGroup || option->count() == 0 || kForBothKinds.contains(name)) continue;
-    if (kOnlyForCommands.contains(name) == is_command()) continue;
-    throw is_command() ? BadInput(name + " is for a model file", "A script decides that itself. Leave it out.")
-                       : BadInput(name + " is for a command", "Leave it out.");
+    if (option->get_group() == kJobGroup && option->count() > 0)
+      require_kind(option->get_name(), is_command(), is_configuration());
   }
 }
 
 Words Subject::files(const Job& job) const {
   Words files{model, job.inputs.file};
+  if (is_configuration()) files.push_back(model + "/config.json");
   std::error_code no_path;
   for (const std::string& word : script.words) {
     if (std::filesystem::is_regular_file(script.folder / word, no_path)) files.push_back(script.folder / word);
@@ -99,6 +145,7 @@ Words Subject::with(Words options) const {
 
 std::unique_ptr<Source> Subject::open(const Job& job) const {
   if (is_command()) return std::make_unique<CommandSource>(script);
+  if (is_configuration()) return std::make_unique<HubSource>(model);
   return std::make_unique<FileSource>(model, job);
 }
 

@@ -1,4 +1,4 @@
-// What a job is of: a model file, or a command after `--`.
+// What a job is of: a model file, a Hugging Face configuration, or a command after `--`.
 #pragma once
 
 #include <memory>
@@ -18,10 +18,12 @@ struct Subject {
   std::string model;
   Script script;
 
-  /// Adds the model's argument, and the options that only a command takes.
+  /// Adds the model's argument, and the options that a file does not take.
   void add_to(CLI::App& command, Job& job);
 
   [[nodiscard]] bool is_command() const { return !script.words.empty(); }
+
+  [[nodiscard]] bool is_configuration() const;
 
   /// Throws BadInput unless there is exactly one of the two, and each option that was given is for that kind of job.
   void check(const CLI::App& command, const Job& job) const;
@@ -35,7 +37,5 @@ struct Subject {
   /// Throws BadInput or CannotTell.
   [[nodiscard]] std::unique_ptr<Source> open(const Job& job) const;
 };
-
-void add_script_options(CLI::App& command, Job& job);
 
 }  // namespace memcast::cli

@@ -17,6 +17,8 @@ std::string_view keeper_of(Category category) {
       return "kept by the caller";
     case Category::kWorkspaces:
       return "kept by the library";
+    case Category::kKvCache:
+      return "kept for the next token";
     default:
       return "kept by the model";
   }

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <deque>
-
-#include "estimator/command/launch.h"
-#include "estimator/search/source.h"
+#include "estimator/command/recent_runs.h"
 
 namespace memcast {
 
@@ -19,14 +16,8 @@ class CommandSource final : public Source {
   [[nodiscard]] std::vector<Assumption> record(const Job& job, const Take& take) const override;
 
  private:
-  using Recordings = std::vector<std::shared_ptr<const Recording>>;
-
-  [[nodiscard]] Recordings run(const Script& script, const Job& job) const;
-
   Script script_;
-  mutable std::deque<std::pair<std::string, Recordings>> latest_;  ///< A search asks for some runs again.
-  mutable std::vector<BadInput> failures_;
-  mutable bool has_worked_ = false;
+  mutable RecentRuns runs_;
 };
 
 }  // namespace memcast

@@ -116,7 +116,7 @@ ScriptRun run_once(const Script& script, const Job& job, Gpu gpu, const Libertie
                       job.limits.script_seconds,
                       script.folder};
 
-  const Activity running("Running " + shell_line(script.words));
+  const Activity running("Running " + (script.title.empty() ? shell_line(script.words) : script.title));
   std::optional<Activity> progress;
   std::string shown;
   ScriptRun run{.ending = supervise(errand, scratch, [&] {

@@ -12,6 +12,7 @@ namespace memcast {
 struct Script {
   std::vector<std::string> words;
   std::filesystem::path folder;  ///< To start in, unless it is empty.
+  std::string title;             ///< For the progress line, in place of the words.
 };
 
 enum class Gpu : std::uint8_t { kNull, kMachines };

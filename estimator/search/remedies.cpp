@@ -99,6 +99,20 @@ Doses checkpoint(const Job& job, const Recording& run) {
   return doses;
 }
 
+Doses own_checkpointing(const Job& job) {
+  if (job.hub.gradient_checkpointing) return {};
+  return {{{"the model's checkpointing",
+            {"--gradient-checkpointing"},
+            "model.gradient_checkpointing_enable()",
+            "roughly a third more computation"},
+           [](Job& changed) { changed.hub.gradient_checkpointing = true; }}};
+}
+
+Doses checkpoints(const Job& job, Source::Freedom freedom, const Recording& run) {
+  if (job.step.mode != Mode::kTrain || !run.dataflow) return {};
+  return freedom.checkpoints_itself ? own_checkpointing(job) : checkpoint(job, run);
+}
+
 Doses update_in_backward(const StepOptions& step) {
   const bool needs_gradients = step.accumulate > 1 || step.clip_gradients || step.keep_gradients;
   if (step.optimizer_in_backward || needs_gradients || step.optimizer == OptimizerKind::kNone) return {};
@@ -172,14 +186,13 @@ std::vector<Remedy> list_remedies(const Job& job, Source::Freedom freedom, const
     return outer;
   }
   const auto in_training = [&](Doses doses) { return job.step.mode == Mode::kTrain ? std::move(doses) : Doses(); };
-  std::vector<Remedy> remedies{
-      {kAllocator, expand_segments(job)},
-      {kGradients, in_training(drop_gradients(job.step))},
-      {kFused, in_training(fuse_optimizer(job.step))},
-      {kPrecision, lower_precision(job)},
-      {kCheckpoint, job.step.mode == Mode::kTrain && run.dataflow ? checkpoint(job, run) : Doses()},
-      {kInBackward, in_training(update_in_backward(job.step))},
-      {kSplit, freedom.sizes ? split_batch(job.step, run.job.inputs) : Doses()}};
+  std::vector<Remedy> remedies{{kAllocator, expand_segments(job)},
+                               {kGradients, in_training(drop_gradients(job.step))},
+                               {kFused, in_training(fuse_optimizer(job.step))},
+                               {kPrecision, lower_precision(job)},
+                               {kCheckpoint, checkpoints(job, freedom, run)},
+                               {kInBackward, in_training(update_in_backward(job.step))},
+                               {kSplit, freedom.sizes ? split_batch(job.step, run.job.inputs) : Doses()}};
   std::erase_if(remedies, [](const Remedy& remedy) { return remedy.doses.empty(); });
   return remedies;
 }

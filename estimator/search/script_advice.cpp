@@ -40,6 +40,8 @@ const char* remedy_for(Category category, Phase phase) {
       return "call zero_grad() straight after step(), or train fewer parameters";
     case Category::kParameters:
       return "keep frozen weights in half precision, and unused models on the CPU";
+    case Category::kKvCache:
+      return "generate fewer texts at once, or shorter ones";
     case Category::kInputs:
       return "keep the data on the CPU, and move one batch at a time";
     case Category::kTemporaries:

@@ -17,7 +17,8 @@ class Source {
   /// What a Job can change of it. The card and the allocator's settings always can be.
   struct Freedom {
     bool sizes = false;
-    bool step = false;  ///< Its options.
+    bool step = false;                ///< Its options.
+    bool checkpoints_itself = false;  ///< All its blocks or none, in place of the modules that a Job names.
   };
 
   using Take = std::function<void(const std::shared_ptr<const Recording>&)>;

@@ -79,7 +79,7 @@ std::vector<Choices> heavy_forms(const StepOptions& step, const Profile& profile
     open.push_back(
         {{"--loss-of", "all"}, {"--loss-of", "first"}, [](StepOptions& heavy) { heavy.loss_of = LossOf::kAll; }});
   }
-  if (!step.runtime.is_stated()) {
+  if (!step.runtime.is_stated() && profile.setup.runtime != "eager") {
     open.push_back(
         {{"--runtime", "eager"}, {"--runtime", "script"}, [](StepOptions& heavy) { heavy.runtime = Runtime::kEager; }});
   }

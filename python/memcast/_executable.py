@@ -4,6 +4,7 @@ import importlib.metadata
 import importlib.util
 import os
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -40,7 +41,7 @@ def _torch_libraries(built_against: str) -> Path:
 
 def locate() -> tuple[Path, dict[str, str]]:
     """The executable, and the environment that it needs. MEMCAST_EXECUTABLE names another, as from `make`."""
-    environment = dict(os.environ)
+    environment = {"MEMCAST_PYTHON": sys.executable, **os.environ}
     if other := environment.get("MEMCAST_EXECUTABLE"):
         return Path(other), environment
     if not (BUILT / "memcast").exists():

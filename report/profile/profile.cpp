@@ -18,7 +18,7 @@ constexpr auto kPhases =
 constexpr auto kEdges = std::to_array<Name>({"before", "after", "end"});
 constexpr auto kConfidences = std::to_array<Name>({"exact", "upper_bound", "approximate"});
 constexpr auto kCategories = std::to_array<Name>({"parameters", "buffers", "gradients", "optimizer", "constants",
-                                                  "inputs", "activations", "temporaries", "workspaces"});
+                                                  "inputs", "activations", "temporaries", "workspaces", "kv_cache"});
 
 /// `edge` goes before the phase.
 std::string describe_place(const Place& place, std::string_view edge) {

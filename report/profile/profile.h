@@ -35,9 +35,10 @@ enum class Category : std::uint8_t {
   kActivations,
   kTemporaries,
   kWorkspaces,
+  kKvCache,
 };
 
-using BytesByCategory = std::array<Bytes, static_cast<std::size_t>(Category::kWorkspaces) + 1>;
+using BytesByCategory = std::array<Bytes, static_cast<std::size_t>(Category::kKvCache) + 1>;
 
 /// The names of all values of the argument's type, in order.
 std::span<const std::string_view> names_of(Kind kind);

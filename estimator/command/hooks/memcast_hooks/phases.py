@@ -129,9 +129,20 @@ def _watch_safetensors(safetensors: ModuleType) -> None:
     around(safetensors, "save_file")(_marked(Phase.SAVING))
 
 
+def _watch_kv_cache(caches: ModuleType) -> None:
+    @around(caches.Cache, "update")
+    def update(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        states = original(*args, **kwargs)
+        if is_recording and not torch.is_grad_enabled():  # In training they are saved for backward anyway.
+            for tensor, name in zip(states, ("keys", "values"), strict=False):
+                recorder.write_about(tensor, "role", recorder.Category.KV_CACHE, -1, name)
+        return states
+
+
 def watch() -> None:
     _watch_modules()
     _watch_optimizers()
     around(torch.autograd, "backward")(_marked(Phase.BACKWARD))
     around(torch, "save")(_marked(Phase.SAVING))
+    after_import("transformers.cache_utils", _watch_kv_cache)
     after_import("safetensors.torch", _watch_safetensors)

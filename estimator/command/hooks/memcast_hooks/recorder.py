@@ -33,6 +33,7 @@ class Category(IntEnum):
     PARAMETERS = 0
     BUFFERS = 1
     OPTIMIZER = 3
+    KV_CACHE = 9
 
 
 class Confidence(IntEnum):

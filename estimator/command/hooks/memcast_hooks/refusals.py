@@ -19,7 +19,7 @@ def require_matching(torch: ModuleType) -> None:
     wanted = os.environ["MEMCAST_TORCH"]
     install = f"{sys.executable} -m pip install --force-reinstall torch=={wanted}"
     if torch.version.cuda is None:
-        cause = f"the script's PyTorch {torch.__version__} has no CUDA, and a script runs on CUDA's code"
+        cause = f"the job's PyTorch {torch.__version__} has no CUDA, and the null GPU runs CUDA's code"
         refuse(BAD_INPUT, cause, f"Install PyPI's build, which needs no GPU and no driver: {install}")
     if torch.__version__.partition("+")[0] != wanted:
         cause = f"memcast was built against PyTorch {wanted}, and the script has {torch.__version__}"

@@ -3,3 +3,10 @@
 #pragma once
 
 #include <c10/cuda/CUDAStream.h>
+
+namespace c10::cuda {
+
+enum class CaptureStatus { None };
+CaptureStatus currentStreamCaptureStatusMayInitCtx();
+
+}  // namespace c10::cuda

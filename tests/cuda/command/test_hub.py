@@ -1,0 +1,142 @@
+"""A Hugging Face configuration, against the plain script that a user would write."""
+
+import http.server
+import json
+import threading
+
+import pytest
+
+SMALL = {"vocab_size": 2000, "hidden_size": 128, "intermediate_size": 256, "num_hidden_layers": 2}
+GROUPED = SMALL | {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 32, "dtype": "bfloat16"}
+CONFIGS = {
+    "llama": GROUPED,
+    "qwen3": GROUPED,
+    "mistral": GROUPED | {"sliding_window": 300},
+    "gemma2": GROUPED | {"sliding_window": 128},
+    "mixtral": GROUPED,
+    "gpt2": {"vocab_size": 2000, "n_embd": 128, "n_layer": 2, "n_head": 4, "bos_token_id": 0, "eos_token_id": 0},
+    "bert": SMALL | {"num_attention_heads": 4, "architectures": ["BertForMaskedLM"]},
+}
+PLAIN = """\
+import sys, torch, transformers
+config = transformers.AutoConfig.from_pretrained(".")
+is_encoder = config.model_type == "bert"
+model = (transformers.AutoModelForMaskedLM if is_encoder else transformers.AutoModelForCausalLM).from_config(config)
+if sys.argv[1] == "lora":
+    import peft
+    model.gradient_checkpointing_enable()
+    model = peft.get_peft_model(model, peft.LoraConfig(r=8, target_modules=["q_proj", "v_proj"]))
+model.cuda()
+ids = torch.randint(3, 2000, (4, 256)).cuda()
+if sys.argv[1] in ("train", "lora"):
+    optimizer = torch.optim.AdamW([each for each in model.train().parameters() if each.requires_grad])
+    for _ in range(3):
+        loss = model(input_ids=ids, labels=ids).loss
+        loss.backward()
+        del loss
+        optimizer.step()
+        optimizer.zero_grad()
+elif is_encoder:
+    with torch.no_grad():
+        model.eval()(input_ids=ids)
+else:
+    count = int(sys.argv[1])
+    model.eval().generate(ids, attention_mask=torch.ones_like(ids), min_new_tokens=count, max_new_tokens=count)
+"""
+SHAPE = ["--input-shape", "4x256"]
+
+
+@pytest.fixture
+def configure(tmp_path):
+    def write(kind, **fields):
+        (tmp_path / "config.json").write_text(json.dumps({"model_type": kind, **CONFIGS.get(kind, {}), **fields}))
+        (tmp_path / "plain.py").write_text(PLAIN)
+        return "config.json"
+
+    return write
+
+
+@pytest.mark.parametrize("kind", CONFIGS)
+def test_training_and_serving_equal_the_plain_script(kind, ask, configure, peaks):
+    training = ask("estimate", configure(kind), *SHAPE, "--optimizer", "adamw", "--steps", "3")
+    assert peaks(training) == peaks(ask("estimate", "--", "python", "plain.py", "train"))
+    serving = ask("estimate", ".", *SHAPE, "--mode", "inference", *([] if kind == "bert" else ["--new-tokens", "12"]))
+    assert peaks(serving) == peaks(ask("estimate", "--", "python", "plain.py", "12"))
+    assert "approximate" not in (training["confidence"], serving["confidence"])
+
+
+def test_lora_with_checkpointing_equals_the_plain_script(ask, configure, peaks):
+    options = [
+        "--lora-rank",
+        "8",
+        "--lora-targets",
+        "q_proj,v_proj",
+        "--gradient-checkpointing",
+        "--optimizer",
+        "adamw",
+    ]
+    ours = ask("estimate", configure("llama"), *SHAPE, *options, "--steps", "3")
+    assert peaks(ours) == peaks(ask("estimate", "--", "python", "plain.py", "lora"))
+
+
+def test_a_long_text_has_the_cache_of_its_last_token(ask, configure, peaks):
+    model = configure("llama", num_hidden_layers=4, num_key_value_heads=4, head_dim=256)
+    ours = ask("estimate", model, *SHAPE, "--mode", "inference", "--new-tokens", "400")
+    assert peaks(ours)[0] == pytest.approx(peaks(ask("estimate", "--", "python", "plain.py", "400"))[0], rel=0.02)
+    cached = [tensor["shape"] for tensor in ours["peak_tensors"] if tensor["category"] == "kv_cache"]
+    assert max(cached) == [4, 4, 256 + 399, 256]  # The last token is not fed back.
+
+
+def test_advice_offers_the_model_s_own_checkpointing(ask, configure):
+    options = [
+        "--usable-memory",
+        "330MiB",
+        "--without",
+        "allocator,fused,precision,in-backward,split",
+        "--keep-output=false",
+    ]
+    advice = ask("advise", configure("llama", num_hidden_layers=12), "--input-shape", "8x1024", *options)
+    assert [change["options"] for change in advice["plan"]["changes"]] == [["--gradient-checkpointing"]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "words", "text"),
+    [
+        ("custom", {"auto_map": {"AutoConfig": "trap.Config"}}, SHAPE, "does not know the architecture 'custom'"),
+        ("vit", {}, SHAPE, "not a model of text"),
+        ("gpt2", {}, ["--input-shape", "1x2000"], "up to 1024 tokens"),
+        ("gpt2", {}, [], "--input-shape 4x2048"),
+        ("gpt2", {}, [*SHAPE, "--new-tokens", "9"], "--mode inference"),
+        ("gpt2", {}, [*SHAPE, "--loss", "mse"], "has its own loss"),
+    ],
+)
+def test_a_configuration_that_will_not_do_says_why(kind, fields, words, text, memcast, configure, tmp_path):
+    for name in ("trap", "torch"):
+        (tmp_path / f"{name}.py").write_text("open('ran', 'w')")
+    assert text in memcast.refusal("estimate", configure(kind, **fields), *words)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("code", "text"),
+    [("GatedRepo", "gated repository"), ("RepoNotFound", "no repository"), (None, "cannot be reached")],
+)
+def test_a_repository_that_cannot_be_read_says_why(code, text, memcast, tmp_path):
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(403 if code == "GatedRepo" else 404)
+            self.send_header("X-Error-Code", code)
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        variables = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
+            "HF_HOME": str(tmp_path),
+            "NO_PROXY": "127.0.0.1",
+        }
+        message = memcast.refusal(
+            "estimate", "hf:some/model", *SHAPE, env=variables | {"HF_HUB_OFFLINE": "" if code else "1"}
+        )
+        hub.shutdown()
+    assert text in message
