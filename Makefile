@@ -37,7 +37,7 @@ endef
 export NO_CONDA
 
 .PHONY: demo build test cuda test-cuda lint format env cuda-env zoo gate fuzz bench operators survey survey-models record record-setups record-survey
-.PHONY: script-packages demo-script bench-scripts newest newest-env record-newest
+.PHONY: bench-modules script-packages demo-script bench-scripts newest newest-env record-newest
 .NOTPARALLEL:
 
 demo: build
@@ -121,6 +121,9 @@ operators: build
 bench: build zoo
 	[ -d $(BUILD)/bench/torchinfo ] || $(IN_ENV) python -m pip install --quiet --no-deps --target $(BUILD)/bench torchinfo==1.8.0
 	PYTHONPATH=$(BUILD)/bench PATH="$(ENV)/bin:$$PATH" python bench/bench.py $(BUILD)/bin/memcast $(ZOO) $(OPTIONS)
+
+bench-modules: build
+	PYTHONPATH=python MEMCAST_EXECUTABLE=$(BUILD)/bin/memcast $(IN_ENV) python bench/modules.py
 
 bench-scripts: build script-packages
 	PATH="$(CUDA_ENV)/bin:$$PATH" python bench/scripts.py $(BUILD)/bin/memcast

@@ -27,5 +27,7 @@ memcast_library(estimator OBJECT
   file/values/guesses.cpp file/values/known_values.cpp file/values/recipes.cpp file/values/value_observer.cpp)
 # ATen's headers for group norm and layer norm give one name to two types.
 set_source_files_properties(file/rules/group_norm.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_link_libraries(memcast_estimator PUBLIC memcast_search memcast_step)
+target_link_libraries(memcast_estimator PUBLIC memcast_search memcast_step PRIVATE ${CMAKE_DL_LIBS})
 memcast_public(memcast_estimator estimate phantom)
+
+add_subdirectory(module)

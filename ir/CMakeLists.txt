@@ -3,7 +3,7 @@ memcast_library(ir STATIC
   archive/archive.cpp archive/file_signature.cpp archive/private_paths.cpp archive/sparse_archive.cpp
   archive/sparse_file.cpp archive/weightless_load.cpp archive/zip_directory.cpp
   exported/calls.cpp exported/document.cpp exported/graph_builder.cpp exported/helper_operators.cpp
-  exported/input_checks.cpp exported/lifetimes.cpp exported/module_builder.cpp exported/module_stack.cpp
+  exported/input_checks.cpp exported/module_builder.cpp exported/module_stack.cpp
   exported/reader.cpp exported/signature.cpp exported/strip.cpp exported/weights.cpp
   graph/confinement.cpp graph/dtypes.cpp graph/failure.cpp graph/module_tree.cpp graph/source_line.cpp
   inputs/dtype_inference.cpp inputs/input_binding.cpp inputs/input_spec.cpp inputs/input_tree.cpp

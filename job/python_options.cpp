@@ -7,6 +7,12 @@
 namespace memcast {
 namespace {
 
+/// What Python takes beside the command line's names.
+const char* own_type(const StepOption& option) {
+  if (option.key == "optimizer") return " | torch.optim.Optimizer | Callable[..., torch.optim.Optimizer]";
+  return option.key == "loss" ? " | Callable[..., torch.Tensor]" : "";
+}
+
 std::string python_type(const StepOption& option) {
   using enum StepOption::Form;
   const bool may_be_absent = std::holds_alternative<std::optional<std::string>>(option.default_value());
@@ -31,6 +37,7 @@ constexpr const char* kHead = R"("""`make format` writes this file from job/opti
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 if TYPE_CHECKING:
@@ -46,6 +53,6 @@ class StepOptions(TypedDict, total=False):
 int main() {  // NOLINT(bugprone-exception-escape): only a closed output throws.
   fmt::print("{}", memcast::kHead);
   for (const memcast::StepOption& option : memcast::step_options()) {
-    fmt::print("    {}: {}\n", option.key, memcast::python_type(option));
+    fmt::print("    {}: {}{}\n", option.key, memcast::python_type(option), memcast::own_type(option));
   }
 }

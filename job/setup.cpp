@@ -92,7 +92,8 @@ Setup setup_of(const JobDescription& job) {
               .cudnn = job.cudnn};
   for (const StepOption& option : step_options()) option.store(option.syntax.get(job.step), setup);
   setup.command = job.command;
-  if (!job.command.empty()) setup.optimizer = setup.loss = "script";
+  if (!job.own_optimizer.empty()) setup.optimizer = job.own_optimizer;
+  if (!job.own_loss.empty()) setup.loss = job.own_loss;
   return setup;
 }
 

@@ -91,6 +91,8 @@ struct JobDescription {
   StepOptions step;
   std::optional<std::string> cudnn;  ///< Where the user named its version.
   std::vector<std::string> command;
+  std::string own_optimizer;  ///< Its name, where the user brought one.
+  std::string own_loss;
 };
 
 /// The caller adds the card, the allocator and PyTorch's release.

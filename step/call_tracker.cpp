@@ -12,21 +12,13 @@ namespace {
 using torch::autograd::AccumulateGrad;
 using torch::autograd::Node;
 
-bool has_weights(const TreeModule& module) {
-  return std::ranges::any_of(list_modules(module.object), [](const TreeModule& part) {
-    return !tensor_slots(*part.object, SlotKind::kParameter).empty() ||
-           !tensor_slots(*part.object, SlotKind::kBuffer).empty();
-  });
-}
-
 at::CallbackHandle watch_backward(at::RecordFunctionCallback::StartCallback callback) {
   return at::addThreadLocalCallback(at::RecordFunctionCallback(callback).scopes({at::RecordScope::BACKWARD_FUNCTION}));
 }
 
 }  // namespace
 
-CallTracker::CallTracker(const std::vector<TreeModule>& modules, ModelData& model_data, Timeline& timeline,
-                         StepObserver& observer)
+CallTracker::CallTracker(ModelData& model_data, Timeline& timeline, StepObserver& observer)
     : model_data_(model_data),
       timeline_(timeline),
       observer_(observer),
@@ -34,11 +26,11 @@ CallTracker::CallTracker(const std::vector<TreeModule>& modules, ModelData& mode
         auto* tracker = static_cast<CallTracker*>(current_run().listener);
         if (const auto node = torch::autograd::get_current_node()) tracker->before_backward_node(*node);
         return nullptr;
-      })) {
-  for (const TreeModule& module : modules) {
-    module_indices_[module.object.get()] = timeline_.modules.size();
-    timeline_.modules.push_back({module.path, module.type, has_weights(module)});
-  }
+      })) {}
+
+void CallTracker::add_module(const ModuleInfo& module, const c10::ivalue::Object* object) {
+  if (object != nullptr) module_indices_[object] = timeline_.modules.size();
+  timeline_.modules.push_back(module);
 }
 
 CallTracker::~CallTracker() { at::removeCallback(backward_callback_); }
@@ -57,8 +49,10 @@ void CallTracker::end_phase() {
 void CallTracker::enter(const c10::ivalue::Object& module) {
   const auto found = module_indices_.find(&module);
   // A module outside the tree, such as one in a plain list, counts as its caller.
-  const std::size_t index =
-      found != module_indices_.end() ? found->second : timeline_.calls.at(open_calls_.back()).module;
+  enter(found != module_indices_.end() ? found->second : timeline_.calls.at(open_calls_.back()).module);
+}
+
+void CallTracker::enter(std::size_t index) {
   Position& now = timeline_.now;
   if (!open_calls_.empty()) timeline_.calls[open_calls_.back()].is_leaf = false;
   open_calls_.push_back(timeline_.calls.size());

@@ -8,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include "ir/graph/module_tree.h"
 #include "ir/passes/module_markers.h"
 #include "step/model/model_data.h"
 #include "step/observer.h"
@@ -25,16 +24,19 @@ namespace memcast {
 /// node's number tells which call made it. Markers that run during backward are those of a recomputation.
 class CallTracker final : public MarkerListener {
  public:
-  CallTracker(const std::vector<TreeModule>& modules, ModelData& model_data, Timeline& timeline,
-              StepObserver& observer);
+  CallTracker(ModelData& model_data, Timeline& timeline, StepObserver& observer);
   ~CallTracker() override;
   CallTracker(const CallTracker&) = delete;
   CallTracker& operator=(const CallTracker&) = delete;
+
+  /// Modules are numbered in this order. A graph's markers name them by their objects.
+  void add_module(const ModuleInfo& module, const c10::ivalue::Object* object = nullptr);
 
   void begin_phase(const Position& start);
   void end_phase();
 
   void enter(const c10::ivalue::Object& module) override;
+  void enter(std::size_t index);
   void leave() override;
   void run_backward(const std::function<void()>& backward) override;
   void warn(const std::string& text) override;

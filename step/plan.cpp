@@ -25,20 +25,6 @@ JobDescription describe_job(const Program& program, const StepOptions& step, con
   return job;
 }
 
-void refuse_conflicts(const StepOptions& step) {
-  for (const auto& [flag, is_given] : {std::pair{"--accumulate", step.accumulate > 1},
-                                       {"--clip-gradients", step.clip_gradients},
-                                       {"--keep-gradients", step.keep_gradients}}) {
-    if (!is_given || !step.optimizer_in_backward) continue;
-    throw BadInput(fmt::format("{} needs the gradients, which --optimizer-in-backward drops one by one", flag),
-                   "Leave out one of the two.");
-  }
-  if (step.runtime == Runtime::kOptimized && !step.checkpoint.empty()) {
-    throw BadInput("--checkpoint needs the module calls, which the fusing executor does not keep",
-                   "Leave out --runtime optimized.");
-  }
-}
-
 void refuse_what_freezing_fixed(const Program& program, const StepOptions& step) {
   if (step.mode == Mode::kTrain) {
     throw BadInput(
@@ -101,7 +87,8 @@ bool applies(const Caveat& caveat, const StepOptions& step, const std::set<std::
 
 Assumption assume(const Caveat& caveat) {
   constexpr const char* kWhatToDo =
-      ". Your Python script may take more: only running that script tells. If the file itself is what runs, give "
+      ". Your Python script may take more: estimate that, with `-- python train.py`. If the file itself is what runs, "
+      "give "
       "--runtime script";
   return {caveat.is_upper_bound ? Confidence::kUpperBound : Confidence::kApproximate,
           caveat.text + (caveat.is_about_python ? kWhatToDo : ""),
@@ -167,6 +154,20 @@ std::string next_step_on_failure(const Program& program, const StepOptions& step
 }
 
 }  // namespace
+
+void refuse_conflicts(const StepOptions& step) {
+  for (const auto& [flag, is_given] : {std::pair{"--accumulate", step.accumulate > 1},
+                                       {"--clip-gradients", step.clip_gradients},
+                                       {"--keep-gradients", step.keep_gradients}}) {
+    if (!is_given || !step.optimizer_in_backward) continue;
+    throw BadInput(fmt::format("{} needs the gradients, which --optimizer-in-backward drops one by one", flag),
+                   "Leave out one of the two.");
+  }
+  if (step.runtime == Runtime::kOptimized && !step.checkpoint.empty()) {
+    throw BadInput("--checkpoint needs the module calls, which the fusing executor does not keep",
+                   "Leave out --runtime optimized.");
+  }
+}
 
 LoadOptions load_options_for(const Workload& workload) {
   const StepOptions step = options_in_force(workload.step);

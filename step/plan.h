@@ -24,6 +24,9 @@ struct Plan {
 /// Throws BadInput.
 Plan make_plan(const Program& program, const Workload& workload);
 
+/// Throws BadInput for options that rule each other out.
+void refuse_conflicts(const StepOptions& step);
+
 /// What the model must be loaded with, to run this workload.
 LoadOptions load_options_for(const Workload& workload);
 

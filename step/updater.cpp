@@ -56,11 +56,12 @@ Updater::~Updater() {
   for (const RoleTensor& parameter : parameters_) set_post_acc_grad_hooks(parameter.tensor, nullptr);
 }
 
-void Updater::finish_step() {
+void Updater::finish_step(const std::function<void()>& also) {
   const at::NoGradGuard no_grad;
   if (options_.clip_gradients) clip_gradients();
   // Inside backward they have stepped and dropped their gradients, so then there is usually nothing left to do.
   for (Optimizer& optimizer : optimizers_) optimizer.step();
+  also();
   for (const RoleTensor& parameter : parameters_) {
     at::Tensor& gradient = parameter.tensor.mutable_grad();
     gradient = options_.keep_gradients && gradient.defined() ? gradient.zero_() : at::Tensor();

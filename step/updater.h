@@ -19,8 +19,8 @@ class Updater {
   Updater(const Updater&) = delete;
   Updater& operator=(const Updater&) = delete;
 
-  /// What follows a step's last backward.
-  void finish_step();
+  /// What follows a step's last backward. `also` runs beside the optimizer.
+  void finish_step(const std::function<void()>& also);
 
   /// The gradients and the optimizer's state.
   [[nodiscard]] std::vector<RoleTensor> tensors() const;

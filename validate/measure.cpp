@@ -15,6 +15,7 @@
 #include "ir/load.h"
 #include "recording/curve.h"
 #include "step/plan.h"
+#include "step/program_model.h"
 #include "step/runner.h"
 #include "support/errors.h"
 #include "validate/boundary_events.h"
@@ -183,7 +184,7 @@ Profile measure(const std::filesystem::path& model, const Workload& given, const
   const Confinement confinement(workload.limits.with_room_for(bytes_of_weights(program)), &Limits::seconds);
   try {
     monitor->start();
-    run_steps(program, plan.inputs, workload.step, observer, timeline);
+    run_steps(*upload_program(program, plan.inputs, plan.description.step), plan.description.step, observer, timeline);
   } catch (const std::exception& error) {
     confinement.rethrow_refusal(locate_failure(timeline, read_failure(error).source));
     if (dynamic_cast<const Error*>(&error) != nullptr) throw;

@@ -56,12 +56,12 @@ void run_advise(const AdviseCommand& options, const CLI::App& command, const Con
 
 }  // namespace
 
-void add_advise(CLI::App& app, const Console& console, const Words& script) {
+void add_advise(CLI::App& app, const Console& console, const Subject& given) {
   const auto options = std::make_shared<AdviseCommand>();
   options->job.headroom = kPlanningHeadroom;
   CLI::App& command = *app.add_subcommand("advise", "Find the cheapest changes that make a job fit");
   add_job_options(command, options->job);
-  options->subject.script.words = script;
+  options->subject = given;
   options->subject.add_to(command, options->job);
   CLI::Option* headroom = add_headroom(command, options->job);
   add_text(

@@ -6,7 +6,7 @@
 
 namespace memcast::cli {
 
-void add_estimate(CLI::App& app, const Console& console, const Words& script) {
+void add_estimate(CLI::App& app, const Console& console, const Subject& given) {
   struct Options {
     Subject subject;
     Job job;
@@ -15,7 +15,7 @@ void add_estimate(CLI::App& app, const Console& console, const Words& script) {
   const auto options = std::make_shared<Options>();
   CLI::App& command = *app.add_subcommand("estimate", "Predict a job's memory, and whether it fits");
   add_job_options(command, options->job);
-  options->subject.script.words = script;
+  options->subject = given;
   options->subject.add_to(command, options->job);
   options->outputs.offer_all(command);
   command.callback([options, &command, &console] {

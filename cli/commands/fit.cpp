@@ -46,13 +46,13 @@ void run_fit(const FitCommand& options, const Console& console) {
 
 }  // namespace
 
-void add_fit(CLI::App& app, const Console& console, const Words& script) {
+void add_fit(CLI::App& app, const Console& console, const Subject& given) {
   const auto options = std::make_shared<FitCommand>();
   options->job.headroom = kPlanningHeadroom;
   CLI::App& command =
       *app.add_subcommand("fit", "Find the largest B in a shape such as Bx1024, or {B} in a command, that fits");
   add_job_options(command, options->job);
-  options->subject.script.words = script;
+  options->subject = given;
   options->subject.add_to(command, options->job);
   add_headroom(command, options->job);
   CLI::Option* unit = command.add_option("--multiple-of", options->unit, "Try only such sizes")

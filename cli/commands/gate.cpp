@@ -149,10 +149,10 @@ void run_gate_command(GateCommand& options, const CLI::App& command, const Conso
 
 }  // namespace
 
-void add_gate(CLI::App& app, const Console& console, const Words& script) {
+void add_gate(CLI::App& app, const Console& console, const Subject& given) {
   const auto options = std::make_shared<GateCommand>();
   CLI::App& command = *app.add_subcommand("gate", "Fail a build whose job does not fit, is over budget or has grown");
-  options->given.subject.script.words = script;
+  options->given.subject = given;
   CLI::Option* config =
       command.add_option("--config", options->config, "Several jobs, in place of the model")->type_name("FILE");
   // An unset variable in a CI script must not switch the check off.

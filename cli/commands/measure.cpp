@@ -21,9 +21,9 @@ struct MeasureCommand {
   Forms outputs;
   std::optional<std::string> cudnn;  ///< That it was measured with.
 
-  void add_to(CLI::App& command, const Words& script) {
+  void add_to(CLI::App& command, const Subject& given) {
     add_measuring_options(command, job, monitor);
-    subject.script.words = script;
+    subject = given;
     subject.add_to(command, job);
     outputs.offer_all(command);
   }
@@ -55,18 +55,18 @@ struct MeasureCommand {
 
 }  // namespace
 
-void add_measure(CLI::App& app, const Console& console, const Words& script) {
+void add_measure(CLI::App& app, const Console& console, const Subject& given) {
   const auto options = std::make_shared<MeasureCommand<ProfileOutputs>>();
   CLI::App& command = *app.add_subcommand("measure", "Run a job on this machine's GPU, and record its memory");
-  options->add_to(command, script);
+  options->add_to(command, given);
   options->outputs.offer_axis(command);
   command.callback([options, &command, &console] { options->outputs.deliver_all(options->measure(command), console); });
 }
 
-void add_validate(CLI::App& app, const Console& console, const Words& script) {
+void add_validate(CLI::App& app, const Console& console, const Subject& given) {
   const auto options = std::make_shared<MeasureCommand<ComparisonOutputs>>();
   CLI::App& command = *app.add_subcommand("validate", "Measure a job, predict it for the same card, and compare");
-  options->add_to(command, script);
+  options->add_to(command, given);
   options->outputs.offer(command, "--measured", "The measured profile, as JSON");
   options->outputs.offer(command, "--predicted", "The predicted profile, as JSON");
   command.callback([options, &command, &console] {

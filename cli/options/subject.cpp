@@ -105,7 +105,7 @@ void Subject::add_to(CLI::App& command, Job& job) {
   add_hub_options(command, job.hub);
 }
 
-bool Subject::is_configuration() const { return is_hub_model(model); }
+bool Subject::is_configuration() const { return !open_module && is_hub_model(model); }
 
 void Subject::check(const CLI::App& command, const Job& job) const {
   if (model.empty() != is_command()) {
@@ -144,6 +144,7 @@ Words Subject::with(Words options) const {
 }
 
 std::unique_ptr<Source> Subject::open(const Job& job) const {
+  if (open_module) return open_module();
   if (is_command()) return std::make_unique<CommandSource>(script);
   if (is_configuration()) return std::make_unique<HubSource>(model);
   return std::make_unique<FileSource>(model, job);

@@ -17,6 +17,7 @@ Words take_command(Words& arguments);
 struct Subject {
   std::string model;
   Script script;
+  std::function<std::unique_ptr<Source>()> open_module;  ///< Python's.
 
   /// Adds the model's argument, and the options that a file does not take.
   void add_to(CLI::App& command, Job& job);

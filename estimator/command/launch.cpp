@@ -159,7 +159,11 @@ Recording recording_of(const Log& log, const Script& script, const Job& job) {
                    .boundaries = job.step.boundaries,
                    .runtime = Runtime::kEager};
   if (job.script.runs_all_steps) step.steps = run.course.steps_run;
-  run.job = {.model = shell_line(script.words), .step = step, .command = script.words};
+  run.job = {.model = shell_line(script.words),
+             .step = step,
+             .command = script.words,
+             .own_optimizer = "script",
+             .own_loss = "script"};
   add_findings(run, log, step.steps.is_stated());
   return run;
 }

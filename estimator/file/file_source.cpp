@@ -16,7 +16,7 @@ std::vector<Assumption> FileSource::record(const Job& job, const Take& take) con
     throw CannotTell("memcast does not predict the fusing executor",
                      "`memcast measure --runtime optimized` measures it.");
   }
-  return record_each_way(program_for(job.step), job, take);
+  return record_each_way(runnable_of(program_for(job.step)), job, take);
 }
 
 const Program& FileSource::program_for(const StepOptions& step) const {

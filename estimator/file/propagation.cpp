@@ -16,7 +16,7 @@
 #include "estimator/file/values/value_observer.h"
 #include "ir/graph/confinement.h"
 #include "ir/graph/failure.h"
-#include "step/plan.h"
+#include "step/program_model.h"
 #include "step/runner.h"
 #include "support/text.h"
 
@@ -146,22 +146,32 @@ void add_doubts(std::vector<Assumption>& assumptions, const PhantomDevice& devic
 
 }  // namespace
 
-Recording propagate(const Program& program, const Job& job, Scenario& scenario) {
-  Plan plan = make_plan(program, job);
+Runnable runnable_of(const Program& program) {
+  return {
+      .name = program.name,
+      .is_stripped = program.provenance.is_stripped,
+      .plan = [&program](const Job& job) { return make_plan(program, job); },
+      .upload = [&program](const Plan& plan) { return upload_program(program, plan.inputs, plan.description.step); }};
+}
+
+Recording propagate(const Runnable& model, const Job& job, Scenario& scenario) {
+  Plan plan = model.plan(job);
   const Confinement confinement(job.limits, &Limits::seconds);
   at::Generator(at::detail::getDefaultCPUGenerator()).set_current_seed(0);  // The same job gives the same profile.
   PhantomDevice device({job.card, cudnn_version_of(job.cudnn), job.step.runtime == Runtime::kEager}, cuda_rules());
   Timeline timeline;
   Guesses guesses(device);
-  ValueObserver values(device, guesses, scenario, plan.inputs, timeline, program.provenance.is_stripped);
+  ValueObserver values(device, guesses, scenario, plan.inputs, timeline, model.is_stripped);
   TraceObserver observer(device, values, timeline, job);
   DataflowRecorder recorder(device, timeline);
+  if (model.running_line) guesses.allow_made_up_floats();
   guesses.locate_with([&] {
+    if (model.running_line) return model.running_line();
     const auto& call = recorder.unfinished();
-    return call ? recorder.source_of(call->vertex) : "";
+    return call ? recorder.source_of(call->vertex) : std::string();
   });
   try {
-    run_steps(program, plan.inputs, job.step, observer, timeline);
+    run_steps(*model.upload(plan), plan.description.step, observer, timeline);
   } catch (const std::exception& error) {
     confinement.rethrow_refusal(locate_failure(timeline, read_failure(error).source));
     if (dynamic_cast<const Error*>(&error) != nullptr && !device.refusal()) throw;

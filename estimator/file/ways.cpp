@@ -7,8 +7,6 @@
 #include <map>
 #include <tuple>
 
-#include "estimator/file/propagation.h"
-#include "ir/program/program.h"
 #include "support/activity.h"
 
 namespace memcast {
@@ -45,8 +43,7 @@ bool covers(const Allocations& larger, const Allocations& smaller) {
 
 class WaySearch {
  public:
-  WaySearch(const Program& program, const Job& job, const Source::Take& take)
-      : program_(program), job_(job), take_(take) {}
+  WaySearch(const Runnable& model, const Job& job, const Source::Take& take) : model_(model), job_(job), take_(take) {}
 
   std::vector<Assumption> run() {
     std::vector<Scenario> paths(1);
@@ -90,7 +87,7 @@ class WaySearch {
       paths.back().sides[path.new_branches.back()] = true;
       path.sides.erase(path.new_branches.back());
     }
-    if (paths.size() > kMostPaths) throw too_many_paths(program_.name);
+    if (paths.size() > kMostPaths) throw too_many_paths(model_.name);
   }
 
   /// The largest count is the worst only if nothing grows as it shrinks, as `zeros(total - count)` does.
@@ -101,7 +98,7 @@ class WaySearch {
       shrinking.count = count;
       Scenario shrunk{.sides = path.sides, .shrinking = shrinking};
       try {
-        const Recording run = propagate(program_, one_step, shrunk);
+        const Recording run = propagate(model_, one_step, shrunk);
         if (run.most_live_bytes(1) <= full.most_live_bytes(1) + kSmallestBlock &&
             covers(list_allocations(full), list_allocations(run))) {
           return;
@@ -130,12 +127,12 @@ class WaySearch {
   }
 
   std::shared_ptr<const Recording> record(Scenario& way) const {
-    const auto run = std::make_shared<const Recording>(propagate(program_, job_, way));
+    const auto run = std::make_shared<const Recording>(propagate(model_, job_, way));
     take_(run);
     return run;
   }
 
-  const Program& program_;
+  const Runnable& model_;
   const Job& job_;
   const Source::Take& take_;
   std::vector<Scenario> finished_;
@@ -144,8 +141,8 @@ class WaySearch {
 
 }  // namespace
 
-std::vector<Assumption> record_each_way(const Program& program, const Job& job, const Source::Take& take) {
-  return WaySearch(program, job, take).run();
+std::vector<Assumption> record_each_way(const Runnable& model, const Job& job, const Source::Take& take) {
+  return WaySearch(model, job, take).run();
 }
 
 }  // namespace memcast

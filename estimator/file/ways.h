@@ -1,12 +1,11 @@
 #pragma once
 
+#include "estimator/file/propagation.h"
 #include "estimator/search/source.h"
 
 namespace memcast {
 
-struct Program;
-
-/// `Source::record` for a program: it runs each side of each branch on a value, and tests each bound on a size.
-std::vector<Assumption> record_each_way(const Program& program, const Job& job, const Source::Take& take);
+/// `Source::record` on the phantom device: it runs each side of each branch on a value, and tests each bound on a size.
+std::vector<Assumption> record_each_way(const Runnable& model, const Job& job, const Source::Take& take);
 
 }  // namespace memcast

@@ -58,8 +58,7 @@ bool is_large_tensor(const Archive::Record& record) { return record.is_tensor() 
 
 /// What users and other tools put beside a model, and its example inputs.
 bool is_never_read(std::string_view name) {
-  return (name.starts_with("extra/") && name != "extra/memcast.json") || name.starts_with("data/sample_inputs/") ||
-         name.starts_with("data/aotinductor/");
+  return name.starts_with("extra/") || name.starts_with("data/sample_inputs/") || name.starts_with("data/aotinductor/");
 }
 
 }  // namespace

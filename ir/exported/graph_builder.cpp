@@ -5,7 +5,6 @@
 
 #include "ir/exported/calls.h"
 #include "ir/exported/helper_operators.h"
-#include "ir/exported/lifetimes.h"
 #include "ir/exported/module_stack.h"
 #include "ir/graph/source_line.h"
 #include "ir/passes/module_markers.h"
@@ -28,7 +27,7 @@ bool casts_to_float(const Document& node) {
 class GraphBuilder {
  public:
   GraphBuilder(const ModuleTree& modules, const LoadOptions& options, Program& program)
-      : modules_(modules), options_(options), program_(program), graph_(*program.graph), lifetimes_(graph_) {
+      : modules_(modules), options_(options), program_(program), graph_(*program.graph) {
     attributes_[""] = graph_.addInput("self")->setType(modules.root.type());
   }
 
@@ -45,7 +44,6 @@ class GraphBuilder {
     });
     const Values outputs = add_nodes(module.at("graph"), scope);
     move_to({});
-    lifetimes_.finish();
     return_outputs(list_at(module.at("signature"), "output_specs"), outputs, scope);
   }
 
@@ -71,14 +69,12 @@ class GraphBuilder {
     for (const Document& node : list_at(graph, "nodes")) {
       const std::string target = node.at("target");
       const bool is_wrapper = target.starts_with(kHigherOrder) && target.find("wrap_with") != std::string::npos;
-      if (options_.keep_names && !is_wrapper) lifetimes_.before(node);
       if (const auto stack = module_stack_of(node); stack && !is_wrapper) move_to(*stack);
       const Values results = target.starts_with(kHigherOrder)
                                  ? add_higher_order(target.substr(kHigherOrder.size()), node, scope)
                                  : insert_call(graph_, scope, node);
       if (!results.empty() && !is_wrapper) set_traceback(*results.front()->node(), traceback_of(node));
       if (target == kExportedView) expect_view(*results.front()->node());
-      if (options_.keep_names && !is_wrapper) lifetimes_.after(node, results);
       const auto& names = list_at(node, "outputs");
       name_values(graph_, scope, target.starts_with(kHigherOrder) ? flattened(names) : names, results);
       previous_node_ = &node;
@@ -223,7 +219,6 @@ class GraphBuilder {
   const LoadOptions& options_;
   Program& program_;
   torch::jit::Graph& graph_;
-  RecordedLifetimes lifetimes_;
   std::map<std::string, Value*> attributes_;  ///< Modules and weights, by path.
   std::vector<ModuleFrame> open_calls_;
   const Document* previous_node_ = nullptr;

@@ -37,16 +37,6 @@ std::vector<Weight> load_weights(const Document& graph_module, Weights& weights)
   return loaded;
 }
 
-void tie_by_name(std::vector<Weight>& weights, const Document& ties) {
-  for (Weight& weight : weights) {
-    if (!ties.contains(weight.path)) continue;
-    const auto first = std::ranges::find(weights, ties.at(weight.path).get<std::string>(), &Weight::path);
-    TORCH_CHECK(first != weights.end() && first->tensor.sizes() == weight.tensor.sizes(), weight.path,
-                " is tied to no weight like it");
-    weight.tensor = first->tensor;
-  }
-}
-
 /// The graph reads tied parameters by one of their names alone. So a parameter that nothing reads is tied to the one
 /// of its shape that its module reads in its place. Returns whether any is left that nothing reads.
 bool tie_by_use(std::vector<Weight>& weights, const Document& graph) {
@@ -118,13 +108,11 @@ class TreeBuilder {
 
 }  // namespace
 
-ModuleTree build_modules(const Document& graph_module, Weights& weights, const Document& ties) {
+ModuleTree build_modules(const Document& graph_module, Weights& weights) {
   std::vector<Weight> loaded = load_weights(graph_module, weights);
-  if (!ties.is_null()) tie_by_name(loaded, ties);
   TreeBuilder builder(graph_module);
-  ModuleTree tree{
-      .root = builder.at(""),
-      .may_count_ties_twice = ties.is_null() && weights.lacks_values() && tie_by_use(loaded, graph_module.at("graph"))};
+  ModuleTree tree{.root = builder.at(""),
+                  .may_count_ties_twice = weights.lacks_values() && tie_by_use(loaded, graph_module.at("graph"))};
   for (const Weight& weight : loaded) {
     const auto [owner, name] = split_last(weight.path);
     builder.at(owner).register_attribute(name, c10::TensorType::get(), weight.tensor, weight.kind == "parameter",

@@ -16,7 +16,6 @@ struct ModuleTree {
   bool may_count_ties_twice = false;
 };
 
-/// `ties` has the first name of each tied parameter, by its others. It is null where the archive does not say.
-ModuleTree build_modules(const Document& graph_module, Weights& weights, const Document& ties);
+ModuleTree build_modules(const Document& graph_module, Weights& weights);
 
 }  // namespace memcast::exported

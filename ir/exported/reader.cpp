@@ -16,7 +16,6 @@ namespace {
 using caffe2::serialize::PyTorchStreamReader;
 
 constexpr int kSchemaMajor = 8;  // A minor version only adds to it.
-constexpr const char* kNotes = "extra/memcast.json";
 
 [[noreturn]] void refuse_version(const std::string& file, const char* kind, std::string_view version, int known) {
   throw BadInput(fmt::format("{} is a torch.export archive of {} version {}, and memcast reads version {}", file, kind,
@@ -69,10 +68,8 @@ Program read_program(const std::shared_ptr<Archive>& archive, const LoadOptions&
     refuse_version(file, "schema", std::to_string(major), kSchemaMajor);
   }
 
-  // The Python package leaves what it saw of the model, and the export does not keep.
-  const Document notes = zip.hasRecord(kNotes) ? read_document(zip, kNotes) : Document::object();
   Weights weights(zip, model, options.read_weights);
-  const ModuleTree modules = build_modules(exported.at("graph_module"), weights, notes.value("ties", Document()));
+  const ModuleTree modules = build_modules(exported.at("graph_module"), weights);
   Program program{
       .root = modules.root,
       .schema = c10::FunctionSchema("", "", {}, {}),
@@ -82,16 +79,11 @@ Program read_program(const std::shared_ptr<Archive>& archive, const LoadOptions&
                                "torch.export.export(model, args, dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}])"}};
   build_graph(exported, modules, options, program);
   examine_graph(program.provenance, *program.graph, true);
-  // The package watched for custom functions itself.
-  note_python_differences(program, {.checkpoints = options.keep_arguments, .custom_functions = notes.empty()});
-  for (const std::string& text : notes.value("assumptions", std::vector<std::string>())) {
-    program.provenance.caveats.push_back({text});
-  }
-  if (options.keep_names && !notes.value("has_lifetimes", false)) {
+  note_python_differences(program, {.checkpoints = options.keep_arguments, .custom_functions = true});
+  if (options.keep_names) {
     keep_names_of_source_lines(*program.graph);
     program.provenance.caveats.push_back(lacks_names(program.provenance));
   }
-  if (!notes.empty()) program.provenance.bakes_in_cpu.reset();  // The package chose the CPU, and not the model.
   if (modules.may_count_ties_twice) {
     program.provenance.caveats.push_back(
         {.text =

@@ -1,7 +1,20 @@
-"""Predicts the GPU memory of a PyTorch model without a GPU, by exporting it and running the `memcast` command."""
+"""Predicts the GPU memory of a PyTorch model without a GPU."""
 
-from memcast._api import Options, assert_fits, estimate
+from memcast._api import Options, advise, assert_fits, estimate, estimate_command, fit
 from memcast._executable import BadInputError, CannotTellError, MemcastError
-from memcast._profile import Profile
+from memcast._profile import Advice, Fit, Profile
 
-__all__ = ["BadInputError", "CannotTellError", "MemcastError", "Options", "Profile", "assert_fits", "estimate"]
+__all__ = [
+    "Advice",
+    "BadInputError",
+    "CannotTellError",
+    "Fit",
+    "MemcastError",
+    "Options",
+    "Profile",
+    "advise",
+    "assert_fits",
+    "estimate",
+    "estimate_command",
+    "fit",
+]

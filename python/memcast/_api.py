@@ -1,16 +1,18 @@
 from __future__ import annotations
 
-import re
+import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from memcast._executable import BadInputError, run
-from memcast._profile import Profile
+from memcast._executable import run
+from memcast._profile import Advice, Fit, Profile
 from memcast._step_options import StepOptions
 
 if TYPE_CHECKING:
+    import subprocess
+
     import torch
 
 
@@ -22,49 +24,45 @@ class Options(StepOptions, total=False):
     cudnn: str | int | None
     usable_memory: int | str | None
     limit: Mapping[str, int | str]
+    step: Callable[..., object] | None
 
 
-def _texts_of(value: object) -> list[object]:
-    if isinstance(value, Mapping):
-        return [f"{key}={item}" for key, item in value.items()]
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _option_words(options: Options) -> list[str]:
+def _flags(options: Mapping[str, object]) -> list[str]:
     words = []
-    for name, value in {"runtime": "eager", **options}.items():
-        if name not in Options.__annotations__:
-            raise TypeError(f"unknown option {name!r}: the options are {', '.join(Options.__annotations__)}")
-        words += [f"--{name.replace('_', '-')}={text}" for text in _texts_of(value) if text is not None]
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            value = [f"{key}={item}" for key, item in value.items()]
+        texts = value if isinstance(value, list | tuple) else [value]
+        words += [f"--{name.replace('_', '-')}={text}" for text in texts if text is not None]
     return words
 
 
-def _job_words(
-    model: torch.nn.Module, inputs: Any, kwargs: Mapping[str, Any] | None, options: Options, folder: Path
-) -> list[str | Path]:
+def _run(
+    command: str,
+    model: torch.nn.Module,
+    inputs: Any,
+    kwargs: Mapping[str, Any] | None,
+    options: Options,
+    more: Mapping[str, object],
+    folder: Path,
+) -> subprocess.CompletedProcess[str]:
     # Imported here, so that the command starts without torch.
-    import torch
+    from memcast._fork import run_on_module
+    from memcast._job import ModuleJob
 
-    from memcast._export import export_without_weights
+    for name in options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"unknown option {name!r}: the options are {', '.join(Options.__annotations__)}")
+    plain: dict[str, Any] = dict(options)
+    own = {name: plain.pop(name) for name in ("loss", "optimizer", "step") if not isinstance(plain.get(name, ""), str)}
+    job = ModuleJob(model, inputs if isinstance(inputs, tuple) else (inputs,), dict(kwargs or {}), **own)
+    if job.optimizer or job.step:
+        plain["optimizer"] = "none"
+    words = [command, job.name, *_flags({**plain, **more}), *job.shape_words(has_open_batch=command == "fit")]
+    return run_on_module(job, words, folder)
 
-    words = _option_words(options)
-    if not isinstance(model, torch.nn.Module) or isinstance(model, torch.jit.ScriptModule):
-        raise BadInputError(
-            f"memcast: error: the model is a {type(model).__name__}, and not a plain nn.Module\n"
-            "  For TorchScript or an exported program, save it and run the `memcast` command on the file."
-        )
-    name = re.sub(r"\W", "_", type(model).__name__)
-    path = folder / f"{name}.pt2"
-    dtype = options.get("dtype")
-    shapes = export_without_weights(
-        model,
-        inputs if isinstance(inputs, tuple) else (inputs,),
-        kwargs or {},
-        training=options.get("mode") != "inference",
-        dtype=getattr(torch, dtype, None) if isinstance(dtype, str) else dtype,
-        path=path,
-    )
-    return [path, *words, *(f"--input-shape={shape}" for shape in shapes)]
+
+def _read(path: Path) -> str:
+    return path.read_text(encoding="utf-8")
 
 
 def estimate(
@@ -78,10 +76,54 @@ def estimate(
     Only shapes and dtypes are used, so the model and its inputs may be on the meta device.
     """
     with tempfile.TemporaryDirectory() as name:
-        document, page = Path(name) / "profile.json", Path(name) / "page.html"
-        job = _job_words(model, example_inputs, example_kwargs, options, Path(name))
-        report = run(["estimate", *job, "--json", document, "--html", page]).stdout
-        return Profile(document.read_text(encoding="utf-8"), report, page.read_text(encoding="utf-8"))
+        files = {"json": Path(name, "profile.json"), "html": Path(name, "page.html")}
+        report = _run("estimate", model, example_inputs, example_kwargs, options, files, Path(name)).stdout
+        return Profile(_read(files["json"]), report, _read(files["html"]))
+
+
+def estimate_command(command: Sequence[str | os.PathLike[str]], **options: object) -> Profile:
+    """Predicts the memory of a script, such as `["python", "train.py"]`. The options are those of docs/scripts.md."""
+    if isinstance(command, str):
+        raise TypeError('give the command as a list of words: ["python", "train.py"]')
+    with tempfile.TemporaryDirectory() as name:
+        files = {"json": Path(name, "profile.json"), "html": Path(name, "page.html")}
+        report = run(["estimate", *_flags({**options, **files}), "--", *map(str, command)]).stdout
+        return Profile(_read(files["json"]), report, _read(files["html"]))
+
+
+def fit(
+    model: torch.nn.Module,
+    example_inputs: Any = (),
+    example_kwargs: Mapping[str, Any] | None = None,
+    *,
+    margin: float = 0.05,
+    multiple_of: int = 1,
+    **options: Unpack[Options],
+) -> Fit:
+    """Finds the largest batch that fits with `margin` of the card left free. The batch is the inputs' first size."""
+    with tempfile.TemporaryDirectory() as name:
+        document = Path(name, "fit.json")
+        more = {"headroom": f"{100 * margin:f}%", "multiple_of": multiple_of, "json": document}
+        report = _run("fit", model, example_inputs, example_kwargs, options, more, Path(name)).stdout
+        return Fit(_read(document), report)
+
+
+def advise(
+    model: torch.nn.Module,
+    example_inputs: Any = (),
+    example_kwargs: Mapping[str, Any] | None = None,
+    *,
+    margin: float = 0.05,
+    without: Iterable[str] = (),
+    **options: Unpack[Options],
+) -> Advice:
+    """Finds the cheapest changes with which the job fits. `without` rules out kinds of change, such as "split"."""
+    with tempfile.TemporaryDirectory() as name:
+        document = Path(name, "advice.json")
+        kinds = [without] if isinstance(without, str) else list(without)
+        more = {"headroom": f"{100 * margin:f}%", "without": kinds, "json": document}
+        report = _run("advise", model, example_inputs, example_kwargs, options, more, Path(name)).stdout
+        return Advice(_read(document), report)
 
 
 def assert_fits(
@@ -91,15 +133,30 @@ def assert_fits(
     *,
     margin: float = 0.1,
     allow_approximate: bool = False,
+    baseline: str | os.PathLike[str] | None = None,
+    name: str | None = None,
+    max_growth: float = 0,
+    update_baseline: bool = False,
     **options: Unpack[Options],
 ) -> None:
     """Raises AssertionError, with the gate's report, unless the job fits with `margin` of the card left free.
 
-    The margin is for other processes, and for what the rest of a training script keeps on the card.
+    The margin is for other processes, and for what the rest of a training script keeps on the card. With a baseline,
+    the peak may also not have grown by more than the share `max_growth`.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line.
-    rules = [f"--headroom={100 * margin:f}%", *(["--allow-approximate"] if allow_approximate else [])]
-    with tempfile.TemporaryDirectory() as name:
-        done = run(["gate", *_job_words(model, example_inputs, example_kwargs, options, Path(name)), *rules])
+    rules: dict[str, object] = {"headroom": f"{100 * margin:f}%", "allow_approximate": allow_approximate}
+    if baseline is not None:
+        rules |= {"baseline": os.fspath(baseline), "name": name, "max_growth": f"{100 * max_growth:f}%"}
+    with tempfile.TemporaryDirectory() as folder:
+        done = _run(
+            "gate",
+            model,
+            example_inputs,
+            example_kwargs,
+            options,
+            rules | {"update_baseline": update_baseline},
+            Path(folder),
+        )
     if done.returncode != 0:
         raise AssertionError(f"with a margin of {100 * margin:g}%:\n{done.stdout}")

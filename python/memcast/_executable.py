@@ -58,9 +58,12 @@ def locate() -> tuple[Path, dict[str, str]]:
 def run(words: Sequence[str | Path]) -> subprocess.CompletedProcess[str]:
     """Raises if the command gave no report."""
     executable, environment = locate()
-    done = subprocess.run(
-        [executable, *words], capture_output=True, encoding="utf-8", errors="replace", env=environment
+    return checked(
+        subprocess.run([executable, *words], capture_output=True, encoding="utf-8", errors="replace", env=environment)
     )
+
+
+def checked(done: subprocess.CompletedProcess[str]) -> subprocess.CompletedProcess[str]:
     if done.returncode != 0 and not done.stdout:
         kind = {2: BadInputError, 3: CannotTellError}.get(done.returncode, MemcastError)
         raise kind(done.stderr.strip() or f"memcast ended with status {done.returncode}")

@@ -7,11 +7,11 @@ from typing import Any
 from memcast._files import write_text
 
 
-class Profile(Mapping[str, Any]):
-    """The JSON of docs/json.md. It prints as the command's report, and draws itself in a notebook."""
+class _Result(Mapping[str, Any]):
+    """The JSON of docs/json.md. It prints as the command's report, and shows that in a notebook."""
 
-    def __init__(self, document: str, report: str, page: str) -> None:
-        self._document, self._report, self._page = document, report, page
+    def __init__(self, document: str, report: str) -> None:
+        self._document, self._report = document, report
         self._fields: dict[str, Any] = json.loads(document)
 
     def __getitem__(self, key: str) -> Any:
@@ -22,6 +22,39 @@ class Profile(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._fields)
+
+    def __str__(self) -> str:
+        return self._report
+
+    def __repr__(self) -> str:
+        return f"<memcast.{type(self).__name__}: {self._report.splitlines()[0]}>"
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self._report)}</pre>"
+
+
+class Fit(_Result):
+    @property
+    def largest(self) -> int | None:
+        return self["largest"]
+
+
+class Advice(_Result):
+    @property
+    def fits(self) -> bool:
+        return self["plan"]["fits"]
+
+    @property
+    def changes(self) -> list[dict[str, Any]]:
+        return self["plan"]["changes"]
+
+
+class Profile(_Result):
+    """In a notebook it draws its page."""
+
+    def __init__(self, document: str, report: str, page: str) -> None:
+        super().__init__(document, report)
+        self._page = page
 
     @property
     def fits(self) -> bool:
@@ -47,12 +80,6 @@ class Profile(Mapping[str, Any]):
         """Writes the page if the name ends in .html, and otherwise the JSON."""
         target = Path(path)
         write_text(target, self._page if target.suffix == ".html" else self._document)
-
-    def __str__(self) -> str:
-        return self._report
-
-    def __repr__(self) -> str:
-        return f"<memcast.Profile: {self._report.splitlines()[0]}>"
 
     def _repr_html_(self) -> str:
         # The frame keeps the page's styles and script apart from the notebook's.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 if TYPE_CHECKING:
@@ -11,13 +12,13 @@ if TYPE_CHECKING:
 class StepOptions(TypedDict, total=False):
     runtime: Literal["script", "optimized", "eager"]
     mode: Literal["train", "inference"]
-    optimizer: str
+    optimizer: str | torch.optim.Optimizer | Callable[..., torch.optim.Optimizer]
     dtype: torch.dtype | str | None
     autocast: torch.dtype | str | None
     steps: int
     boundaries: Literal["all", "weighted"]
     accumulate: int
-    loss: Literal["mean", "cross-entropy", "mse"]
+    loss: Literal["mean", "cross-entropy", "mse"] | Callable[..., torch.Tensor]
     optimizer_in_backward: bool
     clip_gradients: bool
     keep_gradients: bool

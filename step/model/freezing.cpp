@@ -1,7 +1,5 @@
 #include "step/model/freezing.h"
 
-#include <ATen/core/class_type.h>
-
 #include <algorithm>
 
 #include "support/errors.h"
@@ -9,17 +7,14 @@
 
 namespace memcast {
 
-void choose_trained_parameters(std::span<const TreeModule> modules, const StepOptions& options) {
+void choose_trained_parameters(std::span<const NamedParameter> named, const StepOptions& options) {
   if (options.train_only.empty() && options.freeze.empty()) return;
   std::vector<std::string> names;
-  std::vector<at::Tensor> parameters;  // A tied one comes under each of its names.
-  for (const TreeModule& module : modules) {
-    for (const std::size_t slot : tensor_slots(*module.object, SlotKind::kParameter)) {
-      const at::Tensor& parameter = module.object->getSlot(slot).toTensor();
-      if (!parameter.is_floating_point() && !parameter.is_complex()) continue;
-      names.push_back(module.path + (module.path.empty() ? "" : ".") + module.object->type()->getAttributeName(slot));
-      parameters.push_back(parameter);
-    }
+  std::vector<at::Tensor> parameters;
+  for (const auto& [name, parameter] : named) {
+    if (!parameter.is_floating_point() && !parameter.is_complex()) continue;
+    names.push_back(name);
+    parameters.push_back(parameter);
   }
   require_selection("--train-only", options.train_only, names);
   require_selection("--freeze", options.freeze, names);

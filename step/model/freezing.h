@@ -1,13 +1,17 @@
 #pragma once
 
+#include <ATen/core/Tensor.h>
+
 #include <span>
 
-#include "ir/graph/module_tree.h"
 #include "job/options.h"
 
 namespace memcast {
 
+/// With its whole path. A tied one comes under each of its names.
+using NamedParameter = std::pair<std::string, at::Tensor>;
+
 /// Sets `requires_grad` of the parameters as `train_only` and `freeze` say. Throws BadInput.
-void choose_trained_parameters(std::span<const TreeModule> modules, const StepOptions& options);
+void choose_trained_parameters(std::span<const NamedParameter> named, const StepOptions& options);
 
 }  // namespace memcast

@@ -1,10 +1,13 @@
+import csv
 import html
 import json
 import sys
+from pathlib import Path
 
 import pytest
 import torch
-from memcast import BadInputError, CannotTellError, assert_fits, estimate
+from memcast import BadInputError, CannotTellError, advise, assert_fits, estimate, estimate_command, fit
+from module_cases import CASES
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
@@ -49,18 +52,29 @@ def test_options_reach_the_command():
         estimate(nn.ReLU(), torch.zeros(1), gpu="abacus")
 
 
-@pytest.mark.parametrize("name", ["inference-unet", "inference-resnet50"])
-def test_tensors_live_as_long_as_python_keeps_them(name, root, monkeypatch):
+with (Path(__file__).parents[1] / "reference/setups.tsv").open() as table:
+    SETUPS = [case for case in csv.DictReader(table, delimiter="\t") if "--runtime eager" in case["options"]]
+
+
+@pytest.mark.parametrize("case", SETUPS, ids=lambda case: case["name"])
+def test_each_set_up_of_a_module_equals_plain_pytorch(case, root, monkeypatch):
     monkeypatch.syspath_prepend(root / "models")
     from zoo import SCRIPTED
 
-    recorded = json.loads((root / "tests/reference/setups.json").read_text())[name]["peak"]["allocated_bytes"]
+    options, inputs = {"gpu": case["gpu"], "steps": 2}, []
+    for flag in case["options"].split("--")[1:]:
+        name, _, value = flag.strip().partition(" ")
+        if name == "input-shape":
+            shape, _, dtype = value.partition(":")
+            inputs.append(
+                torch.empty([*map(int, shape.split("x"))], dtype=getattr(torch, dtype or "float32"), device="meta")
+            )
+        else:
+            options[name.replace("-", "_")] = value or True
     with torch.device("meta"):
-        model = SCRIPTED[name.removeprefix("inference-") + ".pt"]()
-        example = torch.zeros((8, 3, 256, 256) if name.endswith("unet") else (32, 3, 224, 224))
-    profile = estimate(model, example, mode="inference")
-    assert (profile.peak_allocated_bytes, profile.confidence) == (recorded, "exact")
-    assert estimate(model, example, mode="inference", runtime="script").peak_allocated_bytes <= recorded
+        profile = estimate(SCRIPTED[case["model"]](), tuple(inputs), **options)
+    recorded = json.loads((root / "tests/reference/setups.json").read_text())[case["name"]]
+    assert (profile["phases"], profile.confidence) == (recorded["phases"], "exact")
 
 
 def test_the_set_ups_are_keywords():
@@ -105,33 +119,94 @@ class Sign(torch.autograd.Function):
         return gradient
 
 
-def keeping(self, x):
-    self.last = self.layer(x)
-    return self.last + 1
+@pytest.mark.parametrize("name", CASES)
+def test_a_module_runs_as_it_does_in_python(name, root):
+    make_model, make_inputs, options = CASES[name]
+    with torch.device("meta"):
+        inputs = make_inputs()
+    profile = estimate(make_model(), inputs, steps=2, **options)
+    expected = json.loads((root / "tests/python/module_cases.json").read_text())[name]
+    assert (profile.peak_allocated_bytes if profile.fits else "out of memory") == expected
 
 
-def hooked():
-    model = Running(lambda self, x: self.layer(x))
-    model.layer.register_forward_hook(lambda module, inputs, output: None)
-    return model
+def test_a_custom_function_and_a_reentrant_checkpoint_keep_what_they_save():
+    def kept(function):
+        phases = estimate(Running(function), torch.zeros(512, 512, requires_grad=True), steps=1)["phases"]
+        return phases[1]["end_allocated_bytes"]
+
+    plain = kept(lambda self, x: self.layer(x).neg())
+    assert kept(lambda self, x: Sign.apply(self.layer(x))) == plain + MIB
+    assert kept(lambda self, x: checkpoint(lambda y: self.layer(y).sin().cos(), x, use_reentrant=True)) == plain
 
 
-@pytest.mark.parametrize(
-    ("make", "assumption"),
-    [
-        (lambda: Running(lambda self, x: self.layer(Sign.apply(x))), "Sign saves nothing"),
-        (lambda: Running(lambda self, x: checkpoint(self.layer, x, use_reentrant=False)), "checkpointing"),
-        (lambda: Running(lambda self, x: checkpoint(self.layer, x, use_reentrant=True)), "checkpointing"),
-        (lambda: Running(lambda self, x: self.layer(x.repeat(9, 1) if x.is_cuda else x)), "where is_cuda is true"),
-        (lambda: Running(keeping), "assigns to attributes"),
-        (hooked, "the hooks of layer"),
-        (lambda: torch.compile(nn.Linear(512, 8), backend="eager"), "torch.compile"),
-    ],
-)
-def test_what_export_drops_makes_the_estimate_approximate(make, assumption):
-    profile = estimate(make(), torch.zeros(8, 512))
-    assert profile.confidence == "approximate"
-    assert assumption in profile["assumptions"][0]["text"]
+def test_a_compiled_module_is_approximate():
+    profile = estimate(torch.compile(nn.Linear(512, 8), backend="eager"), torch.zeros(8, 512))
+    assert (profile.confidence, "torch.compile" in profile["assumptions"][0]["text"]) == ("approximate", True)
+
+
+def test_the_process_and_its_random_state_are_left_as_they_were():
+    model, calls = nn.Sequential(nn.Linear(8, 8), nn.Dropout()), []
+    model.register_forward_hook(lambda *_: calls.append(torch.rand(1)))
+    model(torch.zeros(1, 8)).sum().backward()
+    state, gradient = torch.get_rng_state(), model[0].weight.grad
+    estimate(model, torch.zeros(4, 8))
+    assert (len(calls), torch.cuda.is_available(), model[0].weight.grad is gradient) == (1, False, True)
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_a_loss_function_and_any_optimizer_are_run():
+    model, x = nn.Linear(512, 512, bias=False), torch.zeros(512, 512)
+    for optimizer, states in (
+        (torch.optim.RMSprop(model.parameters(), momentum=0.9, centered=True), 3),
+        (torch.optim.Adamax, 2),
+    ):
+        profile = estimate(model, x, optimizer=optimizer, loss=lambda output: output.repeat(40, 1).square().sum())
+        assert profile["curve"][-1]["model_bytes"] == (1 + 1 + states) * MIB
+        assert [40 * 512, 512] in [tensor["shape"] for tensor in profile["peak_tensors"]]
+    assert profile["setup"]["optimizer"] == "Adamax"
+
+
+def test_a_whole_step_equals_the_same_step_from_the_options():
+    model, x = mlp(), torch.zeros(8, 128)
+    optimizer = torch.optim.Adam(model.parameters())
+
+    def step(model, x):
+        output = model(x)
+        output.mean().backward()
+        del output
+        optimizer.step()
+        optimizer.zero_grad()
+
+    own, usual = estimate(model, x, step=step), estimate(model, x)
+    assert own["peak"] == usual["peak"]
+    assert [phase["phase"] for phase in own["phases"]] == [phase["phase"] for phase in usual["phases"]]
+    assert not optimizer.state
+
+
+def test_fit_and_advise_take_a_module():
+    # A row of the input and one of the output take 2 MiB each.
+    job = {"example_inputs": torch.empty(64, MIB // 2, device="meta"), "mode": "inference", "keep_output": False}
+    answer = fit(nn.ReLU(), **job, usable_memory="200MiB", margin=0)
+    assert (answer.largest, "B = 50" in answer._repr_html_()) == (50, True)
+    advice = advise(nn.ReLU(), **job, usable_memory="200MiB", without=["precision"])
+    assert (advice.fits, advice.changes[-1]["name"]) == (True, "2 batches of 32")
+
+
+def test_assert_fits_holds_a_module_against_its_baseline(tmp_path):
+    x, rules = torch.zeros(512, 512), {"baseline": tmp_path / "memory.json", "name": "net"}
+    assert_fits(nn.Linear(512, 512), x, **rules, update_baseline=True)
+    assert_fits(nn.Linear(512, 512), x, **rules)
+    with pytest.raises(AssertionError, match="baseline"):
+        assert_fits(nn.Linear(512, 600), x, **rules)
+    assert_fits(nn.Linear(512, 600), x, **rules, max_growth=0.2)
+
+
+def test_torchvision_s_operators_run():
+    import torchvision
+
+    pool = Running(lambda self, x: torchvision.ops.roi_align(x, [x.new_zeros(100, 4)], 32))
+    profile = estimate(pool, torch.zeros(1, 8, 64, 64), mode="inference")
+    assert [100, 8, 32, 32] in [tensor["shape"] for tensor in profile["peak_tensors"]]
 
 
 def in_autocast(self, x):
@@ -153,12 +228,12 @@ def test_an_input_keeps_its_gradient_and_its_layout():
     assert estimate(nn.Flatten(0), torch.zeros(512, 512).t(), mode="inference").peak_allocated_bytes == 2 * MIB
 
 
-def test_the_cpu_that_the_export_ran_on_is_no_warning():
+def test_a_tensor_is_made_on_the_input_s_device():
     model = Running(lambda self, x: self.layer(x + torch.ones(1, device=x.device)))
     assert estimate(model, torch.zeros(8, 512))["warnings"] == []
 
 
-def test_ties_are_known_though_nothing_reads_one_name():
+def test_tied_weights_count_once():
     model = Running(lambda self, x: self.layer(x))
     model.alias = model.layer.weight
     profile = estimate(model, torch.zeros(8, 512))
@@ -172,7 +247,7 @@ def test_attention_whose_output_has_other_strides_on_the_gpu_runs():
 
 class Deciding(nn.Module):
     def forward(self, x):
-        return x if x.sum() > 0 else -x
+        return x.repeat(9) if x.sum() > 0 else -x
 
 
 class Spectrum(nn.Module):
@@ -180,9 +255,17 @@ class Spectrum(nn.Module):
         return torch.fft.rfft(x)
 
 
+def test_a_branch_on_a_value_takes_its_worse_side():
+    profile = estimate(Deciding(), torch.zeros(MIB // 4), mode="inference")
+    assert (profile.peak_allocated_bytes // MIB, profile.confidence) == (1 + 9, "upper_bound")
+    assert profile["assumptions"][0]["source"].startswith("test_api.py:")
+
+
 def test_errors_say_what_kind_they_are():
-    with pytest.raises(BadInputError, match="cannot export the model"):
-        estimate(Deciding(), torch.zeros(8))
+    with pytest.raises(BadInputError, match=r"RuntimeError at test_api.py:\d+: .*8x7"):
+        estimate(Running(lambda self, x: self.layer(x)), torch.zeros(8, 7))
+    with pytest.raises(BadInputError, match="has no CUDA"):
+        estimate_command([sys.executable, "-c", "import torch"], gpu="t4")
     with pytest.raises(BadInputError, match="not a plain nn"):
         estimate(torch.jit.script(nn.ReLU()), torch.zeros(8))
     with pytest.raises(CannotTellError, match="no rule for the operator _fft_r2c"):
@@ -235,6 +318,6 @@ print(profile.confidence, profile["curve"][0]["model_bytes"], used)
     confidence, weights, used = program(sys.executable)(
         "-c", script, env={"PYTHONPATH": str(root / "python")}
     ).stdout.split()
-    assert confidence == "approximate"  # transformers runs otherwise while it is exported.
+    assert confidence == "exact"
     assert int(weights) == 2 * 8_030_261_248 + 2 * 512  # And two buffers of rotary frequencies.
     assert int(used) < 2 * 10**9

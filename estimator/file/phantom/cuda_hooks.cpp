@@ -10,8 +10,6 @@ namespace memcast {
 namespace {
 
 struct PhantomHooks final : at::CUDAHooksInterface {
-  explicit PhantomHooks(at::CUDAHooksArgs /*unused*/) {}
-
   void init() const override {}
   [[nodiscard]] bool isBuilt() const override { return true; }  // Or autograd finds no accelerator.
   [[nodiscard]] bool isAvailable() const override { return true; }
@@ -49,10 +47,11 @@ struct PhantomGuard final : c10::impl::NoOpDeviceGuardImpl<c10::kCUDA> {
   void block(void* /*event*/, const c10::Stream& /*stream*/) const override {}
 };
 
+// A Python process has long since asked for the hooks, and LibTorch keeps the first that it got for good. They have no
+// data, so the phantom's take their place.
+static_assert(sizeof(PhantomHooks) == sizeof(at::CUDAHooksInterface));
+const auto* const kHooks = new (const_cast<at::CUDAHooksInterface*>(&at::detail::getCUDAHooks())) PhantomHooks;
+const c10::impl::DeviceGuardImplRegistrar kGuard(c10::kCUDA, new PhantomGuard);
+
 }  // namespace
 }  // namespace memcast
-
-namespace at {
-C10_REGISTER_CLASS(CUDAHooksRegistry, CUDAHooks, memcast::PhantomHooks)
-C10_REGISTER_GUARD_IMPL(CUDA, memcast::PhantomGuard)
-}  // namespace at

@@ -24,6 +24,10 @@ std::size_t next_serial = 1;
 // Aligned like a real block, and outside the address space, so that reading a phantom tensor cannot go unnoticed.
 constexpr std::uintptr_t kAddress = std::uintptr_t{1} << 60U;
 
+// Python tells tied weights by their addresses.
+constexpr std::uintptr_t kSpacing = std::uintptr_t{1} << 36U;
+constexpr std::uintptr_t kAddresses = kAddress / kSpacing;
+
 constexpr auto kWorkspaceOwners = std::to_array<std::string_view>({"cuBLAS", "cuBLASLt", "cuDNN's dropout"});
 
 }  // namespace
@@ -34,7 +38,8 @@ class PhantomDevice::Allocator final : public c10::Allocator {
     const c10::Device gpu(c10::kCUDA, 0);
     if (bytes == 0) return {nullptr, gpu};
     const std::size_t serial = current().first_serial_ + current().allocate(bytes);
-    return {std::bit_cast<void*>(kAddress), std::bit_cast<void*>(serial), release, gpu};
+    return {std::bit_cast<void*>(kAddress + (serial % kAddresses * kSpacing)), std::bit_cast<void*>(serial), release,
+            gpu};
   }
 
   void copy_data(void* /*to*/, const void* /*from*/, std::size_t /*bytes*/) const override {}
@@ -92,7 +97,7 @@ void PhantomDevice::watch_operators(OperatorWatcher* watcher) {
 std::optional<std::size_t> PhantomDevice::storage_of(const at::TensorBase& tensor) const {
   if (!tensor.defined() || !tensor.is_cuda() || !tensor.has_storage()) return std::nullopt;
   const auto serial = std::bit_cast<std::size_t>(tensor.storage().data_ptr().get_context());
-  if (serial < first_serial_ || tensor._is_zerotensor()) return std::nullopt;
+  if (serial - first_serial_ >= allocations_.size() || tensor._is_zerotensor()) return std::nullopt;
   return serial - first_serial_;
 }
 

@@ -93,6 +93,23 @@ void route_sparse_to_phantom() {
   }
 }
 
+void run_composite(const OperatorHandle& op, Stack* stack) {
+  op.redispatchBoxed(c10::DispatchKeySet(key_of(RuleBook::Base::kStandIn)), stack);
+}
+
+/// Only a CUDA build of PyTorch has any, in the fork that runs a Python module.
+void replace_real_kernels() {
+  for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {
+    const auto op = c10::Dispatcher::singleton().findSchema(name);
+    if (!op || !op->hasKernelForDispatchKey(DispatchKey::CUDA)) continue;
+    auto& library = *new torch::Library(torch::Library::IMPL, name.name.substr(0, name.name.find(':')),
+                                        DispatchKey::CUDA, __FILE__, __LINE__);
+    library.impl(c10::toString(name).c_str(), is_composite(*op)
+                                                  ? torch::CppFunction::makeFromBoxedFunction<run_composite>()
+                                                  : torch::CppFunction::makeFromBoxedFunction<run_on_phantom>());
+  }
+}
+
 }  // namespace
 
 std::string short_name(const c10::OperatorName& name) {
@@ -112,6 +129,7 @@ void route_cuda_to_phantom(const RuleBook& rules) {
   auto& aten = *new torch::Library(torch::Library::IMPL, "aten", DispatchKey::CUDA, __FILE__, __LINE__);
   any.fallback(torch::CppFunction::makeFromBoxedFunction<run_on_phantom>());
 
+  replace_real_kernels();
   route_sparse_to_phantom();
   // A composite kernel wins over the fallback, without a word, so these operators need a kernel of their own.
   for (const auto& [name, entry] : rules.entries()) {

@@ -47,6 +47,7 @@ at::Scalar read_number(const Tensor& tensor) {
   }
   if (!value.defined()) value = largest_counts(first);
   if (!value.defined() && tensor.scalar_type() == at::kBool) return guesses().flag();
+  if (!value.defined() && tensor.is_floating_point() && guesses().may_make_up_float()) return 1.0;
   if (!value.defined()) refuse_unbounded();
   return value.item();
 }

@@ -1,6 +1,7 @@
 // torchvision's `nms` and `roi_align`. LibTorch lacks them, so they are declared here, and a file that calls them
 // loads.
 #include <ATen/autocast_mode.h>
+#include <dlfcn.h>
 #include <torch/csrc/autograd/custom_function.h>
 #include <torch/library.h>
 
@@ -66,15 +67,23 @@ Tensor roi_align(const Tensor& input, const Tensor& regions, double /*scale*/, i
   return RoiAlign::apply(widened_by_autocast(input), full_regions, height, width).to(input.scalar_type());
 }
 
+void define_in(torch::Library& library) {
+  library.def("nms(Tensor dets, Tensor scores, float iou_threshold) -> Tensor", nms);
+  library.def(
+      "roi_align(Tensor input, Tensor rois, float spatial_scale, int pooled_height, int pooled_width, "
+      "int sampling_ratio, bool aligned) -> Tensor",
+      roi_align);
+}
+
 }  // namespace
 }  // namespace memcast::rules
 
 TORCH_LIBRARY_FRAGMENT(torchvision, library) {
-  // A program that links torchvision itself keeps its operators, which then have no rule.
-  if (c10::Dispatcher::singleton().findSchema({"torchvision::nms", ""})) return;
-  library.def("nms(Tensor dets, Tensor scores, float iou_threshold) -> Tensor", memcast::rules::nms);
-  library.def(
-      "roi_align(Tensor input, Tensor rois, float spatial_scale, int pooled_height, int pooled_width, "
-      "int sampling_ratio, bool aligned) -> Tensor",
-      memcast::rules::roi_align);
+  // A program that links torchvision itself keeps its operators, which then have no rule. Python may yet import it.
+  const bool is_python = dlsym(RTLD_DEFAULT, "Py_IsInitialized") != nullptr;
+  if (!is_python && !c10::Dispatcher::singleton().findSchema({"torchvision::nms", ""}))
+    memcast::rules::define_in(library);
 }
+
+// The Python package puts these in the place of torchvision's.
+TORCH_LIBRARY(memcast_torchvision, library) { memcast::rules::define_in(library); }

@@ -41,6 +41,12 @@ std::int64_t Guesses::count(const at::Tensor& decider, std::int64_t most) {
   return entry->second && scenario_->shrinking ? std::min(most, scenario_->shrinking->count) : most;
 }
 
+bool Guesses::may_make_up_float() {
+  if (allows_made_up_floats_)
+    assume(Confidence::kApproximate, "a number that Python reads from the GPU is taken to be 1", running_line());
+  return allows_made_up_floats_;
+}
+
 void Guesses::end_phase() {
   rewind({});
   counts_on_line_.clear();

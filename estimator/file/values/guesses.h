@@ -35,6 +35,10 @@ class Guesses final : public OpenBranches {
   /// Branches and counts are numbered anew in each pass.
   void end_phase();
 
+  /// Python does not show what a number goes on to, so there each float that is read is made up, and is an assumption.
+  void allow_made_up_floats() { allows_made_up_floats_ = true; }
+  bool may_make_up_float();
+
   /// For a flag that is read where the graph does not show what follows, as inside an operator.
   bool flag();
 
@@ -63,6 +67,7 @@ class Guesses final : public OpenBranches {
   std::map<std::size_t, bool> is_shrunk_;  ///< By the storage that decides.
   std::vector<Assumption> assumptions_;
   bool has_stand_ins_ = false;
+  bool allows_made_up_floats_ = false;
 };
 
 }  // namespace memcast

@@ -66,7 +66,7 @@ def test_a_script_and_a_file_have_the_same_module_figures(ask, memcast, script, 
         [
             (point["module"], point["phase"], point["edge"], point["model_bytes"])
             for point in each["curve"]
-            if point["step"] == 1
+            if point["step"] == 1 and point["module"]
         ]
         for each in (of_script, of_file)
     )

@@ -111,6 +111,8 @@ class Flow:
             self._variables |= more
 
     def decides(self, file: str, node: ast.AST) -> bool:
+        if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot):
+            return False  # That asks whether there is a value, and not what it is.
         name = syntax.last_name(node.func if isinstance(node, ast.Call) else node)
         if self._is_origin(file, node) or (isinstance(node, ast.Call) and (None, f"{name}()") in self._variables):
             return True

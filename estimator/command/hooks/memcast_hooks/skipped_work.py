@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -84,4 +85,16 @@ def is_anything_left() -> bool:
     """For a later turn of the loops that are running, or for their end."""
     running = list(map(places.place_of, places.users_frames()))
     counts = _counts([(place.file, loop) for place in running for loop in syntax.loops_around(place)])
-    return any(_waiting_for(counts)) or any(syntax.may_take_memory(syntax.statements_after(each)) for each in running)
+    return any(_waiting_for(counts)) or any(
+        syntax.may_take_memory(syntax.statements_after(each)) for each in _way_to_loop()
+    )
+
+
+def _way_to_loop() -> Iterator[Place]:
+    """The user's running lines from the outermost on, as far as a loop or a library. What those call repeats."""
+    outermost_first = reversed(list(map(places.place_of, places.frames())))
+    from_users = itertools.dropwhile(lambda place: not places.is_users(place.file), outermost_first)
+    for place in itertools.takewhile(lambda place: places.is_users(place.file), from_users):
+        yield place
+        if syntax.loops_around(place):
+            return
