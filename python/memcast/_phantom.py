@@ -12,7 +12,16 @@ def _nothing(*_: object, **__: object) -> None:
     return None
 
 
+def _leave_meta_device() -> None:
+    """The caller may still be in `with torch.device("meta")`, where attention would lose its fast path."""
+    modes = [torch.overrides._pop_mode() for _ in range(torch._C._len_torch_function_stack())]
+    for mode in reversed(modes):
+        if getattr(mode, "device", None) != torch.device("meta"):
+            torch.overrides._push_mode(mode)
+
+
 def plug_in() -> None:
+    _leave_meta_device()
     replacements: dict[str, Any] = {
         **dict.fromkeys(
             ["_lazy_init", "init", "synchronize", "empty_cache", "set_device", "manual_seed_all"], _nothing
