@@ -13,8 +13,8 @@ memcast_library(estimator OBJECT
   file/dataflow_recorder.cpp file/file_source.cpp file/later_steps.cpp file/propagation.cpp file/ways.cpp
   file/inspect/graph_listing.cpp file/inspect/model_summary.cpp file/inspect/operator_coverage.cpp
   file/inspect/shape_guesses.cpp file/inspect/trial_run.cpp
-  file/phantom/backward_thread.cpp file/phantom/cuda_hooks.cpp file/phantom/device.cpp file/phantom/linked_release.cpp
-  file/phantom/rule_book.cpp
+  file/phantom/backward_thread.cpp file/phantom/cuda_hooks.cpp file/phantom/device.cpp file/phantom/fused_kernels.cpp
+  file/phantom/linked_release.cpp file/phantom/rule_book.cpp
   file/rules/attention.cpp file/rules/batch_norm.cpp file/rules/convolution.cpp file/rules/cub.cpp
   file/rules/cudnn_attention.cpp file/rules/dispatch.cpp file/rules/dropout.cpp file/rules/efficient_attention.cpp
   file/rules/embedding.cpp file/rules/flash_attention.cpp file/rules/foreach.cpp file/rules/fused_layers.cpp

@@ -10,6 +10,8 @@ struct HubOptions {
   bool gradient_checkpointing = false;
   int lora_rank = 0;
   std::vector<std::string> lora_targets;  ///< By default PEFT's for the architecture.
+  bool qlora = false;                     ///< The frozen weights are in four bits.
+  std::string fsdp;                       ///< The cards to shard over: a number, or the name of a dimension.
   std::string new_tokens;                 ///< A number, or the name of a dimension. With it, the model generates.
 };
 

@@ -16,6 +16,7 @@ void set_optimizer(StepOptions& step, const std::string& text) {
   std::vector<std::string> names;
   for (const auto& [kind_name, kind] : kOptimizers) {
     for (const auto& [form_name, form] : kOptimizerForms) {
+      if (form == OptimizerForm::kEightBit && kind != OptimizerKind::kAdam && kind != OptimizerKind::kAdamW) continue;
       names.push_back(name_of(kind, form));
       const std::string wanted = lowercase(trim(text));
       if (wanted != names.back() && wanted != fmt::format("{}-{}", kind_name, form_name)) continue;

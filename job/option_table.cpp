@@ -16,7 +16,7 @@ std::vector<StepOption> list_options() {
   return {
       {.key = "runtime",
        .syntax = choice(&StepOptions::runtime, kRuntimes),
-       .help = "TorchScript's interpreter; its fusing executor, which can only be measured; or Python, which can only "
+       .help = "TorchScript's interpreter; its fusing executor, named fused or optimized; or Python, which can only "
                "be estimated",
        .field = &Setup::runtime,
        .stored = kRequired},
@@ -28,7 +28,7 @@ std::vector<StepOption> list_options() {
       {.key = "optimizer",
        .syntax = optimizer(),
        .help = "adam, adamw, sgd, sgd-momentum or none, in PyTorch's default foreach form. adamw-fused and adamw-loop "
-               "name the other forms",
+               "name the other forms. A configuration also takes adamw-8bit",
        .is_for_training = true,
        .field = &Setup::optimizer,
        .stored = kBeforeCard},

@@ -13,14 +13,17 @@ namespace memcast {
 
 enum class Mode : std::uint8_t { kTrain, kInference };
 enum class OptimizerKind : std::uint8_t { kAdam, kAdamW, kSgd, kSgdMomentum, kNone };
-enum class OptimizerForm : std::uint8_t { kForeach, kLoop, kFused };
+enum class OptimizerForm : std::uint8_t { kForeach, kLoop, kFused, kEightBit };
 enum class Loss : std::uint8_t { kMean, kCrossEntropy, kMse };
 enum class LossOf : std::uint8_t { kFirst, kAll };
 enum class Attention : std::uint8_t { kFlash, kEfficient, kCudnn, kMath };
 enum class Boundaries : std::uint8_t { kAll, kWeighted };
 
 /// TorchScript's interpreter alone, its default executor, which fuses operators after a warm-up, or Python itself.
-enum class Runtime : std::uint8_t { kScript, kOptimized, kEager };
+/// That executor has two names, and a report repeats the one that was given.
+enum class Runtime : std::uint8_t { kScript, kFused, kOptimized, kEager };
+
+inline bool fuses(Runtime runtime) { return runtime == Runtime::kFused || runtime == Runtime::kOptimized; }
 
 inline constexpr auto kModes = std::to_array<Named<Mode>>({{"train", Mode::kTrain}, {"inference", Mode::kInference}});
 
@@ -32,8 +35,10 @@ inline constexpr auto kOptimizers = std::to_array<Named<OptimizerKind>>({
     {"none", OptimizerKind::kNone},
 });
 
-inline constexpr auto kOptimizerForms = std::to_array<Named<OptimizerForm>>(
-    {{"foreach", OptimizerForm::kForeach}, {"loop", OptimizerForm::kLoop}, {"fused", OptimizerForm::kFused}});
+inline constexpr auto kOptimizerForms = std::to_array<Named<OptimizerForm>>({{"foreach", OptimizerForm::kForeach},
+                                                                             {"loop", OptimizerForm::kLoop},
+                                                                             {"fused", OptimizerForm::kFused},
+                                                                             {"8bit", OptimizerForm::kEightBit}});
 
 inline constexpr auto kLosses =
     std::to_array<Named<Loss>>({{"mean", Loss::kMean}, {"cross-entropy", Loss::kCrossEntropy}, {"mse", Loss::kMse}});
@@ -49,8 +54,10 @@ inline constexpr auto kAttentions = std::to_array<Named<Attention>>({
 inline constexpr auto kBoundaries =
     std::to_array<Named<Boundaries>>({{"all", Boundaries::kAll}, {"weighted", Boundaries::kWeighted}});
 
-inline constexpr auto kRuntimes = std::to_array<Named<Runtime>>(
-    {{"script", Runtime::kScript}, {"optimized", Runtime::kOptimized}, {"eager", Runtime::kEager}});
+inline constexpr auto kRuntimes = std::to_array<Named<Runtime>>({{"script", Runtime::kScript},
+                                                                 {"fused", Runtime::kFused},
+                                                                 {"optimized", Runtime::kOptimized},
+                                                                 {"eager", Runtime::kEager}});
 
 /// The fewest that are run unless the user gives a number. Optimizer state first exists in the second.
 inline constexpr int kUsualSteps = 2;

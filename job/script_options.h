@@ -1,5 +1,9 @@
 #pragma once
 
+#include <optional>
+
+#include "support/bytes.h"
+
 namespace memcast {
 
 /// What a script may do to the world.
@@ -13,6 +17,9 @@ struct ScriptOptions {
   Permissions permissions;
   bool runs_all_steps = false;
   bool enforces_limit = false;  ///< The script gets the out-of-memory errors that the card would give.
+  std::optional<int> rank;      ///< The only one to judge.
+  std::optional<int> cards;     ///< Of the machine. By default as many as the job asks for.
+  std::optional<Bytes> nccl_memory;
 };
 
 }  // namespace memcast

@@ -68,6 +68,8 @@ std::vector<SetupChange> changes_between(const Setup& before, const Setup& after
     if (change.before != change.after) changes.push_back(std::move(change));
   };
   check("command", describe_command);
+  check("rank", [](const Setup& setup) { return setup.rank ? std::to_string(*setup.rank) : "the worst"; });
+  check("cards", [](const Setup& setup) { return setup.cards ? std::to_string(*setup.cards) : "as the job asks"; });
   check("method", &Setup::method);
   check("inputs", describe_arguments);
   check("gpu", &Setup::gpu);
@@ -92,6 +94,8 @@ Setup setup_of(const JobDescription& job) {
               .cudnn = job.cudnn};
   for (const StepOption& option : step_options()) option.store(option.syntax.get(job.step), setup);
   setup.command = job.command;
+  setup.rank = job.rank;
+  setup.cards = job.cards;
   if (!job.own_optimizer.empty()) setup.optimizer = job.own_optimizer;
   if (!job.own_loss.empty()) setup.loss = job.own_loss;
   return setup;

@@ -65,6 +65,8 @@ struct Setup {
   std::map<std::string, OptionValue, std::less<>>
       further;                       ///< Step options without a field here, unless at their default.
   std::vector<std::string> command;  ///< Of a job that is one. Then `model` is the same as one line.
+  std::optional<int> rank;           ///< This and the next are what the user gave.
+  std::optional<int> cards;
 
   /// What a percentage is a share of: the card's total, or the usable memory that was given.
   [[nodiscard]] Bytes memory() const { return usable_given ? usable_bytes + headroom_bytes : total_bytes; }
@@ -93,6 +95,8 @@ struct JobDescription {
   std::vector<std::string> command;
   std::string own_optimizer;  ///< Its name, where the user brought one.
   std::string own_loss;
+  std::optional<int> rank;
+  std::optional<int> cards;
 };
 
 /// The caller adds the card, the allocator and PyTorch's release.

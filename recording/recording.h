@@ -48,7 +48,11 @@ struct Recording {
   std::optional<Dataflow> dataflow;
 
   std::optional<Observed> observed;
-  Course course;  ///< Only for a command.
+
+  // Only for a command.
+  Course course;
+  Seat seat;
+  Bytes nccl_allowance = 0;
 
   [[nodiscard]] int steps_run() const { return timeline.marks.empty() ? 0 : timeline.marks.back().stretch.step; }
 

@@ -15,6 +15,7 @@ struct Trace {
     kRelease,
     kCudnnWorkspace,  ///< Not a request: cuDNN might take this much here, for one kernel.
     kEmptyCache,
+    kEndHold,  ///< The storage's block can be used again.
   };
 
   struct Event {
@@ -22,6 +23,7 @@ struct Trace {
     Bytes bytes = 0;          ///< As requested, before any rounding.
     std::size_t storage = 0;  ///< Storages are numbered from 0, in the order of their allocation.
     int stream = 0;           ///< Each has its own pools.
+    bool is_held = false;     ///< The released block waits for another stream, as after `record_stream`.
 
     [[nodiscard]] bool has_storage() const { return action == Action::kAllocate || action == Action::kRelease; }
 

@@ -10,8 +10,8 @@ namespace memcast {
 namespace {
 
 // By category. They keep their contrast on light and dark, and model data is the cool half.
-constexpr std::array kColours{"#4477aa", "#7fb3d5", "#2a9d8f", "#8e7cc3", "#999933",
-                              "#bb8866", "#ee9944", "#dd5566", "#8899aa", "#b5509c"};
+constexpr std::array kColours{"#4477aa", "#7fb3d5", "#2a9d8f", "#8e7cc3", "#999933", "#bb8866", "#ee9944",
+                              "#dd5566", "#8899aa", "#b5509c", "#335588", "#66bbcc", "#77aa55"};
 constexpr const char* kInk = "currentColor";
 
 const char* colour_of(Category category) { return kColours.at(static_cast<std::size_t>(category)); }

@@ -20,7 +20,8 @@ constexpr auto kColumns = std::to_array<std::string_view>({
     "bytes", "category", "shape", "dtype", "dtype_inferred", "made_by", "kept_by", "confidence", "text", "source",
     "fill", "seconds", "peak_active_bytes", "cudnn_allowance_bytes",
     "parameters_bytes", "buffers_bytes", "gradients_bytes", "optimizer_bytes", "constants_bytes", "inputs_bytes",
-    "activations_bytes", "temporaries_bytes", "workspaces_bytes", "default", "kv_cache_bytes"});
+    "activations_bytes", "temporaries_bytes", "workspaces_bytes", "default", "kv_cache_bytes",
+    "shards_bytes", "gathered_bytes", "buckets_bytes", "rank", "card"});
 // clang-format on
 
 std::string text_cell(std::string_view raw) {
@@ -71,8 +72,16 @@ void add_members(std::string& csv, std::string_view record, const Json& parent) 
 std::string render_csv(const Profile& profile) {
   std::string csv = fmt::format("{}\n", fmt::join(kColumns, ","));
   Json document = to_document(profile);
-  document.erase("ranks");  // It repeats the peak.
+  document.erase("ranks");
   add_members(csv, "profile", document);
+  for (const auto& [seat, peak, fits] : profile.ranks) {
+    add_row(csv, "ranks",
+            {{"rank", seat.rank},
+             {"card", JsonWriter::write(seat.card)},
+             {"peak_allocated_bytes", peak.allocated},
+             {"peak_active_bytes", peak.active},
+             {"peak_reserved_bytes", peak.reserved}});
+  }
   return csv;
 }
 

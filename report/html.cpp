@@ -132,11 +132,29 @@ Json module_tree(const Comparison& comparison) {
   return tree.document("Modules that differ, B - A", true);
 }
 
-std::string fill_page(const Verdict& verdict, Json data) {
+Json view(const Verdict& verdict, Json data) {
   constexpr std::array kTones{"plain", "good", "doubtful", "bad"};
   data["headline"] = verdict.headline;
   data["tone"] = kTones.at(static_cast<std::size_t>(verdict.tone));
   data["details"] = verdict.details;
+  return data;
+}
+
+Json view(const Profile& profile) {
+  Verdict verdict = verdict_of(profile);
+  verdict.details.insert(verdict.details.begin(), fmt::format("{} ({})", profile.setup.model, profile.origin()));
+  return view(verdict,
+              {{"chart", object(chart_of(profile))},
+               {"summary", object({{"Peaks", peaks_table(profile)},
+                                   {"Ranks and cards that were run", ranks_table(profile)},
+                                   {method_title(profile), method_table(profile)},
+                                   {"Peaks of each step", steps_table(profile)}})},
+               {"tree", module_tree(profile)},
+               {"tables", object({TitledTable{"Tensors alive at the peak",
+                                              tensors_table(profile.alive_at_peak, profile.alive_at_peak.size())}})}});
+}
+
+std::string fill_page(const Json& data) {
   // Without a `<`, no text can end the script element or open a comment in it.
   const std::string json = on_one_line(data);
   return fmt::format(fmt::runtime(kPage), fmt::arg("style", kStyle), fmt::arg("script", kScript),
@@ -146,27 +164,22 @@ std::string fill_page(const Verdict& verdict, Json data) {
 }  // namespace
 
 std::string render_html(const Profile& profile) {
-  Verdict verdict = verdict_of(profile);
-  verdict.details.insert(verdict.details.begin(), fmt::format("{} ({})", profile.setup.model, profile.origin()));
-  return fill_page(
-      verdict, {{"chart", object(chart_of(profile))},
-                {"summary", object({{"Peaks", peaks_table(profile)},
-                                    {method_title(profile), method_table(profile)},
-                                    {"Peaks of each step", steps_table(profile)}})},
-                {"tree", module_tree(profile)},
-                {"tables", object({TitledTable{"Tensors alive at the peak",
-                                               tensors_table(profile.alive_at_peak, profile.alive_at_peak.size())}})}});
+  Json data = view(profile);
+  for (const auto& rank : profile.profiles_of_ranks)
+    data["ranks"].push_back({{"name", describe(rank->seat)}, {"view", view(*rank)}});
+  return fill_page(data);
 }
 
 std::string render_html(const Comparison& comparison) {
-  return fill_page(verdict_of(comparison),
-                   {{"chart", object(chart_of(comparison))},
-                    {"summary", object({{"Peaks", peaks_table(comparison)},
-                                        {"Curve", curve_table(comparison)},
-                                        {"Different set-ups", changes_table(comparison.setup_changes, "A", "B")}})},
-                    {"tree", module_tree(comparison)},
-                    {"tables", object({{"A: " + method_title(comparison.a), method_table(comparison.a)},
-                                       {"B: " + method_title(comparison.b), method_table(comparison.b)}})}});
+  return fill_page(
+      view(verdict_of(comparison),
+           {{"chart", object(chart_of(comparison))},
+            {"summary", object({{"Peaks", peaks_table(comparison)},
+                                {"Curve", curve_table(comparison)},
+                                {"Different set-ups", changes_table(comparison.setup_changes, "A", "B")}})},
+            {"tree", module_tree(comparison)},
+            {"tables", object({{"A: " + method_title(comparison.a), method_table(comparison.a)},
+                               {"B: " + method_title(comparison.b), method_table(comparison.b)}})}}));
 }
 
 }  // namespace memcast

@@ -96,6 +96,7 @@ std::string heaviest_modules(const Profile& profile) {
 std::string render_terminal(const Profile& profile, Colour colour) {
   std::string text = fmt::format("{}\n{}", render_terminal(verdict_of(profile), colour), peaks_table(profile).render());
   const auto add = [&](const std::string& title, const std::string& body) { text += section(title, body, colour); };
+  add("Ranks and cards that were run", ranks_table(profile).render());
   add("Peaks of each step", steps_table(profile).render());
   add("Alive at the peak, by category", categories_at_peak(profile));
   add("Alive at the peak, by module", modules_at_peak(profile));

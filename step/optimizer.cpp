@@ -76,6 +76,7 @@ void Optimizer::step() {
     case OptimizerForm::kForeach:
       is_adam ? step_adam_foreach(slots) : step_sgd_foreach(slots);
       break;
+    case OptimizerForm::kEightBit:  // It has been refused.
     case OptimizerForm::kFused:
       is_adam ? step_adam_fused(slots) : step_sgd_fused(slots);
       break;

@@ -163,9 +163,13 @@ void refuse_conflicts(const StepOptions& step) {
     throw BadInput(fmt::format("{} needs the gradients, which --optimizer-in-backward drops one by one", flag),
                    "Leave out one of the two.");
   }
-  if (step.runtime == Runtime::kOptimized && !step.checkpoint.empty()) {
+  if (step.optimizer_form == OptimizerForm::kEightBit) {
+    throw BadInput("an 8-bit optimizer is for a Hugging Face configuration",
+                   "Estimate a script that uses it: -- python train.py");
+  }
+  if (fuses(step.runtime) && !step.checkpoint.empty()) {
     throw BadInput("--checkpoint needs the module calls, which the fusing executor does not keep",
-                   "Leave out --runtime optimized.");
+                   "Leave out --runtime.");
   }
 }
 
@@ -173,7 +177,7 @@ LoadOptions load_options_for(const Workload& workload) {
   const StepOptions step = options_in_force(workload.step);
   return {.method = workload.method,
           .limits = workload.limits,
-          .mark_modules = step.runtime != Runtime::kOptimized,
+          .mark_modules = !fuses(step.runtime),
           .keep_names = step.runtime == Runtime::kEager,
           .keep_arguments = !step.checkpoint.empty(),
           .stands_for_python = !step.runs_file_itself()};
@@ -193,6 +197,8 @@ BadInput failure_of_job(const Timeline& timeline, const std::string& where, cons
 Plan make_plan(const Program& program, const Workload& workload) {
   const StepOptions step = options_in_force(workload.step);
   refuse_conflicts(step);
+  if (fuses(step.runtime) && program.provenance.made == "exported")
+    throw BadInput("only a TorchScript file runs in the fusing executor", "Leave out --runtime.");
   if (program.provenance.is_frozen) refuse_what_freezing_fixed(program, step);
   Plan plan{.inputs = bind_inputs(program, workload.inputs, parse_dtype(step.dtype))};
   plan.description = describe_job(program, step, plan.inputs);

@@ -19,7 +19,7 @@ namespace {
 using Executor = std::function<void(torch::jit::Stack&)>;
 
 Executor make_executor(const std::shared_ptr<torch::jit::Graph>& graph, Runtime runtime) {
-  if (runtime != Runtime::kOptimized) {
+  if (!fuses(runtime)) {
     return [code = torch::jit::Code(graph, "forward")](auto& stack) { torch::jit::InterpreterState(code).run(stack); };
   }
   return [executor = torch::jit::GraphExecutor(graph, "forward")](auto& stack) mutable {

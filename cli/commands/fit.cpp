@@ -34,13 +34,14 @@ void run_fit(const FitCommand& options, const Console& console) {
   options.outputs.check(options.subject.files(options.job));
   const std::unique_ptr<Source> source = options.subject.open(options.job);
   if (options.swept.empty() && !source->can_vary().sizes) {
-    throw BadInput("the command has no {B} to search", "Put it where the size goes: --batch-size {B}");
+    throw BadInput("the command has no {B} to search",
+                   "Put it where the size goes: --batch-size {B}. For the fewest cards, write --nproc-per-node {N}");
   }
   const FitReport report = options.swept.empty() ? fit(*source, options.job, options.unit)
                                                  : sweep(*source, options.job, options.swept, options.sizes);
   options.outputs.show([&] { return render_terminal(report, console.colour); }, console);
   options.outputs.deliver("--json", [&] { return render_json(report); }, console);
-  if (!report.is_sweep && !report.largest) exit_with(kFailed);
+  if (!report.is_sweep && !report.largest && !report.fewest_cards) exit_with(kFailed);
   if (report.profile.grows_without_end()) exit_with(kCannotTell);
 }
 
@@ -49,8 +50,8 @@ void run_fit(const FitCommand& options, const Console& console) {
 void add_fit(CLI::App& app, const Console& console, const Subject& given) {
   const auto options = std::make_shared<FitCommand>();
   options->job.headroom = kPlanningHeadroom;
-  CLI::App& command =
-      *app.add_subcommand("fit", "Find the largest B in a shape such as Bx1024, or {B} in a command, that fits");
+  CLI::App& command = *app.add_subcommand(
+      "fit", "Find the largest B in a shape such as Bx1024, or {B} in a command, that fits. Or the fewest cards, {N}");
   add_job_options(command, options->job);
   options->subject = given;
   options->subject.add_to(command, options->job);

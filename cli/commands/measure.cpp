@@ -73,7 +73,7 @@ void add_validate(CLI::App& app, const Console& console, const Subject& given) {
     Profile measured = options->measure(command);
     options->outputs.deliver("--measured", [&] { return render_json(measured); }, console);
     if (!options->subject.is_command()) {
-      options->job.step.runtime = Runtime::kScript;  // The only one that is predicted. The comparison says so.
+      if (!fuses(options->job.step.runtime)) options->job.step.runtime = Runtime::kScript;
       options->job.step.steps = measured.setup.steps;
       options->job.cudnn = options->cudnn;
     }

@@ -16,8 +16,10 @@ using Flags = std::set<std::string>;
 // The job's other options are only for files.
 const Flags kForAllKinds{"--gpu",           "--steps", "--boundaries", "--allocator",
                          "--usable-memory", "--limit", "--dimension"};
-const Flags kOnlyForCommands{"--allow-writes", "--allow-network", "--enforce-limit", "--rank"};
-const Flags kOnlyForConfigurations{"--gradient-checkpointing", "--lora-rank", "--lora-targets", "--new-tokens"};
+const Flags kOnlyForCommands{"--allow-writes", "--allow-network", "--enforce-limit", "--rank", "--cards"};
+const Flags kNotForFiles{"--nccl-memory"};
+const Flags kOnlyForConfigurations{
+    "--gradient-checkpointing", "--lora-rank", "--lora-targets", "--new-tokens", "--qlora", "--fsdp"};
 const Flags kForConfigurationsToo{
     "--input-shape",          "--mode",      "--optimizer",      "--dtype",          "--autocast",
     "--accumulate",           "--attention", "--clip-gradients", "--keep-gradients", "--keep-output",
@@ -25,8 +27,8 @@ const Flags kForConfigurationsToo{
 
 /// Throws BadInput.
 void require_kind(const std::string& flag, bool is_command, bool is_configuration) {
-  if (kForAllKinds.contains(flag)) return;
-  if (kOnlyForCommands.contains(flag)) {
+  if (kForAllKinds.contains(flag) || (kNotForFiles.contains(flag) && is_configuration)) return;
+  if (kOnlyForCommands.contains(flag) || kNotForFiles.contains(flag)) {
     if (!is_command) throw BadInput(flag + " is for a command", "Leave it out.");
   } else if (kOnlyForConfigurations.contains(flag)) {
     if (!is_configuration) throw BadInput(flag + " is for a Hugging Face configuration", "Leave it out.");
@@ -39,16 +41,24 @@ void require_kind(const std::string& flag, bool is_command, bool is_configuratio
 }
 
 void add_script_options(CLI::App& command, Job& job) {
-  const auto only_rank = [](const std::string& rank) {
-    if (trim(rank) != "0")
-      throw BadInput("the job has no rank " + rank, "memcast follows one process, which is rank 0.");
-  };
+  constexpr int kMostCards = 16;  // PyTorch's own limit.
+  const auto take_nccl = [&job](const std::string& size) { job.script.nccl_memory = parse_bytes(size); };
   for (CLI::Option* option :
        {command.add_flag("--allow-writes", job.script.permissions.writes, "Let a script change your files"),
         command.add_flag("--allow-network", job.script.permissions.network, "Let a script reach the network"),
         command.add_flag("--enforce-limit", job.script.enforces_limit,
                          "Give a script the card's out-of-memory errors, for one that catches them"),
-        add_text(command, "--rank", "N", only_rank, "The process of a script to follow")}) {
+        command
+            .add_option("--rank", job.script.rank,
+                        "Judge this rank alone. By default the worst of those that can differ")
+            ->check(CLI::NonNegativeNumber)
+            ->type_name(""),
+        command
+            .add_option("--cards", job.script.cards, "How many the machine has. By default as many as the job asks for")
+            ->check(CLI::Range(1, kMostCards))
+            ->type_name(""),
+        add_text(command, "--nccl-memory", "SIZE", take_nccl,
+                 "What NCCL takes on each card, in place of the allowance")}) {
     option->group(kJobGroup);
   }
 }
@@ -64,6 +74,8 @@ void add_hub_options(CLI::App& command, HubOptions& hub) {
         command.add_option("--lora-rank", hub.lora_rank, "Train a configuration with LoRA")
             ->check(CLI::Range(1, 1'000'000))
             ->type_name(""),
+        command.add_flag("--qlora", hub.qlora, "With --lora-rank, keep the frozen weights in four bits"),
+        command.add_option("--fsdp", hub.fsdp, "Shard a configuration over so many cards")->type_name("N"),
         command.add_flag("--gradient-checkpointing", hub.gradient_checkpointing,
                          "Use a configuration's own checkpointing"),
         command.add_option("--new-tokens", hub.new_tokens, "In inference, generate this many after the prompt")

@@ -62,6 +62,20 @@ void CachingAllocator::release(Address address) {
   blocks_.change(block, address, block.size, kFree);
 }
 
+void CachingAllocator::hold(Address address, std::size_t ticket) {
+  allocated_ -= block_size(address);
+  held_bytes_ += block_size(address);
+  held_[ticket] = address;
+}
+
+void CachingAllocator::end_hold(std::size_t ticket) {
+  const auto held = held_.extract(ticket);
+  if (!held) return;
+  const Block block = blocks_.at(held.mapped());
+  held_bytes_ -= block.size;
+  blocks_.change(block, block.address, block.size, kFree);
+}
+
 std::optional<BlockMap::Block> CachingAllocator::find_cached_block(Bytes size) const {
   const BlockMap::Pool& pool = blocks_.free_blocks(stream_, is_small(size));
   auto best = pool.lower_bound({size});
@@ -149,6 +163,7 @@ bool CachingAllocator::release_oversize_segments(Bytes size) {
 
 // A block that stayed at the last retry, and has not changed, would stay again.
 void CachingAllocator::release_cached_memory() {
+  while (!held_.empty()) end_hold(held_.begin()->first);  // It waits for the card.
   for (const Address address : blocks_.take_newly_free()) {
     if (const auto block = blocks_.free_block_at(address)) give_back(*block);
   }

@@ -16,6 +16,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -41,6 +42,11 @@ class CachingAllocator {
   /// The block's address, or nothing when out of memory.
   std::optional<Address> allocate(Bytes requested, int stream = 0);
   void release(Address address);
+
+  /// The block is no longer allocated, and is free only after `end_hold`, or once the cache is emptied.
+  void hold(Address address, std::size_t ticket);
+  void end_hold(std::size_t ticket);
+
   void release_cached_memory();
 
   /// The capacity that the driver lacked when it last refused memory.
@@ -49,6 +55,7 @@ class CachingAllocator {
   void set_capacity(Bytes capacity) { capacity_ = capacity; }
   [[nodiscard]] Bytes block_size(Address address) const { return blocks_.at(address).size; }
   [[nodiscard]] Bytes allocated() const { return allocated_; }
+  [[nodiscard]] Bytes active() const { return allocated_ + held_bytes_; }
   [[nodiscard]] Bytes reserved() const { return reserved_; }
   [[nodiscard]] int retries() const { return retries_; }
 
@@ -70,6 +77,8 @@ class CachingAllocator {
   PlaceSegment place_segment_;
   BlockMap blocks_;
   Bytes allocated_ = 0;
+  std::map<std::size_t, Address> held_;
+  Bytes held_bytes_ = 0;
   Bytes reserved_ = 0;
   Bytes capacity_wanted_ = 0;
   std::int64_t segments_made_ = 0;

@@ -46,7 +46,11 @@ Replay replay(const Trace& trace, const AllocatorSettings& settings, Bytes capac
         result.block_sizes.push_back(allocator.block_size(addresses.back()));
         break;
       case Trace::Action::kRelease:
-        allocator.release(addresses.at(event.storage));
+        event.is_held ? allocator.hold(addresses.at(event.storage), event.storage)
+                      : allocator.release(addresses.at(event.storage));
+        break;
+      case Trace::Action::kEndHold:
+        allocator.end_hold(event.storage);
         break;
       case Trace::Action::kCudnnWorkspace:
         break;
@@ -55,6 +59,7 @@ Replay replay(const Trace& trace, const AllocatorSettings& settings, Bytes capac
         break;
     }
     result.after_event.push_back(counters());
+    result.peak_active = std::max(result.peak_active, allocator.active());
   }
   find_peaks(result, trace);
   result.retries = allocator.retries();
@@ -64,9 +69,13 @@ Replay replay(const Trace& trace, const AllocatorSettings& settings, Bytes capac
 Replay as_observed(const Trace& trace, const std::vector<Bytes>& block_sizes, const std::vector<Bytes>& reserved) {
   Replay result{.block_sizes = block_sizes};
   Bytes allocated = 0;
+  Bytes held = 0;
   for (const Trace::Event& event : trace.events) {
     if (event.has_storage())
       allocated += block_sizes.at(event.storage) * (event.action == Trace::Action::kAllocate ? 1 : -1);
+    if (event.is_held) held += block_sizes.at(event.storage);
+    if (event.action == Trace::Action::kEndHold) held = std::max<Bytes>(held - block_sizes.at(event.storage), 0);
+    result.peak_active = std::max(result.peak_active, allocated + held);
     result.after_event.push_back({allocated, reserved.at(result.after_event.size())});
   }
   find_peaks(result, trace);

@@ -31,6 +31,7 @@ struct Replay {
   std::vector<Bytes> block_sizes;  ///< By storage.
   std::size_t peak_event = 0;      ///< The first event after which `peak.allocated` is allocated.
   Counters peak;
+  Bytes peak_active = 0;
   Bytes cudnn_allowance = 0;
   int retries = 0;
   std::optional<Failure> failure;

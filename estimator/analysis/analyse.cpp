@@ -11,13 +11,13 @@
 namespace memcast {
 namespace {
 
-Peak describe_peak(const Recording& run, const Replay& replay, const Card& card) {
-  // A released block is taken to be free at once, so active equals allocated.
+Peak describe_peak(const Recording& run, const Replay& replay, const ReplayTarget& target) {
   Peak peak{.allocated = replay.peak.allocated,
-            .active = replay.peak.allocated,
+            .active = replay.peak_active,
             .reserved = replay.peak.reserved,
-            .context = card.context,
-            .cudnn_allowance = replay.cudnn_allowance};
+            .context = target.card.context,
+            .cudnn_allowance = replay.cudnn_allowance,
+            .nccl_allowance = target.room.nccl.value_or(0)};
   if (!run.trace.events.empty()) {
     peak.place = run.timeline.place_of(run.position_at(replay.peak_event));
     peak.operation = run.operator_at(replay.peak_event);
@@ -62,6 +62,7 @@ void add_what_is_not_modelled(Profile& profile, const ReplayTarget& target) {
 
 /// A script's own settings and memory fraction come before the user's.
 ReplayTarget target_for(const Recording& run, const Card& card, const AllocatorSettings& settings, Room room) {
+  room.nccl = room.nccl.value_or(run.nccl_allowance);
   if (!run.observed) return {card, release_for(run.torch), settings, room};
   if (const auto fraction = run.observed->memory_fraction)
     room.most = static_cast<Bytes>(*fraction * static_cast<double>(card.total));
@@ -98,13 +99,14 @@ Profile analyse(const Recording& run, const Card& card, const AllocatorSettings&
   Profile profile{.assumptions = run.assumptions,
                   .warnings = run.warnings,
                   .setup = describe_setup(run, target, usable),
-                  .peak = describe_peak(run, figures, card),
+                  .peak = describe_peak(run, figures, target),
                   .malloc_retries = retries,
                   .phases = build_phases(run.timeline, readings),
                   .curve = build_curve(run.timeline, readings, run.job.step.boundaries),
                   .alive_at_peak = alive_at_peak(run, figures),
                   .growth_per_step = run.growth_per_step,
-                  .course = run.course};
+                  .course = run.course,
+                  .seat = run.seat};
   if (failure) profile.out_of_memory = describe_failure(run, *failure);
   if (run.dataflow) profile.modules = module_figures(run, run.job.step.boundaries);
   if (doubt) profile.assumptions.push_back(*doubt);

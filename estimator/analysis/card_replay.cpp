@@ -11,7 +11,8 @@ CardReplay replay_on_card(const Trace& trace, const ReplayTarget& target) {
   CardReplay result{.figures = replay(trace, settings)};
   const Bytes allowance = result.figures.cudnn_allowance;
   result.usable = std::clamp<Bytes>(
-      room.usable.value_or(card.total - card.context - allowance) - room.headroom_bytes(card), 0, room.most);
+      room.usable.value_or(card.total - card.context - allowance - room.nccl.value_or(0)) - room.headroom_bytes(card),
+      0, room.most);
   if (result.figures.peak.reserved <= result.usable) return result;
 
   Replay limited = replay(trace, settings, result.usable);

@@ -17,6 +17,10 @@ std::string_view keeper_of(Category category) {
       return "kept by the caller";
     case Category::kWorkspaces:
       return "kept by the library";
+    case Category::kGathered:
+      return "kept until it is sharded again";
+    case Category::kBuckets:
+      return "kept for reducing gradients";
     case Category::kKvCache:
       return "kept for the next token";
     default:

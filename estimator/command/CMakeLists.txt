@@ -1,7 +1,7 @@
 add_subdirectory(confinement)
 add_subdirectory(log)
 
-memcast_library(command STATIC command_source.cpp failures.cpp launch.cpp measuring.cpp recent_runs.cpp)
+memcast_library(command STATIC command_source.cpp failures.cpp launch.cpp measuring.cpp recent_runs.cpp seating.cpp)
 target_link_libraries(memcast_command PUBLIC memcast_search memcast_confinement memcast_script_log)
 # For the version that the recorder is built against.
 target_include_directories(memcast_command SYSTEM PRIVATE $<TARGET_PROPERTY:LibTorch::cpu,INTERFACE_INCLUDE_DIRECTORIES>)
@@ -22,19 +22,19 @@ function(runtime_library target file)
 endfunction()
 
 runtime_library(null_gpu libcuda.so.1
-  null_gpu/card.cpp null_gpu/cudnn.cpp null_gpu/environment.cpp null_gpu/lacks.cpp null_gpu/memory.cpp
-  null_gpu/no_ops.cpp null_gpu/recurrent.cpp)
+  null_gpu/card.cpp null_gpu/environment.cpp null_gpu/events.cpp null_gpu/lacks.cpp null_gpu/memory.cpp
+  null_gpu/no_ops.cpp null_gpu/libraries/cudnn.cpp null_gpu/libraries/recurrent.cpp)
 target_link_options(null_gpu PRIVATE -Wl,--exclude-libs,ALL)
 target_link_libraries(null_gpu PRIVATE ${CMAKE_DL_LIBS})
-runtime_library(null_nvml libnvidia-ml.so.1 null_gpu/nvml.cpp)
+runtime_library(null_nvml libnvidia-ml.so.1 null_gpu/libraries/nvml.cpp)
 foreach(major 12 13)
-  runtime_library(null_nvrtc${major} libnvrtc.so.${major} null_gpu/nvrtc.cpp)
+  runtime_library(null_nvrtc${major} libnvrtc.so.${major} null_gpu/libraries/nvrtc.cpp)
   target_compile_definitions(null_nvrtc${major} PRIVATE CUDA_MAJOR=${major})
 endforeach()
 
 runtime_library(recorder libmemcast_recorder.so
-  recorder/allocations.cpp recorder/interface.cpp recorder/journal.cpp recorder/log_writer.cpp recorder/operators.cpp
-  recorder/pace.cpp
+  recorder/allocations.cpp recorder/collectives.cpp recorder/interface.cpp recorder/journal.cpp
+  recorder/log_writer.cpp recorder/operators.cpp recorder/pace.cpp
   recorder/values/contents.cpp recorder/values/host_weights.cpp recorder/values/kernel_call.cpp
   recorder/values/made_up.cpp recorder/values/traits.cpp recorder/values/value_layer.cpp)
 target_include_directories(recorder SYSTEM BEFORE PRIVATE recorder/cuda_names)

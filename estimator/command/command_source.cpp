@@ -20,6 +20,12 @@ bool has_placeholder(const Script& script, const std::string& name) {
       script.words, [&](const std::string& word) { return find_placeholder(word, name) != std::string::npos; });
 }
 
+/// Code in a command may have braces too, so this one counts only as an option's whole value.
+bool has_number_of_cards(const Script& script) {
+  return std::ranges::any_of(script.words,
+                             [](const std::string& word) { return word == "{N}" || word.ends_with("={N}"); });
+}
+
 }  // namespace
 
 Script filled_in(Script script, const Job& job) {
@@ -35,14 +41,18 @@ Script filled_in(Script script, const Job& job) {
   }
   if (has_placeholder(script, "B"))
     throw UnknownDimension({"the command has {B}, which has no value", "Give it one: --dimension B=SIZE"}, "B");
+  if (has_number_of_cards(script))
+    throw UnknownDimension({"the command has {N}, which has no value", "Give it one: --dimension N=CARDS"}, "N");
   return script;
 }
 
-Source::Freedom CommandSource::can_vary() const { return {.sizes = has_placeholder(script_, "B")}; }
+Source::Freedom CommandSource::can_vary() const {
+  return {.sizes = has_placeholder(script_, "B") || has_number_of_cards(script_)};
+}
 
 std::vector<Assumption> CommandSource::record(const Job& job, const Take& take) const {
   const Script script = filled_in(script_, job);
-  runs_.take(script, job, take, [&](const Log& log) { return recording_of(log, script, job); });
+  runs_.take(script, job, take, [&](const CardLog& log) { return recording_of(log, script, job); });
   return {};
 }
 

@@ -4,7 +4,8 @@
 
 namespace memcast {
 
-/// The script with each `{NAME}` of the job's dimensions filled in. Throws UnknownDimension if `{B}` has no value.
+/// The script with each `{NAME}` of the job's dimensions filled in. Throws UnknownDimension if `{B}` or `{N}` has no
+/// value.
 Script filled_in(Script script, const Job& job);
 
 /// Records a command on the null GPU.
@@ -13,6 +14,9 @@ class CommandSource final : public Source {
   explicit CommandSource(Script script) : script_(std::move(script)) {}
 
   [[nodiscard]] Freedom can_vary() const override;
+  [[nodiscard]] bool counts_cards(const Job& /*job*/, const std::string& dimension) const override {
+    return dimension == "N";
+  }
   [[nodiscard]] std::vector<Assumption> record(const Job& job, const Take& take) const override;
 
  private:

@@ -109,22 +109,13 @@ bool ScriptRun::has(Entry entry) const {
 
 std::vector<Log> logs_or_failure(ScriptRun run, const std::vector<std::string>& command, const Workload& workload) {
   require_good_ending(run, command.front(), workload);
-  std::map<std::int64_t, Log*> by_start;
+  std::vector<Log> logs;
   for (Log& log : run.logs) {
     if (!log.number("finished")) {
       throw CannotTell("a process of the script that used the GPU did not come to its end",
                        "Check that the command waits for it, and passes its failure on.", shown_output(run));
     }
-    if (!log.fact("lacks").empty())
-      throw CannotTell("memcast does not follow " + log.fact("lacks"), "Run the script on one GPU.");
-    if (log.has(Entry::kAllocate)) by_start[log.number("started").value_or(0)] = &log;
-  }
-  std::vector<Log> logs;
-  for (const auto& [start, log] : by_start) {
-    if (!logs.empty() && logs.back().number("ended") > start) {
-      throw CannotTell("several processes of the script use the GPU at once", "Estimate each of them alone.");
-    }
-    logs.push_back(std::move(*log));
+    if (log.has(Entry::kAllocate) && !log.number("passed_over")) logs.push_back(std::move(log));
   }
   if (!logs.empty()) return logs;
   throw BadInput(

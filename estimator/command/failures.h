@@ -12,6 +12,7 @@ struct ScriptRun {
   std::string output;
   std::string refusal;  ///< From the hooks: an exit code, the cause and the next step, each on a line.
   std::vector<Log> logs;
+  int cards_wanted = 0;  ///< It was ended because it asked for so many.
 
   [[nodiscard]] bool has_failed() const {
     return refusal.empty() && ending.kind == Ending::Kind::kExited && ending.code != 0;

@@ -1,11 +1,13 @@
 #include "estimator/command/launch.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <torch/version.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
+#include <ranges>
 
 #include "estimator/command/confinement/supervisor.h"
 #include "estimator/command/failures.h"
@@ -22,10 +24,13 @@ namespace fs = std::filesystem;
 
 using Variables = std::map<std::string, std::string>;
 
-/// A run with a real limit, or with batches skipped, may fail where a plain one would not.
+/// What may differ between two runs of one job. One with a real limit, or with batches skipped, may fail where a plain
+/// one would not.
 struct Liberties {
   bool skips_batches = true;
   bool enforces_limit = false;
+  int cards = 1;
+  bool pads = true;  ///< Where Inductor would time a product with and without padding.
 };
 
 fs::path runtime_folder() {
@@ -52,7 +57,10 @@ void add_null_gpu(Variables& variables, const Job& job, const fs::path& runtime,
       {"NULL_GPU_LIMIT_BYTES", std::to_string(liberties.enforces_limit ? usable : kMostBytes)},
       {"USE_PYTORCH_KERNEL_CACHE", "0"},  // Keeps the empty kernels out of PyTorch's cache on disk.
       {"TORCH_DISABLE_NATIVE_JIT", "1"},  // Newer releases put Triton's kernels over some, and Triton needs a driver.
-      {"CUDA_VISIBLE_DEVICES", "0"},
+      {"CUDA_VISIBLE_DEVICES", fmt::to_string(fmt::join(std::views::iota(0, liberties.cards), ","))},
+      {"MEMCAST_MAY_ADD_CARDS", job.script.cards ? "0" : "1"},
+      {"MEMCAST_RANK", job.script.rank ? std::to_string(*job.script.rank) : ""},
+      {"MEMCAST_PADS", liberties.pads ? "1" : "0"},
   });
   variables["MEMCAST_NULL_GPU"] = libraries;
 }
@@ -129,6 +137,8 @@ ScriptRun run_once(const Script& script, const Job& job, Gpu gpu, const Libertie
   run.output = read_end(errand.output, 64 * kKiB);
   run.refusal = read_end(logs / "refusal", 64 * kKiB);
   for (const fs::directory_entry& file : fs::directory_iterator(logs)) {
+    if (file.path().extension() == ".cards")
+      run.cards_wanted = std::max(run.cards_wanted, to_number<int>(file.path().stem().string()).value_or(0));
     if (file.path().extension() != ".log") continue;
     std::string text = read_end(file.path(), kMostBytes);
     text.resize(text.rfind('\n') + 1);  // A process may be killed while it writes.
@@ -137,22 +147,35 @@ ScriptRun run_once(const Script& script, const Job& job, Gpu gpu, const Libertie
   return run;
 }
 
-}  // namespace
-
-std::vector<Log> run_script(const Script& script, const Job& job, Gpu gpu) {
-  for (Liberties liberties{.enforces_limit = job.script.enforces_limit};;) {
+/// It changes the liberties to those with which the script ran.
+std::vector<CardLog> run_until_it_works(const Script& script, const Job& job, Gpu gpu, Liberties& liberties) {
+  for (;;) {
     ScriptRun run = run_once(script, job, gpu, liberties);
+    if (std::exchange(liberties.cards, std::max(liberties.cards, run.cards_wanted)) < run.cards_wanted) continue;
     const bool has_run_out = run.has_failed() && std::ranges::any_of(run.logs, [](const Log& log) {
                                return log.number("ran_out").has_value();
                              });
     if (has_run_out && gpu == Gpu::kMachines) run.ending.code = 0;  // That is a result.
     if (has_run_out && std::exchange(liberties.enforces_limit, false)) continue;
     if (run.has_failed() && run.has(Entry::kSkipped) && std::exchange(liberties.skips_batches, false)) continue;
-    return logs_or_failure(std::move(run), script.words, job);
+    return seated(logs_or_failure(std::move(run), script.words, job), job.script.rank);
   }
 }
 
-Recording recording_of(const Log& log, const Script& script, const Job& job) {
+}  // namespace
+
+std::vector<CardLog> run_script(const Script& script, const Job& job, Gpu gpu) {
+  Liberties liberties{.enforces_limit = job.script.enforces_limit, .cards = job.script.cards.value_or(1)};
+  std::vector<CardLog> logs = run_until_it_works(script, job, gpu, liberties);
+  if (std::ranges::any_of(logs, [](const CardLog& each) { return each.log.number("has_padded").has_value(); })) {
+    liberties.pads = false;
+    std::ranges::move(run_until_it_works(script, job, gpu, liberties), std::back_inserter(logs));
+  }
+  return logs;
+}
+
+Recording recording_of(const CardLog& of_card, const Script& script, const Job& job) {
+  const Log& log = of_card.log;
   Recording run = recording_from(log);
   StepOptions step{.mode = log.has(Entry::kNode) ? Mode::kTrain : Mode::kInference,
                    .steps = job.step.steps,
@@ -163,7 +186,10 @@ Recording recording_of(const Log& log, const Script& script, const Job& job) {
              .step = step,
              .command = script.words,
              .own_optimizer = "script",
-             .own_loss = "script"};
+             .own_loss = "script",
+             .rank = job.script.rank,
+             .cards = job.script.cards};
+  run.seat = of_card.seat;
   add_findings(run, log, step.steps.is_stated());
   return run;
 }

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "estimator/command/log/log.h"
+#include "estimator/command/seating.h"
 #include "estimator/search/job.h"
 #include "recording/recording.h"
 
@@ -17,9 +17,9 @@ struct Script {
 
 enum class Gpu : std::uint8_t { kNull, kMachines };
 
-/// The log of each process that used the GPU: at least one, and no two at a time. Throws BadInput or CannotTell.
-std::vector<Log> run_script(const Script& script, const Job& job, Gpu gpu);
+/// A log for each card of each process that is to be judged, and at least one. Throws BadInput or CannotTell.
+std::vector<CardLog> run_script(const Script& script, const Job& job, Gpu gpu);
 
-Recording recording_of(const Log& log, const Script& script, const Job& job);
+Recording recording_of(const CardLog& of_card, const Script& script, const Job& job);
 
 }  // namespace memcast

@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "estimator/analysis/analyse.h"
+#include "estimator/search/worst_case.h"
 
 namespace memcast {
 namespace {
@@ -36,10 +37,11 @@ std::vector<StepFigures> peaks_of_steps(const Profile& profile) {
   return steps;
 }
 
-Profile measured_profile(const Log& log, const Script& script, const Job& job, const std::string& started) {
+Profile measured_profile(const CardLog& of_card, const Script& script, const Job& job, const std::string& started) {
+  const Log& log = of_card.log;
   Measurement measurement{.device = device_in(log), .started = started, .monitor = "sync"};
   const Card card = card_of(measurement.device, log.number("total").value_or(0), log.number("context").value_or(0));
-  Recording run = recording_of(log, script, job);
+  Recording run = recording_of(of_card, script, job);
   if (run.observed) run.observed->memory_fraction.reset();  // PyTorch has applied it.
   Profile profile = analyse(run, card, {}, {.usable = kMostBytes});
   profile.kind = Kind::kMeasured;
@@ -69,10 +71,9 @@ Profile measure_script(const Script& script, const Job& job) {
   }
   const std::string started = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
   std::vector<Profile> profiles;
-  for (const Log& log : run_script(script, job, Gpu::kMachines))
+  for (const CardLog& log : run_script(script, job, Gpu::kMachines))
     profiles.push_back(measured_profile(log, script, job, started));
-  return std::ranges::max(profiles, {},
-                          [](const Profile& each) { return std::pair(!each.fits(), each.peak.allocated); });
+  return worst_of(std::move(profiles));
 }
 
 }  // namespace memcast

@@ -10,7 +10,7 @@ namespace memcast {
 /// Runs scripts on the null GPU, and keeps the latest recordings, since a search asks for some again.
 class RecentRuns {
  public:
-  using Read = std::function<Recording(const Log&)>;
+  using Read = std::function<Recording(const CardLog&)>;
 
   /// Throws BadInput or CannotTell.
   void take(const Script& script, const Job& job, const Source::Take& take, const Read& read);

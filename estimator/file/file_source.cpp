@@ -11,11 +11,11 @@ FileSource::FileSource(std::filesystem::path model, Workload workload)
   program_for(workload_.step);
 }
 
+Source::Freedom FileSource::can_vary() const {
+  return {.sizes = true, .step = true, .may_fuse = program().provenance.made != "exported"};
+}
+
 std::vector<Assumption> FileSource::record(const Job& job, const Take& take) const {
-  if (job.step.runtime == Runtime::kOptimized) {
-    throw CannotTell("memcast does not predict the fusing executor",
-                     "`memcast measure --runtime optimized` measures it.");
-  }
   return record_each_way(runnable_of(program_for(job.step)), job, take);
 }
 
@@ -23,8 +23,8 @@ const Program& FileSource::program_for(const StepOptions& step) const {
   Workload workload = workload_;
   workload.step = step;
   LoadOptions options = load_options_for(workload);
-  options.mark_modules = true;
-  auto& program = programs_[{options.keep_names, options.keep_arguments, options.stands_for_python}];
+  auto& program =
+      programs_[{options.keep_names, options.keep_arguments, options.stands_for_python, options.mark_modules}];
   if (!program) program = std::make_shared<Program>(load_program(model_, options));
   return *program;
 }

@@ -27,6 +27,9 @@ namespace {
 constexpr int kMostChangingSteps = 10;
 constexpr int kMostRisingSteps = 50;
 
+// The fusing executor profiles forward in the first step, and backward in the second.
+constexpr int kWarmUpSteps = 2;
+
 /// Ties what the step says to places in the trace.
 class TraceObserver final : public StepObserver {
  public:
@@ -34,6 +37,7 @@ class TraceObserver final : public StepObserver {
       : device_(device),
         values_(values),
         timeline_(timeline),
+        warm_up_steps_(fuses(job.step.runtime) ? kWarmUpSteps : 0),
         target_{job.card, modelled_release(), parse_allocator_settings(job.allocator), job.room()} {}
 
   void on_mark(const Mark& mark) override {
@@ -55,7 +59,8 @@ class TraceObserver final : public StepObserver {
   void run_inner_backward(const std::function<void()>& backward) override { backward_thread_.run(backward); }
 
   bool wants_another_step() override {
-    outlook_ = backward_thread_.end_step() || !timeline_.changing_attributes.empty()
+    outlook_ = backward_thread_.end_step() || !timeline_.changing_attributes.empty() ||
+                       (warm_up_steps_ > 0 && step_ < warm_up_steps_ + kUsualSteps)
                    ? Outlook::kChanging
                    : outlook_after(device_.trace(), events_at_step_ends(timeline_, events_at_mark_), target_);
     return outlook_ != Outlook::kSettled &&
@@ -84,6 +89,7 @@ class TraceObserver final : public StepObserver {
   const PhantomDevice& device_;
   ValueObserver& values_;
   const Timeline& timeline_;
+  int warm_up_steps_;
   ReplayTarget target_;
   BackwardThread backward_thread_;
   int step_ = 0;

@@ -13,7 +13,10 @@ class HubSource final : public Source {
  public:
   explicit HubSource(std::string model) : model_(std::move(model)) {}
 
-  [[nodiscard]] Freedom can_vary() const override { return {.sizes = true, .step = true, .checkpoints_itself = true}; }
+  [[nodiscard]] Freedom can_vary() const override { return {.sizes = true, .step = true, .is_configuration = true}; }
+  [[nodiscard]] bool counts_cards(const Job& job, const std::string& dimension) const override {
+    return job.hub.fsdp == dimension;
+  }
   [[nodiscard]] std::vector<Assumption> record(const Job& job, const Take& take) const override;
 
  private:

@@ -10,16 +10,30 @@
 namespace memcast {
 
 /// From the cheapest to the dearest. The first three cost nothing.
-enum class RemedyKind : std::uint8_t { kAllocator, kGradients, kFused, kPrecision, kCheckpoint, kInBackward, kSplit };
+enum class RemedyKind : std::uint8_t {
+  kAllocator,
+  kGradients,
+  kFused,
+  kPrecision,
+  kEightBit,
+  kCheckpoint,
+  kInBackward,
+  kSplit,
+  kQlora,
+  kCards
+};
 
 inline constexpr auto kRemedyKinds = std::to_array<Named<RemedyKind>>({
     {"allocator", RemedyKind::kAllocator},
     {"gradients", RemedyKind::kGradients},
     {"fused", RemedyKind::kFused},
     {"precision", RemedyKind::kPrecision},
+    {"8bit", RemedyKind::kEightBit},
     {"checkpoint", RemedyKind::kCheckpoint},
     {"in-backward", RemedyKind::kInBackward},
     {"split", RemedyKind::kSplit},
+    {"qlora", RemedyKind::kQlora},
+    {"cards", RemedyKind::kCards},
 });
 
 struct AdviceOptions {

@@ -13,7 +13,9 @@ struct Job : Workload {
   std::optional<std::string> cudnn;  ///< Its version, as `9.15.1`. By default that of the linked PyTorch.
 
   bool is_allocator_inherited = false;  ///< From the environment.
-  [[nodiscard]] Room room() const { return {usable_memory, headroom}; }
+  [[nodiscard]] Room room() const {
+    return {.usable = usable_memory, .headroom = headroom, .nccl = script.nccl_memory};
+  }
   [[nodiscard]] Bytes memory() const { return room().memory(card); }
   [[nodiscard]] Bytes headroom_bytes() const { return room().headroom_bytes(card); }
 };

@@ -36,10 +36,15 @@ Doses drop_gradients(const StepOptions& step) {
            [](Job& changed) { changed.step.keep_gradients = false; }}};
 }
 
+/// With its state in full.
+bool has_adam(const StepOptions& step) {
+  return (step.optimizer == OptimizerKind::kAdam || step.optimizer == OptimizerKind::kAdamW) &&
+         step.optimizer_form != OptimizerForm::kEightBit;
+}
+
 /// SGD makes no temporaries in any form.
 Doses fuse_optimizer(const StepOptions& step) {
-  const bool is_adam = step.optimizer == OptimizerKind::kAdam || step.optimizer == OptimizerKind::kAdamW;
-  if (!is_adam || step.optimizer_form == OptimizerForm::kFused) return {};
+  if (!has_adam(step) || step.optimizer_form == OptimizerForm::kFused) return {};
   return {{{"a fused optimizer",
             {"--optimizer", name_of(step.optimizer, OptimizerForm::kFused)},
             fmt::format("torch.optim.{}(model.parameters(), fused=True)",
@@ -108,9 +113,52 @@ Doses own_checkpointing(const Job& job) {
            [](Job& changed) { changed.hub.gradient_checkpointing = true; }}};
 }
 
+Doses quantize_optimizer(const Job& job) {
+  if (!has_adam(job.step) || !job.hub.fsdp.empty()) return {};
+  return {{{"an 8-bit optimizer",
+            {"--optimizer", name_of(job.step.optimizer, OptimizerForm::kEightBit)},
+            fmt::format("bitsandbytes.optim.{}8bit(model.parameters())",
+                        job.step.optimizer == OptimizerKind::kAdam ? "Adam" : "AdamW"),
+            "some precision in the optimizer's state"},
+           [](Job& changed) { changed.step.optimizer_form = OptimizerForm::kEightBit; }}};
+}
+
+Doses quantize_weights(const Job& job) {
+  constexpr int kUsualRank = 16;
+  if (job.hub.qlora || !job.hub.fsdp.empty()) return {};
+  const int rank = job.hub.lora_rank > 0 ? job.hub.lora_rank : kUsualRank;
+  return {{{"QLoRA",
+            {"--qlora", "--lora-rank", std::to_string(rank)},
+            R"(BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_use_double_quant=True))",
+            "training only adapters, over weights of four bits"},
+           [rank](Job& changed) { std::tie(changed.hub.qlora, changed.hub.lora_rank) = std::pair(true, rank); }}};
+}
+
+/// bitsandbytes' tensors cannot be sharded so. A plan with cards thus gains nothing from them, and drops them.
+Doses add_cards(const Job& job) {
+  constexpr int kMostCards = 64;
+  if (job.hub.qlora || job.step.optimizer_form == OptimizerForm::kEightBit) return {};
+  Doses doses;
+  for (int cards = 2; cards <= kMostCards; cards *= 2) {
+    if (cards <= to_number<int>(job.hub.fsdp).value_or(job.hub.fsdp.empty() ? 0 : kMostCards)) continue;
+    doses.push_back({{fmt::format("FSDP over {} cards", cards),
+                      {"--fsdp", std::to_string(cards)},
+                      "fully_shard(block)  # for each block, and then for the model",
+                      fmt::format("{} cards, each with this batch", cards)},
+                     [cards, job](Job& changed) {
+                       changed.hub.fsdp = std::to_string(cards);
+                       changed.hub.qlora = false;
+                       changed.hub.lora_rank = job.hub.lora_rank;
+                       if (changed.step.optimizer_form == OptimizerForm::kEightBit)
+                         changed.step.optimizer_form = job.step.optimizer_form;
+                     }});
+  }
+  return doses;
+}
+
 Doses checkpoints(const Job& job, Source::Freedom freedom, const Recording& run) {
   if (job.step.mode != Mode::kTrain || !run.dataflow) return {};
-  return freedom.checkpoints_itself ? own_checkpointing(job) : checkpoint(job, run);
+  return freedom.is_configuration ? own_checkpointing(job) : checkpoint(job, run);
 }
 
 Doses update_in_backward(const StepOptions& step) {
@@ -186,13 +234,19 @@ std::vector<Remedy> list_remedies(const Job& job, Source::Freedom freedom, const
     return outer;
   }
   const auto in_training = [&](Doses doses) { return job.step.mode == Mode::kTrain ? std::move(doses) : Doses(); };
+  const auto of_configuration = [&](Doses doses) {
+    return freedom.is_configuration ? in_training(std::move(doses)) : Doses();
+  };
   std::vector<Remedy> remedies{{kAllocator, expand_segments(job)},
                                {kGradients, in_training(drop_gradients(job.step))},
                                {kFused, in_training(fuse_optimizer(job.step))},
                                {kPrecision, lower_precision(job)},
+                               {kEightBit, of_configuration(quantize_optimizer(job))},
                                {kCheckpoint, checkpoints(job, freedom, run)},
                                {kInBackward, in_training(update_in_backward(job.step))},
-                               {kSplit, freedom.sizes ? split_batch(job.step, run.job.inputs) : Doses()}};
+                               {kSplit, freedom.sizes ? split_batch(job.step, run.job.inputs) : Doses()},
+                               {kQlora, of_configuration(quantize_weights(job))},
+                               {kCards, of_configuration(add_cards(job))}};
   std::erase_if(remedies, [](const Remedy& remedy) { return remedy.doses.empty(); });
   return remedies;
 }

@@ -40,6 +40,12 @@ const char* remedy_for(Category category, Phase phase) {
       return "call zero_grad() straight after step(), or train fewer parameters";
     case Category::kParameters:
       return "keep frozen weights in half precision, and unused models on the CPU";
+    case Category::kShards:
+      return "shard over more cards, or offload to the CPU";
+    case Category::kGathered:
+      return "shard each block on its own, and reshard after forward";
+    case Category::kBuckets:
+      return "give DDP gradient_as_bucket_view=True, or let FSDP reduce in half precision";
     case Category::kKvCache:
       return "generate fewer texts at once, or shorter ones";
     case Category::kInputs:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "estimator/search/card_search.h"
 #include "estimator/search/size_search.h"
 #include "estimator/search/unstated.h"
 #include "estimator/search/worst_case.h"
@@ -35,7 +36,8 @@ class Sizer {
     const Activity activity(fmt::format("Trying {} = {}", dimension, size));
     job_.inputs.dimensions[dimension] = size;
     try {
-      Profile profile = is_sweep_ ? estimate(source_, job_) : worst_profile(source_, job_);
+      Profile profile =
+          is_sweep_ || source_.counts_cards(job_, dimension) ? estimate(source_, job_) : worst_profile(source_, job_);
       Trial trial{size,
                   surely_fits(profile),
                   profile.peak,
@@ -44,7 +46,8 @@ class Sizer {
                   profile.confidence()};
       trial.heavier = profile.heavier;
       model_data_ = std::ranges::max(profile.curve, {}, &CurvePoint::model).model;
-      if (!shown_ || (trial.fits && (!surely_fits(*shown_) || size > shown_size_))) {
+      if (!shown_ ||
+          (trial.fits && (!surely_fits(*shown_) || (size > shown_size_) != source_.counts_cards(job_, dimension)))) {
         shown_ = std::move(profile);
         shown_size_ = size;
       }
@@ -96,13 +99,23 @@ FitReport search(const Source& source, const Job& job, std::int64_t unit) {
   Sizer sizer(source, job, false);
   const std::optional<std::string> dimension = sizer.unknown_dimension();
   if (!dimension) throw BadInput("no shape has a dimension to search", "Put a name in its place: --input-shape Bx1024");
-  const SizeSearch search = search_sizes([&](std::int64_t size) { return sizer.try_size(*dimension, size); }, unit);
+  report.dimension = *dimension;
+  const auto try_size = [&](std::int64_t size) { return sizer.try_size(*dimension, size); };
+  if (source.counts_cards(job, *dimension)) {
+    report.counts_cards = true;
+    for (const auto& [count, trial] : search_cards(try_size, unit)) {
+      report.trials.push_back(trial);
+      if (trial.fits && !report.fewest_cards) report.fewest_cards = count;
+    }
+    report.profile = sizer.take_profile();
+    return report;
+  }
+  const SizeSearch search = search_sizes(try_size, unit);
   report.profile = sizer.take_profile();
   if (search.trials.rbegin()->second.fits) {
     throw BadInput(fmt::format("memory does not grow with {}", *dimension),
                    "Name a dimension that the model's tensors have.");
   }
-  report.dimension = *dimension;
   report.largest = search.largest;
   report.nothing_larger_fits = search.nothing_larger_fits;
   for (const auto& [size, trial] : search.trials) report.trials.push_back(trial);

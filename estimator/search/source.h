@@ -17,8 +17,9 @@ class Source {
   /// What a Job can change of it. The card and the allocator's settings always can be.
   struct Freedom {
     bool sizes = false;
-    bool step = false;                ///< Its options.
-    bool checkpoints_itself = false;  ///< All its blocks or none, in place of the modules that a Job names.
+    bool step = false;              ///< Its options.
+    bool is_configuration = false;  ///< It takes the HubOptions, and names no modules to checkpoint.
+    bool may_fuse = false;          ///< It is TorchScript.
   };
 
   using Take = std::function<void(const std::shared_ptr<const Recording>&)>;
@@ -29,6 +30,9 @@ class Source {
   Source& operator=(const Source&) = delete;
 
   [[nodiscard]] virtual Freedom can_vary() const = 0;
+
+  /// Whether that dimension of the job is a number of cards, of which more take less memory.
+  [[nodiscard]] virtual bool counts_cards(const Job& /*job*/, const std::string& /*dimension*/) const { return false; }
 
   /// Hands over a recording of each way that values could take the job, which for most jobs is one. Returns what it
   /// assumed in choosing the ways. Throws BadInput or CannotTell.

@@ -72,16 +72,18 @@ std::vector<Loss> usual_losses(const Profile& profile, const Leeway& leeway) {
   return losses;
 }
 
-/// Each holds all the open choices at once, with one of the losses.
-std::vector<Choices> heavy_forms(const StepOptions& step, const Profile& profile, const Leeway& leeway) {
+/// Each holds all the open choices at once, with that runtime and one of the losses.
+std::vector<Choices> heavy_forms(const StepOptions& step, const Profile& profile, const Leeway& leeway,
+                                 Runtime runtime) {
   Choices open;
   if (!step.loss_of.is_stated() && leeway.may_take_all_outputs) {
     open.push_back(
         {{"--loss-of", "all"}, {"--loss-of", "first"}, [](StepOptions& heavy) { heavy.loss_of = LossOf::kAll; }});
   }
   if (!step.runtime.is_stated() && profile.setup.runtime != "eager") {
-    open.push_back(
-        {{"--runtime", "eager"}, {"--runtime", "script"}, [](StepOptions& heavy) { heavy.runtime = Runtime::kEager; }});
+    open.push_back({{"--runtime", name_in(kRuntimes, runtime)}, {"--runtime", "script"}, [runtime](StepOptions& heavy) {
+                      heavy.runtime = runtime;
+                    }});
   }
   if (!step.keep_output.is_stated()) {
     open.push_back({{"--keep-output"}, {"--keep-output=false"}, [](StepOptions& heavy) { heavy.keep_output = true; }});
@@ -147,7 +149,10 @@ std::optional<Heavier> find_heavier(const Source& source, const Job& job, const 
   const Activity activity("Trying heavier choices");
   Choices worst;
   HeavierJob summary;
-  for (const Choices& form : heavy_forms(job.step, profile, leeway)) {
+  std::vector<Choices> forms = heavy_forms(job.step, profile, leeway, Runtime::kEager);
+  if (source.can_vary().may_fuse && !job.step.runtime.is_stated() && job.step.checkpoint.empty())
+    std::ranges::move(heavy_forms(job.step, profile, leeway, Runtime::kFused), std::back_inserter(forms));
+  for (const Choices& form : forms) {
     const Profile heavy = try_and_name_form(source, job, form);
     if (passes(heavy) || heavy.peak.allocated <= summary.peak.allocated) continue;
     worst = form;

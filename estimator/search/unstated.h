@@ -1,7 +1,8 @@
 // What the user did not state must not make a verdict pass.
 //
 // Some options default to the lightest way to run a model, where a usual job does more: it has a real loss, runs in
-// Python, and keeps its output. A verdict that holds for the defaults is tried again with those choices.
+// Python or in the fusing executor, and keeps its output. A verdict that holds for the defaults is tried again with
+// those choices.
 #pragma once
 
 #include <functional>

@@ -1,9 +1,12 @@
-// The worst of the ways that a source records.
+// The worst of the ways and ranks that a source records.
 #pragma once
 
 #include "estimator/search/source.h"
 
 namespace memcast {
+
+/// It lists the ranks.
+Profile worst_of(std::vector<Profile> ways_and_ranks);
 
 /// The job's own figures, with what was assumed on any way. `watch` sees each recording.
 Profile worst_profile(const Source& source, const Job& job, const std::function<void(const Recording&)>& watch = {});

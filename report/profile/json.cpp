@@ -84,17 +84,17 @@ static void fields(auto& io, Is<Measurement> auto& measurement) {
   io.required("steps", measurement.steps);
 }
 
-namespace {
-struct Rank {
-  int number = 0;
-  Peak peak;
-};
-
-void fields(JsonWriter& io, const Rank& rank) {
-  io.required("rank", rank.number);
-  io.required("peak", rank.peak);
+static void fields(auto& io, Is<Seat> auto& seat) {
+  io.optional("rank", seat.rank);
+  io.optional("world_size", seat.world_size);
+  io.sparse("card", seat.card);
 }
-}  // namespace
+
+static void fields(auto& io, Is<RankFigures> auto& rank) {
+  fields(io, rank.seat);
+  io.required("peak", rank.peak);
+  io.optional("fits", rank.fits);
+}
 
 static void fields(auto& io, Is<Profile> auto& profile) {
   io.derived("schema_version", kSchemaVersion);
@@ -115,8 +115,11 @@ static void fields(auto& io, Is<Profile> auto& profile) {
   io.optional("out_of_memory", profile.out_of_memory);
   io.optional("growth_bytes_per_step", profile.growth_per_step);
   io.optional("heavier", profile.heavier);
+  if (!std::is_const_v<std::remove_reference_t<decltype(profile)>> || !profile.ranks.empty()) {
+    fields(io, profile.seat);
+    io.optional("ranks", profile.ranks);
+  }
   if (!profile.setup.command.empty()) {
-    io.derived("ranks", std::vector<Rank>{{0, profile.peak}});
     io.required("steps_run", profile.course.steps_run);
     io.required("ran_to_end", profile.course.ran_to_end);
     io.optional("cut_off", profile.course.is_cut_off);

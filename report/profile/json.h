@@ -59,6 +59,8 @@ void fields(auto& io, Is<Setup> auto& setup) {
   io.sparse("allocator", setup.allocator);
   io.sparse("cudnn", setup.cudnn);
   io.sparse("command", setup.command);
+  io.sparse("rank", setup.rank);
+  io.sparse("cards", setup.cards);
 }
 
 void fields(auto& io, Is<Peak> auto& peak) {
@@ -67,6 +69,7 @@ void fields(auto& io, Is<Peak> auto& peak) {
   io.required("reserved_bytes", peak.reserved);
   io.optional("context_bytes", peak.context);
   io.optional("cudnn_allowance_bytes", peak.cudnn_allowance);
+  io.sparse("nccl_allowance_bytes", peak.nccl_allowance);
   io.derived("device_bytes", peak.device());
 }
 

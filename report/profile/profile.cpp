@@ -17,8 +17,9 @@ constexpr auto kPhases =
     std::to_array<Name>({"load", "forward", "backward", "optimizer", "recompute", "evaluation", "saving"});
 constexpr auto kEdges = std::to_array<Name>({"before", "after", "end"});
 constexpr auto kConfidences = std::to_array<Name>({"exact", "upper_bound", "approximate"});
-constexpr auto kCategories = std::to_array<Name>({"parameters", "buffers", "gradients", "optimizer", "constants",
-                                                  "inputs", "activations", "temporaries", "workspaces", "kv_cache"});
+constexpr auto kCategories =
+    std::to_array<Name>({"parameters", "buffers", "gradients", "optimizer", "constants", "inputs", "activations",
+                         "temporaries", "workspaces", "kv_cache", "shards", "gathered", "buckets"});
 
 /// `edge` goes before the phase.
 std::string describe_place(const Place& place, std::string_view edge) {
@@ -60,6 +61,12 @@ std::string describe(const Place& place) { return place.phase == Phase::kLoad ? 
 std::string describe(const CurvePoint& point) {
   if (point.place.phase == Phase::kLoad) return "end of loading";
   return describe_place(point.place, fmt::format("{} ", point.edge == Edge::kEnd ? "end of" : name_of(point.edge)));
+}
+
+std::string describe(const Seat& seat) {
+  const std::string rank = fmt::format("rank {} of {}", seat.rank, seat.world_size);
+  if (!seat.card) return rank;
+  return fmt::format("cuda:{}{}", *seat.card, seat.world_size > 1 ? " of " + rank : "");
 }
 
 void add_once(std::vector<Assumption>& assumptions, const Assumption& assumption) {

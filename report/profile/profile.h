@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -36,9 +37,20 @@ enum class Category : std::uint8_t {
   kTemporaries,
   kWorkspaces,
   kKvCache,
+  kShards,    ///< This rank's part of sharded parameters.
+  kGathered,  ///< Such parameters, while they are whole.
+  kBuckets,   ///< Gradients on their way to the other ranks.
 };
 
-using BytesByCategory = std::array<Bytes, static_cast<std::size_t>(Category::kKvCache) + 1>;
+inline bool is_weights(Category category) {
+  return category == Category::kParameters || category == Category::kShards || category == Category::kGathered;
+}
+
+inline bool is_model_data(Category category) {
+  return category <= Category::kOptimizer || category == Category::kShards;
+}
+
+using BytesByCategory = std::array<Bytes, static_cast<std::size_t>(Category::kBuckets) + 1>;
 
 /// The names of all values of the argument's type, in order.
 std::span<const std::string_view> names_of(Kind kind);
@@ -88,10 +100,11 @@ struct Peak {
   Bytes reserved = 0;
   Bytes context = 0;
   Bytes cudnn_allowance = 0;
+  Bytes nccl_allowance = 0;
   Place place;
   std::string operation;
 
-  [[nodiscard]] Bytes device() const { return reserved + context + cudnn_allowance; }
+  [[nodiscard]] Bytes device() const { return reserved + context + cudnn_allowance + nccl_allowance; }
 };
 
 struct OutOfMemory {
@@ -207,6 +220,24 @@ struct Course {
   bool covers_later_steps = false;  ///< No step that the user asked about can have added to a leak unseen.
 };
 
+/// Which card of a job the figures are of.
+struct Seat {
+  int rank = 0;
+  int world_size = 1;
+  std::optional<int> card;  ///< Its number on the machine, where one rank has several.
+
+  auto operator<=>(const Seat&) const = default;
+};
+
+/// `rank 3 of 8`, or `cuda:1`.
+std::string describe(const Seat& seat);
+
+struct RankFigures {
+  Seat seat;
+  Peak peak;
+  bool fits = true;
+};
+
 struct Profile {
   Kind kind = Kind::kPredicted;
   std::vector<Assumption> assumptions;
@@ -222,7 +253,12 @@ struct Profile {
   std::vector<LiveTensor> alive_at_peak;  ///< Largest first. They sum to `peak.allocated`.
   Bytes growth_per_step = 0;              ///< Of a leak.
   std::optional<HeavierJob> heavier;      ///< Only where this job passes, and that one does not.
-  Course course;                          ///< Only for a command.
+
+  // Only for a command.
+  Course course;
+  Seat seat;
+  std::vector<RankFigures> ranks;  ///< Those that were run. Then each figure of `peak` is the highest of theirs.
+  std::vector<std::shared_ptr<const Profile>> profiles_of_ranks;  ///< Where there are several. They are not stored.
 
   [[nodiscard]] Confidence confidence() const;
   [[nodiscard]] bool fits() const { return !out_of_memory; }

@@ -25,6 +25,12 @@ Verdict describe_answer(const FitReport& report) {
   const std::string room = fmt::format("on {}, in {} after {} headroom", setup.gpu, format_bytes(setup.usable_bytes),
                                        format_percent(report.headroom));
   if (report.is_sweep) return {fmt::format("Sizes of {} {}", report.dimension, room)};
+  if (report.fewest_cards) {
+    return {fmt::format("{} = {} is {}the fewest that fits {}", report.dimension, *report.fewest_cards,
+                        is_sure ? "" : "probably ", room),
+            is_sure ? Tone::kGood : Tone::kDoubtful};
+  }
+  if (report.counts_cards) return {"No number of cards that was tried fits " + room, Tone::kBad};
   if (!report.largest) {
     return {fmt::format("{} of {} fits {}", is_sure ? "No size" : "Probably no size", report.dimension, room),
             Tone::kBad};
@@ -103,6 +109,7 @@ std::string render_json(const FitReport& report) {
                       {"kind", report.is_sweep ? "sweep" : "fit"},
                       {"dimension", report.dimension},
                       {"largest", JsonWriter::write(report.largest)},
+                      {"fewest", JsonWriter::write(report.fewest_cards)},
                       {"nothing_larger_fits", report.nothing_larger_fits},
                       {"heavier", JsonWriter::write(report.heavier)},
                       {"largest_with_defaults",

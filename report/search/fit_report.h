@@ -29,6 +29,8 @@ struct FitReport {
   double headroom = 0;
   bool is_sweep = false;
   std::optional<std::int64_t> largest;
+  bool counts_cards = false;  ///< Then the answer is the fewest, and not the largest.
+  std::optional<std::int64_t> fewest_cards;
   bool nothing_larger_fits = false;  ///< Every larger size was tried, up to one whose live bytes alone are too many.
   std::vector<Trial> trials;         ///< From small to large.
   Profile profile;                   ///< Of the largest that fits, or else of the smallest that runs.

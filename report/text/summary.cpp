@@ -41,7 +41,8 @@ std::string describe_leak(const Profile& profile) {
 Verdict predicted_verdict(const Profile& profile) {
   const bool is_sure = profile.confidence() != Confidence::kApproximate;
   const auto lead = [&](const char* words) {
-    return fmt::format("{} on {}: {}", words, profile.setup.gpu, describe_need(profile));
+    const std::string seat = profile.seat == Seat() ? "" : ", for " + describe(profile.seat);
+    return fmt::format("{} on {}: {}{}", words, profile.setup.gpu, describe_need(profile), seat);
   };
   if (profile.fits() && profile.grows_without_end()) return {lead("Leaks"), Tone::kBad, {describe_leak(profile)}};
   if (const auto& heavier = profile.heavier; heavier && !heavier->fits) {
@@ -179,8 +180,22 @@ Table peaks_table(const Profile& profile) {
   if (peak.cudnn_allowance > 0) {
     table.add({"cuDNN allowance", format_bytes(peak.cudnn_allowance), "a margin for convolution workspaces"});
   }
+  if (peak.nccl_allowance > 0) {
+    table.add(
+        {"NCCL allowance", format_bytes(peak.nccl_allowance), "for its own buffers. --nccl-memory gives your figure"});
+  }
   table.add({"Device total", format_bytes(peak.device()),
              format_share(peak.device(), profile.setup.total_bytes) + " of the card"});
+  return table;
+}
+
+Table ranks_table(const Profile& profile) {
+  Table table("<>>>><", {"", "allocated", "active", "reserved", "device total", ""});
+  if (profile.ranks.size() < 2) return table;
+  for (const auto& [seat, peak, fits] : profile.ranks) {
+    table.add({describe(seat), format_bytes(peak.allocated), format_bytes(peak.active), format_bytes(peak.reserved),
+               format_bytes(peak.device()), fits ? "fits" : "does not fit"});
+  }
   return table;
 }
 

@@ -36,6 +36,9 @@ std::string describe(const Assumption& assumption);
 
 Table peaks_table(const Profile& profile);
 
+/// Empty unless several were run.
+Table ranks_table(const Profile& profile);
+
 /// Empty for a prediction.
 Table steps_table(const Profile& profile);
 

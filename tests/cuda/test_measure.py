@@ -79,7 +79,7 @@ def test_the_fusing_executor_is_measured_as_plain_pytorch_runs_it(memcast, zoo, 
     job = [zoo("encoder.pt"), "--input-shape", "32x256x512", "--steps", "3"]
     fused = on_gpu(memcast).json("measure", *job, "--runtime", "optimized")
     assert fused["setup"]["runtime"] == "optimized"
-    assert fused["phases"] == record(*job, "--runtime", "optimized")["phases"]
+    assert fused["phases"] == record(*job, "--runtime", "fused")["phases"]
     assert fused["phases"] != on_gpu(memcast).json("measure", *job)["phases"]
 
 

@@ -198,7 +198,7 @@ TEST_CASE("a faulty configuration is refused") {
   const auto [jobs, cause] = GENERATE(table<std::string, std::string>({
       {"[]", "has no list of \"jobs\""},
       {"[3]", "is not an object"},
-      {"[{}]", "has no \"model\" in job 1"},
+      {"[{}]", "has no \"model\" or \"command\" in job 1"},
       {R"([{"model": "a.pt", "max_peek": "1GiB"}])", "Did you mean max_peak?"},
       {R"([{"model": "a.pt", "max_growth": 2}])", "job a.pt: '2' is not a percentage"},
       {R"([{"model": "a.pt", "max_peak": ""}])", "job a.pt: "},

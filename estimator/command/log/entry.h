@@ -11,10 +11,12 @@
 namespace memcast {
 
 enum class Entry : std::uint8_t {
-  kAllocate,        ///< bytes, stream: makes a storage
+  kAllocate,        ///< bytes, stream, card: makes a storage
   kBlock,           ///< storage, the bytes of the block that PyTorch gave it
   kRelease,         ///< storage
-  kReserved,        ///< PyTorch's reserved bytes from here on
+  kHeld,            ///< storage: it has been released, and its block waits for another stream
+  kReusable,        ///< storage: that wait is over
+  kReserved,        ///< PyTorch's reserved bytes from here on, card
   kOutOfMemory,     ///< bytes
   kOperator,        ///< name, whether autograd runs it, whether it reads the host, the storages that it reads...
   kResult,          ///< storage, dtype, sizes...
@@ -22,7 +24,7 @@ enum class Entry : std::uint8_t {
   kNode,            ///< name, thread, number: backward comes to that node. An accumulator's number is -1
   kPassesBack,      ///< thread and number of the receiving node, its input, whether it is for a parameter, bytes
   kAccumulated,     ///< the gradient's storage, the parameter's
-  kCudnnCall,       ///< (nothing)
+  kCudnnCall,       ///< card
   kCudnnAllowance,  ///< bytes, for each of the calls since the last such entry
   kEnter,           ///< module, whether gradients are on, whether it is in training mode, thread, next node
   kLeave,           ///< module, thread, next node
@@ -37,14 +39,15 @@ enum class Entry : std::uint8_t {
   kSkipped,         ///< batches, the bytes that each of those before had added, whether that is allowed for
   kKeeper,          ///< source line, its code
   kAssumption,      ///< a Confidence, text, source line
+  kWarning,         ///< text, source line
   kFact,            ///< name, value: both are texts
 };
 
 inline constexpr auto kEntryNames = std::to_array<std::string_view>(
-    {"allocate", "block",       "release",     "reserved",   "out_of_memory",   "operator", "result", "return",
-     "node",     "passes_back", "accumulated", "cudnn_call", "cudnn_allowance", "enter",    "leave",  "begin",
-     "end",      "time",        "text",        "tree",       "module",          "role",     "output", "skipped",
-     "keeper",   "assumption",  "fact"});
+    {"allocate", "block",   "release", "held",        "reusable",    "reserved",   "out_of_memory",   "operator",
+     "result",   "return",  "node",    "passes_back", "accumulated", "cudnn_call", "cudnn_allowance", "enter",
+     "leave",    "begin",   "end",     "time",        "text",        "tree",       "module",          "role",
+     "output",   "skipped", "keeper",  "assumption",  "warning",     "fact"});
 static_assert(kEntryNames.size() == static_cast<std::size_t>(Entry::kFact) + 1);
 
 }  // namespace memcast

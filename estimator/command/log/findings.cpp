@@ -136,16 +136,29 @@ void add_settings(Recording& run, Recording::Observed& observed, const Log& log)
     observed.memory_fraction = std::clamp(static_cast<double>(*billionths) / 1e9, 0.0, 1.0);
 }
 
+/// docs/multi-gpu.md has the reports that these are the highest of.
+Bytes nccl_allowance(const Log& log) {
+  constexpr Bytes kForEachGroup = 1'600'000'000;
+  constexpr Bytes kForGroupOfOne = 512 * kMiB;
+  constexpr Bytes kForAllToAll = 3'280'000'000;
+  const auto count = [&](const char* fact) { return std::clamp<std::int64_t>(log.number(fact).value_or(0), 0, 1'000); };
+  return (count("nccl_groups") * kForEachGroup) + (count("nccl_groups_of_one") * kForGroupOfOne) +
+         (count("nccl_all_to_all") * kForAllToAll);
+}
+
 }  // namespace
 
 void add_findings(Recording& run, const Log& log, bool are_steps_given) {
   if (run.observed) add_settings(run, *run.observed, log);
   for (const Log::Line& line : log.lines()) {
+    if (line.entry == Entry::kWarning)
+      run.warnings.push_back(describe(Assumption{.text = log.text(line[0]), .source = log.text(line[1])}));
     if (line.entry != Entry::kAssumption) continue;
     add_once(run.assumptions, {.confidence = static_cast<Confidence>(line.index(0, names_of(Confidence()).size())),
                                .text = log.text(line[1]),
                                .source = log.text(line[2])});
   }
+  run.nccl_allowance = nccl_allowance(log);
   add_course(run, log, are_steps_given);
   add_leak(run, log, are_steps_given);
   if (log.number("cudnn_benchmark")) {
@@ -161,9 +174,10 @@ void add_findings(Recording& run, const Log& log, bool are_steps_given) {
     run.warnings.emplace_back(
         "batches differ in size, and the largest were run. Running all may leave more memory reserved");
   }
-  if (std::ranges::any_of(run.trace.events, &Trace::Event::stream)) {
-    run.warnings.emplace_back(
-        "the script uses side streams. On a card, a block that `record_stream` names may be reused later than here");
+  if (const auto managed = log.number("managed")) {
+    run.warnings.push_back(
+        fmt::format("{} of managed memory is not counted. It moves to the host when the card is full, which is slow",
+                    format_bytes(*managed)));
   }
 }
 

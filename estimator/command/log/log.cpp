@@ -62,6 +62,21 @@ std::optional<std::int64_t> Log::number(const std::string& fact) const {
   return to_number<std::int64_t>(this->fact(fact));
 }
 
+Log Log::rewritten(const std::function<bool(const Line&, std::vector<std::int64_t>&)>& edit) const {
+  Log copy("");
+  copy.texts_ = texts_;
+  copy.facts_ = facts_;
+  copy.numbers_.reserve(numbers_.size());
+  std::vector<std::int64_t> numbers;
+  for (const Line& line : lines_) {
+    numbers.assign(line.numbers.begin(), line.numbers.end());
+    if (!edit(line, numbers)) continue;
+    copy.numbers_.insert(copy.numbers_.end(), numbers.begin(), numbers.end());
+    copy.lines_.push_back({line.entry, std::span(copy.numbers_).last(numbers.size())});
+  }
+  return copy;
+}
+
 void Log::refuse() {
   throw CannotTell("the record of the script's run is damaged",
                    "This is a fault in memcast. Please report it, with the script.");

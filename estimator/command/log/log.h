@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -38,6 +39,9 @@ class Log {
 
   [[nodiscard]] std::string fact(const std::string& name) const;
   [[nodiscard]] std::optional<std::int64_t> number(const std::string& fact) const;
+
+  /// A copy with the lines for which `edit` gives true. It may change their numbers, and drop some.
+  [[nodiscard]] Log rewritten(const std::function<bool(const Line&, std::vector<std::int64_t>&)>& edit) const;
 
   [[noreturn]] static void refuse();
 

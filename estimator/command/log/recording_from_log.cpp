@@ -45,6 +45,7 @@ class Builder {
   struct Life {
     std::size_t first_mark = 0;
     std::optional<std::size_t> end_mark;
+    std::optional<std::size_t> release_event;
     bool is_upload = false;
     std::optional<std::size_t> gradient_of;
   };
@@ -78,6 +79,12 @@ class Builder {
         break;
       case Entry::kRelease:
         release(storage_in(line, 0));
+        break;
+      case Entry::kHeld:
+        if (const auto event = lives_[storage_in(line, 0)].release_event) run_.trace.events[*event].is_held = true;
+        break;
+      case Entry::kReusable:
+        add_event({.action = Trace::Action::kEndHold, .storage = storage_in(line, 0)});
         break;
       case Entry::kReserved:
         if (std::exchange(reserved_, bytes_at(0)) > reserved_) empty_cache();
@@ -116,6 +123,7 @@ class Builder {
     storage.released_by = vertex();
     storage.is_scratch = is_in_operator_ && storage.made_by == vertex();
     lives_[id].end_mark = run_.timeline.marks.size();
+    lives_[id].release_event = run_.trace.events.size();
     add_event({Trace::Action::kRelease, storage.bytes, id});
   }
 
@@ -189,7 +197,7 @@ class Builder {
       std::optional<Role>& role = run_.labels[id].role;
       if (role || storages_[id].is_scratch) continue;
       const std::optional<Role> owner = life.gradient_of ? run_.labels[*life.gradient_of].role : std::nullopt;
-      if (owner && owner->category == Category::kParameters) {
+      if (owner && is_weights(owner->category)) {
         role = {Category::kGradients, owner->module, "gradient of " + owner->name};
       } else if (life.is_upload) {
         role = {.category = Category::kInputs, .name = "a copy from the host"};
@@ -204,7 +212,7 @@ class Builder {
     std::vector<Bytes> changes(marks.size() + 1);
     for (std::size_t id = 0; id < lives_.size(); ++id) {
       const auto& role = run_.labels[id].role;
-      if (!role || role->category > Category::kOptimizer) continue;
+      if (!role || !is_model_data(role->category)) continue;
       changes[lives_[id].first_mark] += round_to_block(storages_[id].bytes);
       changes[lives_[id].end_mark.value_or(marks.size())] -= round_to_block(storages_[id].bytes);
     }

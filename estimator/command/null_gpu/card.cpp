@@ -67,12 +67,22 @@ memcast::Bytes attribute_of_card(int attribute) {
       {75, card().capability / 10},
       {76, card().capability % 10},
       {81, shared_memory_per_multiprocessor()},
+      {89, 1},  // Managed memory can be prefetched.
       {97, card().shared_memory_per_block},
   });
   const auto* found = std::ranges::find(known, attribute, &std::pair<int, memcast::Bytes>::first);
   return found != known.end() ? found->second : 0;
 }
 
+/// The machine has as many as CUDA_VISIBLE_DEVICES names, or one.
+int count_cards() {
+  const char* given = std::getenv("CUDA_VISIBLE_DEVICES");
+  const std::string_view visible = given != nullptr ? given : "0";
+  if (visible.empty() || visible.starts_with('-')) return 0;
+  return static_cast<int>(std::ranges::count(visible, ',')) + (visible.ends_with(',') ? 0 : 1);
+}
+
+thread_local int chosen_card = 0;
 int cuda_version = 12090;  // It is told by which function the properties are asked for.
 
 }  // namespace
@@ -88,6 +98,8 @@ const memcast::CardRow& card() {
   }();
   return chosen;
 }
+
+int current_card() { return chosen_card; }
 
 std::size_t total_memory() {
   const char* mebibytes = std::getenv("NULL_GPU_MEMORY_MIB");
@@ -115,10 +127,20 @@ int cudaFuncGetAttributes(char* attributes) {
 
 int cudaGetDeviceCount(int* count) {
   constexpr int kNoDevice = 100;
-  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-  *count = visible != nullptr && (*visible == '\0' || *visible == '-') ? 0 : 1;
+  *count = count_cards();
   return *count > 0 ? 0 : kNoDevice;
 }
+
+int cudaSetDevice(int device) {
+  constexpr int kInvalidDevice = 101;
+  static const int kCount = count_cards();  // As CUDA does, it reads the variable once.
+  if (device >= 0 && device < kCount) return chosen_card = device, 0;
+  tell(null_gpu_taps.on_more_cards, device + 1);
+  return kInvalidDevice;
+}
+
+int cudaGetDevice(int* device) { return *device = chosen_card, 0; }
+int cudaDeviceCanAccessPeer(int* can) { return *can = 1, 0; }
 
 }  // extern "C"
 }  // namespace null_gpu

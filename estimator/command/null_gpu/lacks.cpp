@@ -38,7 +38,6 @@ extern "C" int cuGetProcAddress_v2() { return null_gpu_unknown_call(); }
 extern "C" int cuGetExportTable() { return null_gpu_unknown_call(); }
 extern "C" int cuDriverGetVersion() { return null_gpu_unknown_call(); }
 
-LACKS(cudaMallocManaged, kNotSupported)
 LACKS(cudaMallocAsync, kNotSupported)
 LACKS(cudaDeviceGetDefaultMemPool, kNotSupported)
 LACKS(cudaStreamBeginCapture, kNotSupported)
@@ -48,6 +47,7 @@ LACKS(cusolverDnCreate, kFailure)
 LACKS(cusparseCreate, kFailure)
 LACKS(curandCreateGenerator, kFailure)
 LACKS(ncclGetUniqueId, kFailure)
+LACKS(ncclCommInitAll, kFailure)
 LACKS(cudnnCreateCTCLossDescriptor, kNotSupportedByCudnn)
 
 // What follows a factorization depends on its values.

@@ -22,16 +22,21 @@ std::size_t bytes_in(const char* variable, std::size_t otherwise) {
   return text != nullptr ? std::strtoull(text, nullptr, 10) : otherwise;
 }
 
+struct Taken {
+  std::size_t bytes = 0;
+  int card = current_card();
+};
+
 struct Memory {
   std::mutex mutex;
   std::size_t size = kArena;
   char* base = nullptr;
   std::size_t top = 0;
-  std::size_t used = 0;
+  std::map<int, std::size_t> used;  ///< By card.
   std::size_t limit = bytes_in("NULL_GPU_LIMIT_BYTES", total_memory());
-  std::map<const void*, std::size_t> live;
+  std::map<const void*, Taken> live;
   std::map<const void*, std::size_t> pinned;
-  std::map<std::uint64_t, std::size_t> mapped;
+  std::map<std::uint64_t, Taken> mapped;
 
   // Nothing reads these addresses. A machine may limit them all the same.
   Memory() {
@@ -72,14 +77,10 @@ void* reserve_addresses(std::size_t bytes) {
 
 bool take_memory(std::size_t bytes) {
   const std::scoped_lock lock(memory().mutex);
-  if (bytes > memory().limit - memory().used) return false;
-  memory().used += bytes;
+  std::size_t& used = memory().used[current_card()];
+  if (bytes > memory().limit - used) return false;
+  used += bytes;
   return true;
-}
-
-void return_memory(std::size_t bytes) {
-  const std::scoped_lock lock(memory().mutex);
-  memory().used -= bytes;
 }
 
 extern "C" {
@@ -88,20 +89,20 @@ int cudaMalloc(void** pointer, std::size_t bytes) {
   if (!take_memory(bytes)) return kOutOfMemory;
   *pointer = reserve_addresses(bytes);
   const std::scoped_lock lock(memory().mutex);
-  memory().live[*pointer] = bytes;
+  memory().live[*pointer] = {bytes};
   return 0;
 }
 
 int cudaFree(void* pointer) {
   const std::scoped_lock lock(memory().mutex);
-  if (auto block = memory().live.extract(pointer)) memory().used -= block.mapped();
+  if (auto block = memory().live.extract(pointer)) memory().used[block.mapped().card] -= block.mapped().bytes;
   return 0;
 }
 
 int cudaMemGetInfo(std::size_t* free, std::size_t* total) {
   const std::scoped_lock lock(memory().mutex);
   *total = total_memory();
-  *free = *total - std::min(*total, memory().used + bytes_in("NULL_GPU_CONTEXT_BYTES", 0));
+  *free = *total - std::min(*total, memory().used[current_card()] + bytes_in("NULL_GPU_CONTEXT_BYTES", 0));
   return 0;
 }
 
@@ -112,14 +113,21 @@ int cuMemCreate(std::uint64_t* handle, std::size_t bytes) {
   if (!take_memory(bytes)) return kOutOfMemory;
   *handle = reinterpret_cast<std::uint64_t>(next_handle());
   const std::scoped_lock lock(memory().mutex);
-  memory().mapped[*handle] = bytes;
+  memory().mapped[*handle] = {bytes};
   return 0;
 }
 
 int cuMemRelease(std::uint64_t handle) {
   const std::scoped_lock lock(memory().mutex);
-  if (auto entry = memory().mapped.extract(handle)) memory().used -= entry.mapped();
+  if (auto entry = memory().mapped.extract(handle)) memory().used[entry.mapped().card] -= entry.mapped().bytes;
   return 0;
+}
+
+// The driver pages it out when the card is full, so it takes none of the card for good. The host may touch it.
+int cudaMallocManaged(void** pointer, std::size_t bytes) {
+  *pointer = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return *pointer != MAP_FAILED ? tell(null_gpu_taps.on_managed_memory, static_cast<std::int64_t>(bytes))
+                                : kOutOfMemory;
 }
 
 int cudaHostRegister(void* pointer, std::size_t bytes) {
@@ -162,7 +170,7 @@ int cudaMemcpyAsync(void* to, const void* from, std::size_t bytes) { return cuda
 int cudaPointerGetAttributes(void* attributes, const void* pointer) {
   enum Kind : std::uint8_t { kUnregistered, kHost, kDevice };
   const Kind of_host = is_pinned(pointer) ? kHost : kUnregistered;
-  const std::array<int, 6> kind_device_and_pointers{on_device(pointer) ? kDevice : of_host};
+  const std::array<int, 6> kind_device_and_pointers{on_device(pointer) ? kDevice : of_host, current_card()};
   std::memcpy(attributes, kind_device_and_pointers.data(), sizeof kind_device_and_pointers);
   return 0;
 }

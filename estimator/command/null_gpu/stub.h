@@ -19,7 +19,7 @@
 
 // Defines one that starts a kernel.
 #define LAUNCHES(name) \
-  extern "C" int name() { return null_gpu::tell(null_gpu_taps.on_launch); }
+  extern "C" int name() { return null_gpu::launch(); }
 
 // Defines one that is not stood in for, and gives that error code.
 #define LACKS(name, code) \
@@ -36,17 +36,18 @@ int tell(auto* tap, auto... arguments) {
   return 0;
 }
 
+int launch();
 void lack(const char* call);
 void* next_handle();
 
 const memcast::CardRow& card();
+int current_card();  ///< This thread's. All are of the same kind.
 std::size_t total_memory();
 
 /// Address space that costs no host memory.
 void* reserve_addresses(std::size_t bytes);
 
-/// Counts `bytes` against the card's capacity; false when they do not fit.
+/// Counts `bytes` against the current card's capacity; false when they do not fit.
 bool take_memory(std::size_t bytes);
-void return_memory(std::size_t bytes);
 
 }  // namespace null_gpu

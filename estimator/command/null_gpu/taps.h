@@ -7,9 +7,11 @@ namespace null_gpu {
 
 struct Taps {
   void (*on_launch)() = nullptr;
-  void (*on_cudnn_call)() = nullptr;
+  void (*on_cudnn_call)(int card) = nullptr;
   void (*on_blas_workspace)(const void* address) = nullptr;
   void (*on_lack)(const char* call) = nullptr;  ///< Of a call that is not stood in for. It need not return.
+  void (*on_more_cards)(int count) = nullptr;   ///< The job wants that many, and the machine has fewer.
+  void (*on_managed_memory)(std::int64_t bytes) = nullptr;
   std::int64_t (*count_read_back)() = nullptr;  ///< What a kernel finds when it copies one number to the host.
 };
 

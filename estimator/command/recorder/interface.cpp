@@ -9,8 +9,10 @@
 #include <unordered_set>
 
 #include "estimator/command/recorder/allocations.h"
+#include "estimator/command/recorder/collectives.h"
 #include "estimator/command/recorder/journal.h"
 #include "estimator/command/recorder/operators.h"
+#include "estimator/command/recorder/values/contents.h"
 #include "estimator/command/recorder/values/host_weights.h"
 #include "estimator/command/recorder/values/value_layer.h"
 #include "report/profile/profile.h"
@@ -85,8 +87,12 @@ void log_cudnn_allowance(Bytes data) {
 }
 
 void tap_null_gpu(null_gpu::Taps& taps, int (*on_guess)(Guess, std::int64_t)) {
-  taps.on_cudnn_call = [] {
-    if (is_convolving()) locked([](LogWriter& log) { log.write(Entry::kCudnnCall, {}); });
+  taps.on_cudnn_call = [](int card) {
+    if (is_convolving()) locked([&](LogWriter& log) { log.write(Entry::kCudnnCall, {card}); });
+  };
+  taps.on_managed_memory = [](Bytes bytes) {
+    static Bytes total = 0;
+    locked([&](LogWriter& log) { log.fact("managed", std::to_string(total += bytes)); });
   };
   taps.on_blas_workspace = [](const void* address) {
     locked([&](LogWriter& log) {
@@ -117,11 +123,11 @@ null_gpu::Taps* find_taps() { return static_cast<null_gpu::Taps*>(dlsym(RTLD_DEF
 #pragma GCC visibility push(default)
 extern "C" {
 
-/// `on_lack` is called with the name of what the null GPU lacks. Whether there is a null GPU.
-bool memcast_load(void (*on_lack)(const char*)) {
+/// Takes two of the null GPU's taps. Whether there is a null GPU.
+bool memcast_load(void (*on_lack)(const char*), void (*on_more_cards)(int)) {
   journal();
   null_gpu::Taps* taps = find_taps();
-  if (taps != nullptr) taps->on_lack = on_lack;
+  if (taps != nullptr) std::tie(taps->on_lack, taps->on_more_cards) = std::pair(on_lack, on_more_cards);
   return taps != nullptr;
 }
 
@@ -168,6 +174,17 @@ void memcast_write_about(const c10::TensorImpl* tensor, const char* entry, const
   });
 }
 
+/// The same for each live storage that was made after the first `storages`.
+void memcast_write_about_later(std::int64_t storages, const char* entry, const std::int64_t* numbers,
+                               std::size_t count) {
+  locked([&](LogWriter& log) {
+    if (storages == journal().storages_made) return;
+    for (const auto& [address, storage] : journal().storages) {
+      if (storage >= storages) log.write(named<Entry>(kEntryNames, entry), {storage}, {numbers, count});
+    }
+  });
+}
+
 /// These two do nothing if they give a reason to stop.
 int memcast_enter(std::int64_t module, bool is_training) {
   if (const Stop stop = reason_to_stop(); stop != kGoOn) return stop;
@@ -209,16 +226,22 @@ bool memcast_may_skip(bool trains, bool is_patient) {
   return journal().pace.may_skip(trains, is_patient);
 }
 
-/// The live bytes, the live storages, the steps and backward passes that have run, and all bytes ever allocated.
+/// The live bytes, the live storages, the steps and backward passes that have run, and all bytes and storages ever
+/// allocated.
 void memcast_read_counts(std::int64_t* counts) {
   const std::scoped_lock lock(journal().mutex);
   const Pace& pace = journal().pace;
   std::ranges::copy(std::array{journal().live_bytes, std::ssize(journal().storages), pace.steps(),
-                               pace.backward_passes(), pace.allocated_in_all()},
+                               pace.backward_passes(), pace.allocated_in_all(), journal().storages_made},
                     counts);
 }
 
 void memcast_wrap_new_kernels() { wrap_new_kernels(); }
+void memcast_stand_in_for_collectives(const Peers* peers) { stand_in_for_collectives(*peers); }
+
+void memcast_forget_contents(c10::TensorImpl* tensor) {
+  forget_contents(at::Tensor(c10::intrusive_ptr<c10::TensorImpl>::reclaim_copy(tensor)));
+}
 
 void memcast_note_parameter(const c10::TensorImpl* tensor) {
   if (tensor->has_storage() && !tensor->key_set().has(c10::DispatchKey::Python)) note_host_weights(tensor->storage());

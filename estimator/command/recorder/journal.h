@@ -19,6 +19,7 @@ struct Journal {
   LogWriter log;
   Pace pace;
   std::unordered_map<const void*, std::int64_t> storages;  ///< The live ones, by address.
+  std::int64_t storages_made = 0;
   Bytes live_bytes = 0;
 
   std::atomic<bool> is_active = false;  ///< From the start of CUDA to the end of the script, and not in a fork of it.

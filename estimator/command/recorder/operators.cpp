@@ -40,12 +40,31 @@ void log_operator(std::span<const std::int64_t> storages) {
   running.is_logged = true;
 }
 
+std::span<const c10::IValue> inputs_of(const at::RecordFunction& call) {
+  return std::span(call.inputs()).last(std::min(call.num_inputs(), call.inputs().size()));
+}
+
+/// A DTensor has no storage of its own. The operators that it calls on its shard do the work.
+bool is_on_wrappers(const at::RecordFunction& call) {
+  bool has_wrapper = false;
+  for (const c10::IValue& input : inputs_of(call)) {
+    for_each_tensor(input, [&](const at::Tensor& tensor) {
+      has_wrapper = has_wrapper || tensor.key_set().has(c10::DispatchKey::Python);
+    });
+  }
+  return has_wrapper;
+}
+
+/// An operator that is passed over gets a context.
 std::unique_ptr<at::ObserverContext> begin_operator(const at::RecordFunction& call) {
-  if (!is_operator(call.name()) || running.depth++ > 0 || !journal().is_active) return nullptr;
+  struct PassedOver : at::ObserverContext {};
+  if (!is_operator(call.name())) return nullptr;
+  if (running.depth == 0 && is_on_wrappers(call)) return std::make_unique<PassedOver>();
+  if (running.depth++ > 0 || !journal().is_active) return nullptr;
   running = {1, running.module_calls, call.name()};
   c10::SmallVector<std::int64_t, 8> storages;
   const std::scoped_lock lock(journal().mutex);
-  for (const c10::IValue& input : std::span(call.inputs()).last(std::min(call.num_inputs(), call.inputs().size()))) {
+  for (const c10::IValue& input : inputs_of(call)) {
     for_each_tensor(input, [&](const at::Tensor& tensor) {
       if (const auto storage = journal().storage_of(*tensor.unsafeGetTensorImpl())) storages.push_back(*storage);
       running.reads_host = running.reads_host || tensor.key_set().has_backend(c10::BackendComponent::CPUBit);
@@ -67,8 +86,8 @@ void log_results(const at::RecordFunction& call) {
   }
 }
 
-void end_operator(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
-  if (!is_operator(call.name())) return;
+void end_operator(const at::RecordFunction& call, at::ObserverContext* context) {
+  if (!is_operator(call.name()) || context != nullptr) return;
   const bool is_outermost = --running.depth == 0;
   // What an operator makes for itself, as autocast's copies, gets its shape from these.
   const bool makes_tensor = std::string_view(call.name()).starts_with("aten::empty");

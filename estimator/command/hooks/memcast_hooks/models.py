@@ -89,6 +89,15 @@ def _add_module(module: nn.Module, tree: int, path: str) -> _Entry:
     return _Entry(next(_modules), tree)
 
 
+def _is_shard(tensor: torch.Tensor) -> bool:
+    return any(not placement.is_replicate() for placement in getattr(tensor, "placements", ()))
+
+
+def _scales_of(state: object) -> list[torch.Tensor]:
+    """bitsandbytes keeps them beside a quantized weight."""
+    return [*tensors_in(vars(state)), *_scales_of(getattr(state, "state2", None))] if state is not None else []
+
+
 def label_weights() -> None:
     global have_moved
     for module in list(_live.values()):
@@ -96,7 +105,11 @@ def label_weights() -> None:
             for name, tensor in vars(module).get(kind, {}).items():
                 if tensor is not None and tensor.is_cuda:
                     _owners[id(tensor)] = number_of(module), name
-                    write_about(tensor, "role", category, *_owners[id(tensor)])
+                    write_about(
+                        tensor, "role", Category.SHARDS if _is_shard(tensor) else category, *_owners[id(tensor)]
+                    )
+                    for scale in _scales_of(getattr(tensor, "quant_state", None)):
+                        write_about(scale, "role", category, number_of(module), f"scales of {name}")
     have_moved = False
 
 
@@ -104,8 +117,10 @@ def label_state(optimizer: torch.optim.Optimizer) -> None:
     for group in optimizer.param_groups:
         for parameter in group["params"]:
             module, name = _owners.get(id(parameter), (-1, "a parameter"))
-            write_about(parameter, "role", Category.PARAMETERS, module, name)
-            for key, value in optimizer.state.get(parameter, {}).items():
+            write_about(
+                parameter, "role", Category.SHARDS if _is_shard(parameter) else Category.PARAMETERS, module, name
+            )
+            for key, value in getattr(optimizer, "optim", optimizer).state.get(parameter, {}).items():  # As in ZeRO.
                 for tensor in tensors_in(value):
                     write_about(tensor, "role", Category.OPTIMIZER, module, f"{key} of {name}")
 

@@ -10,15 +10,18 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.compiler import is_dynamo_compiling
 from torch.optim import Optimizer
 
 from memcast_hooks import leaks, loaders, models, places, recorder
 from memcast_hooks.patching import after_import, around
+from memcast_hooks.ranks import groups
 from memcast_hooks.recorder import Phase, native
 
 _REPEATS = 2
 
 is_recording = False
+is_compiling = False
 _state_sizes: "weakref.WeakKeyDictionary[Optimizer, int]" = weakref.WeakKeyDictionary()
 _live_bytes = 0
 _open_calls = 0
@@ -33,7 +36,7 @@ def _stop(reason: int) -> None:
 
 @contextlib.contextmanager
 def _phase(phase: Phase) -> Iterator[None]:
-    if not is_recording:
+    if not is_recording or is_compiling:
         yield
         return
     if reason := native.memcast_begin(phase):
@@ -65,12 +68,14 @@ def _after_step(optimizer: Optimizer) -> None:
     if is_due and counts.steps > 2 and counts.live_bytes > _live_bytes:
         leaks.name_keepers()
     _live_bytes = counts.live_bytes
+    groups.note_step()
 
 
 def _watch_modules() -> None:
     def make(original: Callable[..., None], module: nn.Module, /, *args: Any, **kwargs: Any) -> None:
         original(module, *args, **kwargs)
-        models.note(module)
+        if not is_dynamo_compiling():
+            models.note(module)
 
     around(nn.Module, "__init__")(make)
     around(nn.Module, "__setstate__")(make)
@@ -85,7 +90,12 @@ def _watch_modules() -> None:
 
     def call(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
         global _open_calls
-        if not is_recording or not (_open_calls or models.is_call_on_gpu(module, args, kwargs)):
+        if (
+            is_dynamo_compiling()
+            or is_compiling
+            or not is_recording
+            or not (_open_calls or models.is_call_on_gpu(module, args, kwargs))
+        ):
             return call_module(module, *args, **kwargs)
         number = models.number_of(module)
         if models.have_moved:
@@ -133,7 +143,8 @@ def _watch_kv_cache(caches: ModuleType) -> None:
     @around(caches.Cache, "update")
     def update(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         states = original(*args, **kwargs)
-        if is_recording and not torch.is_grad_enabled():  # In training they are saved for backward anyway.
+        # In training they are saved for backward anyway.
+        if not is_dynamo_compiling() and is_recording and not torch.is_grad_enabled():
             for tensor, name in zip(states, ("keys", "values"), strict=False):
                 recorder.write_about(tensor, "role", recorder.Category.KV_CACHE, -1, name)
         return states

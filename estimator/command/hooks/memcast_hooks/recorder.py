@@ -14,6 +14,8 @@ native = ctypes.PyDLL(os.environ["MEMCAST_RECORDER"])
 native.memcast_text.restype = c_int64
 native.memcast_write.argtypes = [c_char_p, c_void_p, c_size_t]
 native.memcast_write_about.argtypes = [c_void_p, c_char_p, c_void_p, c_size_t]
+native.memcast_write_about_later.argtypes = [c_int64, c_char_p, c_void_p, c_size_t]
+native.memcast_forget_contents.argtypes = [c_void_p]
 native.memcast_enter.argtypes = [c_int64, c_bool]
 native.memcast_leave.argtypes = [c_int64]
 native.memcast_note_parameter.argtypes = [c_void_p]
@@ -32,8 +34,12 @@ class Phase(IntEnum):
 class Category(IntEnum):
     PARAMETERS = 0
     BUFFERS = 1
+    GRADIENTS = 2
     OPTIMIZER = 3
     KV_CACHE = 9
+    SHARDS = 10
+    GATHERED = 11
+    BUCKETS = 12
 
 
 class Confidence(IntEnum):
@@ -47,6 +53,7 @@ class Counts(NamedTuple):
     steps: int
     backward_passes: int
     allocated_in_all: int
+    storages_made: int
 
 
 def counts() -> Counts:
@@ -69,7 +76,17 @@ def write(entry: str, *fields: int | str) -> None:
 
 
 def write_about(tensor: torch.Tensor, entry: str, *fields: int | str) -> None:
-    native.memcast_write_about(tensor._cdata, entry.encode(), *_packed(fields))
+    """A DTensor or a quantized tensor is its parts."""
+    if hasattr(tensor, "__tensor_flatten__"):
+        for part in (getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]):
+            if isinstance(part, torch.Tensor):
+                write_about(part, entry, *fields)
+    else:
+        native.memcast_write_about(tensor._cdata, entry.encode(), *_packed(fields))
+
+
+def write_about_later(storages_made: int, entry: str, *fields: int | str) -> None:
+    native.memcast_write_about_later(storages_made, entry.encode(), *_packed(fields))
 
 
 def fact(name: str, value: object) -> None:

@@ -6,13 +6,14 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any, NoReturn
 
 import torch
 
 from memcast_hooks import big_files, guesses, loaders, models, phases, places, recorder
+from memcast_hooks.compiling import dynamo, kernels
 from memcast_hooks.patching import after_import, around
+from memcast_hooks.ranks import cards, groups, launchers, sharding
 from memcast_hooks.recorder import fact, native
 from memcast_hooks.refusals import CANNOT_TELL, refuse
 
@@ -26,6 +27,7 @@ def _lack(what: str) -> NoReturn:
 
 # The recorder calls these, so they must live for good.
 _on_lack = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(lambda call: _lack(call.decode()))
+_on_more_cards = ctypes.CFUNCTYPE(None, ctypes.c_int)(cards.ask_for)
 _source_line = ctypes.CFUNCTYPE(ctypes.c_int64)(lambda: recorder.text(places.here()))
 _on_guess = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint8, ctypes.c_int64)(guesses.on_guess)
 
@@ -36,6 +38,7 @@ def _start() -> None:
         refuse(CANNOT_TELL, cause, "Take `backend` out of PYTORCH_CUDA_ALLOC_CONF.")
     phases.is_recording = True
     fact("torch", torch.__version__)
+    fact("visible", os.environ.get("CUDA_VISIBLE_DEVICES", ""))
     fact("started", time.monotonic_ns())
     native.memcast_flush()
 
@@ -69,6 +72,7 @@ def _finish() -> None:
     models.label_weights()
     guesses.state_all()
     loaders.state_what_was_skipped()
+    groups.finish()
     if isinstance(getattr(sys, "last_value", None), torch.OutOfMemoryError):
         fact("ran_out", 1)
     if _IS_MEASURING:
@@ -77,17 +81,25 @@ def _finish() -> None:
     native.memcast_finish()
 
 
-def _refuse_compiling(dynamo: ModuleType) -> None:
-    def on_compile(*_: object) -> None:
-        cause = f"{places.here()}: memcast does not follow torch.compile"
-        refuse(CANNOT_TELL, cause, "TORCH_COMPILE_DISABLE=1 gives the figures of the same script without it.")
-
-    dynamo.callback_handler.register_start_callback(on_compile)
-
-
 def _refuse_ranks(*_: object, **__: object) -> NoReturn:
-    cause = f"{places.here()}: memcast does not follow torch.distributed"
-    refuse(CANNOT_TELL, cause, "Run the script as one process, on one GPU.")
+    cause = f"{places.here()}: memcast does not measure a job with torch.distributed"
+    refuse(CANNOT_TELL, cause, "`memcast estimate` predicts it.")
+
+
+def _watch_ranks() -> None:
+    if _IS_MEASURING:
+        after_import("torch.distributed.launcher.api", lambda api: setattr(api, "launch_agent", _refuse_ranks))
+        around(torch.distributed, "init_process_group")(_refuse_ranks)
+    else:
+        groups.watch()
+        launchers.watch()
+        sharding.watch()
+
+
+def _end() -> None:
+    _finish()
+    if not hasattr(sys, "last_value"):
+        groups.leave()
 
 
 def _watch_settings() -> None:
@@ -106,22 +118,22 @@ def _watch_settings() -> None:
     def exit_now(original: Callable[[int], NoReturn], code: int) -> NoReturn:
         try:
             if code == 0:
-                _finish()
+                _end()
         finally:
             original(code)
 
 
 def watch() -> None:
-    if native.memcast_load(_on_lack):
+    if native.memcast_load(_on_lack, _on_more_cards):
         big_files.watch()
+        kernels.watch()
     places.watch_lines()
     phases.watch()
     if os.environ["MEMCAST_SHORTENS"] == "1":
         loaders.watch()
     _watch_settings()
-    after_import("torch._dynamo", _refuse_compiling)
-    after_import("torch.distributed.launcher.api", lambda api: setattr(api, "launch_agent", _refuse_ranks))
-    around(torch.distributed, "init_process_group")(_refuse_ranks)
+    _watch_ranks()
+    dynamo.watch()
     torch.cuda._lazy_call(_start)
     os.register_at_fork(after_in_child=lambda: setattr(phases, "is_recording", False))
-    atexit.register(_finish)
+    atexit.register(_end)

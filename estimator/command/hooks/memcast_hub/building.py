@@ -87,15 +87,4 @@ def build_model(request: SimpleNamespace) -> Any:
         if not model.supports_gradient_checkpointing:
             refuse(BAD_INPUT, f"{kind.__name__} has no checkpointing", "Leave out --gradient-checkpointing.")
         model.gradient_checkpointing_enable()
-    return _with_lora(model, request) if request.lora_rank else model
-
-
-def _with_lora(model: Any, request: SimpleNamespace) -> Any:
-    import peft
-
-    targets = "all-linear" if request.lora_targets == ["all-linear"] else request.lora_targets or None
-    try:
-        return peft.get_peft_model(model, peft.LoraConfig(r=request.lora_rank, target_modules=targets))
-    except ValueError as error:
-        remedy = "Name the layers as in --lora-targets q_proj,v_proj, or give --lora-targets all-linear."
-        refuse(BAD_INPUT, f"PEFT refuses: {' '.join(str(error).split())}", remedy)
+    return model

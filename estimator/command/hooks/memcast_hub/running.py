@@ -24,6 +24,10 @@ def _autocast(request: SimpleNamespace) -> torch.autocast:
 
 def _optimizer_maker(name: str) -> Callable[..., torch.optim.Optimizer]:
     kind, *words = name.split("-")
+    if words == ["8bit"]:
+        from bitsandbytes import optim
+
+        return functools.partial(optim.AdamW8bit if kind == "adamw" else optim.Adam8bit)
     make = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW, "sgd": torch.optim.SGD}[kind]
     settings: dict[str, Any] = {"momentum": {"momentum": 0.9}, "loop": {"foreach": False}, "fused": {"fused": True}}
     return functools.partial(make, **{key: value for word in words for key, value in settings[word].items()})

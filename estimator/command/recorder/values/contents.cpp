@@ -65,6 +65,11 @@ Shadows& shadows() {
   return *instance;
 }
 
+void forget_contents(const at::Tensor& tensor) {
+  const std::scoped_lock lock(shadows().mutex);
+  if (tensor.has_storage()) shadows().forget(tensor.storage().unsafeGetStorageImpl());
+}
+
 PlainScope::PlainScope()
     : plain_(c10::DispatchKeySet(c10::DispatchKey::BackendSelect),
              c10::autograd_dispatch_keyset_with_ADInplaceOrView | c10::autocast_dispatch_keyset) {}

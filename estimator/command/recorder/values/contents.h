@@ -80,6 +80,9 @@ class Shadows {
 
 Shadows& shadows();
 
+/// For a tensor that something other than a followed kernel may have written.
+void forget_contents(const at::Tensor& tensor);
+
 /// While one exists, this thread's operators run on the CPU, unseen and without autograd or autocast.
 class PlainScope {
  public:

@@ -1,0 +1,20 @@
+// TorchScript's fusing executor plans its groups itself, and then asks for a compiler for CUDA. A fused kernel takes no
+// memory but its results, which the executor allocates.
+#include <torch/csrc/jit/tensorexpr/codegen.h>
+
+namespace memcast {
+namespace {
+
+class PhantomCodeGen final : public torch::jit::tensorexpr::CodeGen {
+ public:
+  using CodeGen::CodeGen;
+
+  void call(const std::vector<CallArg>& /*arguments*/) override {}
+  void call_raw(const std::vector<void*>& /*arguments*/) override {}
+  void call_with_numel(void** /*arguments*/, std::int64_t /*elements*/) override {}
+};
+
+const torch::jit::tensorexpr::RegisterCodeGen<PhantomCodeGen> kRegistration("cuda_codegen");
+
+}  // namespace
+}  // namespace memcast
