@@ -161,7 +161,7 @@ def test_measuring_runs_until_the_figures_have_settled(memcast, zoo, on_null_gpu
     ],
 )
 def test_a_measured_model_is_held_to_the_limits(line, status, cause, memcast, on_null_gpu, tmp_path):
-    model = torch.jit.script(torch.nn.Identity())
+    model = torch.jit.script(type(f"Fresh{status}", (torch.nn.Identity,), {})())  # A class takes each method once.
     model.define(f"def act(self, x):\n  {line.format(tmp_path / 'written')}\n  return x\n")
     torch.jit.save(model, tmp_path / "model.pt")
     job = [

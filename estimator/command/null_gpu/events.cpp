@@ -35,10 +35,14 @@ struct Queue {
   std::unordered_map<const void*, bool> is_allocator_at;
 };
 
-int with_queue(const auto& work) {
+Queue& the_queue() {
   static auto* queue = new Queue;  // Outlives PyTorch's static destructors.
-  const std::scoped_lock lock(queue->mutex);
-  return work(*queue);
+  return *queue;
+}
+
+int with_queue(const auto& work) {
+  const std::scoped_lock lock(the_queue().mutex);
+  return work(the_queue());
 }
 
 bool is_in_allocator(const void* code) {
