@@ -72,6 +72,13 @@ LaterOutputs sort_later_outputs(std::span<const at::Tensor> outputs, bool is_ten
   return later;
 }
 
+at::Tensor sum_of(std::span<const at::Tensor> terms) {
+  if (terms.size() == 1) return terms.front();
+  at::Tensor sum = terms.front().add(0);  // As Python's `sum` starts.
+  for (const at::Tensor& term : terms.subspan(1)) sum = sum.add(term);
+  return sum;
+}
+
 }  // namespace
 
 at::Tensor LossFunction::operator()(std::span<const at::Tensor> outputs) {
@@ -104,10 +111,7 @@ at::Tensor LossFunction::operator()(std::span<const at::Tensor> outputs) {
   std::vector<at::Tensor> terms;
   terms.reserve(others.size());
   for (const at::Tensor& output : others) terms.push_back(output.is_same(judged) ? loss_of(output) : mean_of(output));
-  if (terms.size() == 1) return terms.front();
-  at::Tensor sum = terms.front().add(0);  // As Python's `sum` starts.
-  for (const at::Tensor& term : std::span(terms).subspan(1)) sum = sum.add(term);
-  return sum;
+  return sum_of(terms);
 }
 
 at::Tensor LossFunction::loss_of(const at::Tensor& output) {

@@ -83,7 +83,7 @@ class PythonModel final : public StepModel {
   // Python drops the output, so that the step alone decides how long its tensors live.
   Output forward() override {
     Output output;
-    c10::List<at::Tensor> all;
+    const c10::List<at::Tensor> all;  // It is a handle.
     for (const auto& [tensor, role] : take("forward")) {
       if (role.name == "loss") loss_ = tensor;
       if (role.name == "output") output.tensors.push_back(tensor);

@@ -153,7 +153,13 @@ std::optional<Heavier> find_heavier(const Source& source, const Job& job, const 
   if (source.can_vary().may_fuse && !job.step.runtime.is_stated() && job.step.checkpoint.empty())
     std::ranges::move(heavy_forms(job.step, profile, leeway, Runtime::kFused), std::back_inserter(forms));
   for (const Choices& form : forms) {
-    const Profile heavy = try_and_name_form(source, job, form);
+    Profile heavy;
+    try {
+      heavy = try_and_name_form(source, job, form);
+    } catch (const BadInput&) {
+      if (!fuses(with(job, form).step.runtime)) throw;
+      continue;  // That executor fails on some models, as under autocast. Then no job uses it.
+    }
     if (passes(heavy) || heavy.peak.allocated <= summary.peak.allocated) continue;
     worst = form;
     summary = {.peak = heavy.peak, .fits = heavy.fits()};

@@ -15,7 +15,7 @@ class Tracer {
   Tracer(const std::string& scratch, bool allows_network) : overlay_(scratch), allows_network_(allows_network) {}
 
   /// For the job's first stop. False if the kernel refuses.
-  static bool take_over(pid_t job);
+  static bool take_over(pid_t first);
 
   /// Deals with a thread that has stopped, and lets it go on.
   void on_stop(pid_t thread, int status);

@@ -1,5 +1,6 @@
 // TorchScript's fusing executor plans its groups itself, and then asks for a compiler for CUDA. A fused kernel takes no
 // memory but its results, which the executor allocates.
+#include <torch/csrc/jit/codegen/fuser/compiler.h>
 #include <torch/csrc/jit/tensorexpr/codegen.h>
 
 namespace memcast {
@@ -15,6 +16,9 @@ class PhantomCodeGen final : public torch::jit::tensorexpr::CodeGen {
 };
 
 const torch::jit::tensorexpr::RegisterCodeGen<PhantomCodeGen> kRegistration("cuda_codegen");
+
+// It fuses only for a device that the older fuser has a backend for, and never calls that.
+const torch::jit::fuser::RegisterFusionBackend kBackend(at::kCUDA, [](auto&&...) { return nullptr; });
 
 }  // namespace
 }  // namespace memcast

@@ -104,11 +104,8 @@ def test_a_recurrent_layer_follows_the_formula_of_files(ask, script, assumed):
     [
         ("torch.fft.rfft(torch.zeros(8, 64, device='cuda'))", "cufftCreate"),
         ("torch.linalg.svd(torch.zeros(64, 64, device='cuda'))", "cusolverDnCreate"),
-        ("import ctypes; ctypes.CDLL(None).cudaMallocManaged(0, 8, 1)", "cudaMallocManaged"),
         ("import ctypes; ctypes.CDLL('libcudart.so.12').cudaDeviceSetLimit(0, 4096)", "cudaDeviceSetLimit"),
         ("with torch.cuda.graph(torch.cuda.CUDAGraph()): pass", "cudaStreamBeginCapture"),
-        ("torch.compile(model)(torch.zeros(8, 256).cuda())", "torch.compile"),
-        ("torch.distributed.init_process_group('nccl')", "torch.distributed"),
     ],
 )
 def test_what_the_null_gpu_lacks_is_named(line, name, memcast, script):

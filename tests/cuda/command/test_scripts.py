@@ -16,7 +16,7 @@ def test_a_script_equals_its_recording_to_the_byte(case, ask, example, peaks, tm
     assert peaks(profile) == [int(case["allocated"]), int(case["reserved"])]
     assert profile["confidence"] != "approximate"
     assert profile["ran_to_end"]
-    assert profile["ranks"] == [{"rank": 0, "peak": profile["peak"]}]
+    assert profile["ranks"] == [{"rank": 0, "world_size": 1, "peak": profile["peak"], "fits": True}]
     assert sum(tensor["bytes"] for tensor in profile["peak_tensors"]) == profile["peak"]["allocated_bytes"]
     assert all(tensor["source"].startswith(case["name"] + ".py:") for tensor in profile["peak_tensors"][:5])
     assert list(tmp_path.iterdir()) == []

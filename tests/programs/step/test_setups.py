@@ -31,3 +31,13 @@ def test_every_phase_is_that_of_eager_pytorch(name, memcast, zoo):
     assert predicted == recorded
     if case["without"]:
         assert figures(RECORDED[case["without"]]) != recorded, "The case does not show what its option does."
+
+
+FUSED = list(csv.DictReader((REFERENCE / "fused.tsv").read_text().splitlines(), delimiter="\t"))
+
+
+@pytest.mark.parametrize("case", FUSED, ids=lambda case: case["name"])
+def test_every_phase_is_that_of_the_fusing_executor(case, memcast, zoo):
+    predicted = memcast.json("estimate", zoo(case["model"]), "--gpu", case["gpu"], *case["options"].split())
+    assert figures(predicted) == figures(json.loads((REFERENCE / "fused.json").read_text())[case["name"]])
+    assert predicted["confidence"] == "exact"

@@ -43,6 +43,10 @@ def number_of(module: nn.Module) -> int:
     return _entries[id(module)].number
 
 
+def known_number_of(module: object) -> int:
+    return _entries[id(module)].number if id(module) in _entries else -1
+
+
 def _parents() -> dict[int, nn.Module]:
     modules = reversed(list(_live.values()))
     return {id(child): parent for parent in modules for child in vars(parent).get("_modules", {}).values()}

@@ -6,9 +6,16 @@ from typing import Any
 
 import torch
 
-from memcast_hooks import recorder
+from memcast_hooks import models, recorder
 from memcast_hooks.patching import after_import, around
 from memcast_hooks.recorder import Category
+
+
+def _module_of(part: Any) -> int:
+    """Of FSDP1's handle, or FSDP2's group."""
+    modules = getattr(part, "modules", None)
+    module = modules[0] if isinstance(modules, tuple) else getattr(part, "_fully_sharded_module", None)
+    return models.known_number_of(module)
 
 
 def _label_what_it_leaves(owner: object, method: str, category: Category, name: str) -> None:
@@ -18,7 +25,7 @@ def _label_what_it_leaves(owner: object, method: str, category: Category, name: 
             return original(*args, **kwargs)
         before = recorder.counts().storages_made
         result = original(*args, **kwargs)
-        recorder.write_about_later(before, "role", category, -1, name)
+        recorder.write_about_later(before, "role", category, _module_of(args[0]), name)
         return result
 
 
