@@ -30,6 +30,8 @@ def main() -> None:
     print("| Script | Bare null GPU | memcast | Added |\n|---|--:|--:|--:|")
     for row in (ROOT / "tests/scripts/peaks.tsv").read_text().splitlines()[1:]:
         script = ROOT / f"tests/scripts/{row.split()[0]}.py"
+        if script.stem in ("generate", "hf_trainer"):  # They do not run without true values.
+            continue
         pairs = []
         for _ in range(REPEATS):
             with tempfile.TemporaryDirectory() as folder:
@@ -43,6 +45,11 @@ def main() -> None:
         for name, words in (("built", ("--allow-writes", *llama)), ("loaded", (*llama, "llama"))):
             seconds, megabytes = cost(*estimate, *words, folder=folder)
             print(f"Llama 3 8B, {name}: {seconds:.1f} s, {megabytes:.0f} MB")
+        for size, nodes in (("8b", 1), ("8b", 128), ("405b", 64)):
+            launch = ("torchrun", f"--nnodes={nodes}", "--nproc-per-node=8", ROOT / "bench/llama_ranks.py", size)
+            for name, options in (("rank 0", ("--rank", "0")), ("the first and the last", ())):
+                seconds, megabytes = cost(*estimate, *options, "--", *launch, folder=folder)
+                print(f"Llama 3 {size.upper()}, {name} of {8 * nodes} ranks: {seconds:.1f} s, {megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <iostream>
 #include <span>
 
@@ -25,5 +24,5 @@ int main(int argc, char** argv) {
       {words.begin() + 1, words.end()},
       {.out = std::cout, .err = std::cerr, .colour = memcast::cli::choose_colour(isatty(STDOUT_FILENO) != 0)});
   // LibTorch's static destructors take a tenth of a second to unregister its operators.
-  std::_Exit(status);
+  memcast::exit_at_once(status);
 }

@@ -31,5 +31,5 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
   memcast::Watchdog::allow();
   memcast::Activity::show_on_terminal();
   const std::span words(argv, static_cast<std::size_t>(argc));
-  std::_Exit(memcast::cli::run({words.begin() + 1, words.end()}));  // CUDA's own exit handlers are slow.
+  memcast::exit_at_once(memcast::cli::run({words.begin() + 1, words.end()}));  // CUDA's own exit handlers are slow.
 }

@@ -25,7 +25,7 @@ std::uintptr_t stack_reach = 0;  ///< How far below its top an overflowing stack
 
 [[noreturn]] void end_process(std::string_view message) {
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
-  std::_Exit(kCannotTell);
+  exit_at_once(kCannotTell);
 }
 
 void on_crash(int signal, siginfo_t* fault, void* /*context*/) {
@@ -84,6 +84,12 @@ Watchdog::Watchdog(const Limits& limits, Limits::Limit seconds) {
           if (resident_bytes() > most) end_process(too_large);
         }
       });
+}
+
+void exit_at_once(int status) {
+  // One of them would remove this file, which LLVM's OpenMP makes as LibTorch loads it.
+  unlink(fmt::format("/dev/shm/__KMP_REGISTERED_LIB_{}_{}", getpid(), getuid()).c_str());
+  std::_Exit(status);
 }
 
 }  // namespace memcast

@@ -7,6 +7,9 @@
 
 namespace memcast {
 
+/// Ends the process without its static destructors.
+[[noreturn]] void exit_at_once(int status);
+
 /// While one exists, passing the limit on time or on host memory ends the process, with an error and exit code 3.
 /// It does nothing in a program that has not called `allow`.
 class Watchdog {

@@ -26,6 +26,7 @@ runtime_library(null_gpu libcuda.so.1
   null_gpu/no_ops.cpp null_gpu/libraries/cudnn.cpp null_gpu/libraries/recurrent.cpp)
 target_link_options(null_gpu PRIVATE -Wl,--exclude-libs,ALL)
 target_link_libraries(null_gpu PRIVATE ${CMAKE_DL_LIBS})
+runtime_library(quick_reads libmemcast_reads.so confinement/quick_reads.cpp)
 runtime_library(null_nvml libnvidia-ml.so.1 null_gpu/libraries/nvml.cpp)
 foreach(major 12 13)
   runtime_library(null_nvrtc${major} libnvrtc.so.${major} null_gpu/libraries/nvrtc.cpp)

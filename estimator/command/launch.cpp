@@ -9,6 +9,7 @@
 #include <fstream>
 #include <ranges>
 
+#include "estimator/command/confinement/quick_reads.h"
 #include "estimator/command/confinement/supervisor.h"
 #include "estimator/command/failures.h"
 #include "estimator/command/log/findings.h"
@@ -100,6 +101,10 @@ Variables variables_for(const Job& job, Gpu gpu, const fs::path& scratch, const 
   if (!job.script.permissions.network)
     variables.merge(Variables{{"HF_HUB_OFFLINE", "1"}, {"WANDB_MODE", "disabled"}, {"UV_OFFLINE", "1"}});
   if (gpu == Gpu::kNull) add_null_gpu(variables, job, runtime, liberties);
+  if (gpu == Gpu::kNull && !job.script.permissions.writes) {
+    variables["LD_PRELOAD"] += ' ' + runtime + "/libmemcast_reads.so";
+    variables[kUntouchedVariable] = scratch / kUntouchedFile;
+  }
   return variables;
 }
 
@@ -115,6 +120,7 @@ ScriptRun run_once(const Script& script, const Job& job, Gpu gpu, const Libertie
   const ScratchFolder scratch;
   const fs::path logs = scratch.path() / "logs";
   fs::create_directory(logs);
+  std::ofstream(scratch.path() / kUntouchedFile) << '1';
   fs::create_directory(scratch.path() / "tmp");
   fs::create_directory_symlink(runtime_folder(), scratch.path() / "runtime");
   const Errand errand{script.words,

@@ -6,8 +6,11 @@
 #include <array>
 #include <deque>
 #include <filesystem>
+#include <fstream>
 #include <system_error>
+#include <utility>
 
+#include "estimator/command/confinement/quick_reads.h"
 #include "support/text.h"
 
 namespace memcast {
@@ -153,6 +156,9 @@ void Overlay::add_placeholder(const std::string& folder, Mirror& mirror, const s
 std::string Overlay::own_entry(const Place& place) {
   if (holds(place.seen)) return place.seen;
   if (is_within(place.seen, "/proc") || is_within(place.seen, "/sys")) fail_with(EACCES);
+  // OpenMP writes there as it is loaded.
+  if (!is_within(place.seen, "/dev/shm") && std::exchange(gives_passes_, false))
+    std::fstream(fs::path(scratch_) / kUntouchedFile) << '0';
   if (is_untouched()) {
     fs::create_directory(tree_);
     add_mirror(tree_, "");

@@ -67,6 +67,7 @@ class Overlay {
   void add_placeholder(const std::string& folder, Mirror& mirror, const std::string& name);
 
   std::string scratch_;
+  bool gives_passes_ = true;
   std::string tree_;
   std::map<ino_t, Mirror> mirrors_;
   std::vector<std::string> originals_;  ///< A placeholder's time of change is its index here.

@@ -1,8 +1,9 @@
 """Ways to stand between a script and its libraries."""
 
+import contextlib
 import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -24,6 +25,18 @@ def around(owner: object, name: str) -> Callable[[Callable[..., Any]], None]:
         setattr(owner, name, replacement)
 
     return install
+
+
+@contextlib.contextmanager
+def changed(mapping: MutableMapping[str, Any], entries: dict[str, Any]) -> Iterator[None]:
+    before = {key: mapping[key] for key in entries if key in mapping}
+    mapping.update(entries)
+    try:
+        yield
+    finally:
+        for key in entries:
+            mapping.pop(key, None)
+        mapping.update(before)
 
 
 def before_import(name: str, action: Callable[[], None]) -> None:

@@ -9,7 +9,6 @@ from ctypes import CFUNCTYPE, c_char_p, c_int, c_int8, c_int64, c_uint8, c_void_
 from enum import IntEnum
 from types import ModuleType
 from typing import Any, NamedTuple
-from unittest import mock
 from urllib.parse import parse_qsl, urlparse
 
 import torch
@@ -17,7 +16,7 @@ import torch.distributed as dist
 from torch.distributed import distributed_c10d as c10d
 
 from memcast_hooks import places
-from memcast_hooks.patching import after_import, around
+from memcast_hooks.patching import after_import, around, changed
 from memcast_hooks.ranks import cards
 from memcast_hooks.ranks.peers import Board
 from memcast_hooks.recorder import Confidence, assume, fact, native, write
@@ -195,7 +194,7 @@ def _make_group(original: Callable[..., tuple[Any, Any]], *args: Any, **kwargs: 
     config = c10d.BackendConfig(backend)
     backends = config.get_device_backend_map()
     asked.update(backend=dist.Backend("fake"), backend_options=None, device_id=None)
-    with mock.patch.dict(dist.Backend.backend_capability, fake=[*backends]):
+    with changed(dist.Backend.backend_capability, {"fake": [*backends]}):
         group, store = original(*call.args, **call.kwargs)
     if store is not None:
         c10d._world.pg_map[group], c10d._world.pg_backend_config[group] = (backend, store), str(config)

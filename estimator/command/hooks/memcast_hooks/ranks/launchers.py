@@ -8,11 +8,10 @@ import time
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
-from unittest import mock
 
 import torch
 
-from memcast_hooks.patching import after_import, around
+from memcast_hooks.patching import after_import, around, changed
 from memcast_hooks.ranks import cards, groups
 from memcast_hooks.ranks.peers import Board
 
@@ -41,7 +40,7 @@ def _start(entrypoint: Any, args: list[Any], variables: dict[str, str], method: 
         return child.pid, child.poll
     context: Any = multiprocessing.get_context(method)
     process = context.Process(target=entrypoint, args=args)
-    with mock.patch.dict(os.environ, variables):
+    with changed(os.environ, variables):
         process.start()
     return process.pid, lambda: process.exitcode
 
@@ -97,7 +96,7 @@ def watch() -> None:
 
     @around(spawning, "start_processes")
     def start(original: Callable[..., Any], fn: Any, args: Any = (), nprocs: int = 1, *rest: Any, **kwargs: Any) -> Any:
-        with mock.patch.dict(os.environ, cards.variables_for_children(nprocs) | {groups.SPAWN: str(time.monotonic())}):
+        with changed(os.environ, cards.variables_for_children(nprocs) | {groups.SPAWN: str(time.monotonic())}):
             return original(fn, args, nprocs, *rest, **kwargs)
 
     torch.multiprocessing.start_processes = spawning.start_processes
