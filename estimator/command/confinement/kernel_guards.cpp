@@ -70,7 +70,7 @@ bool filter_calls(Permissions permissions) {
     return filter.install();
   }
   filter.on(SYS_open, 1, BPF_JSET, O_WRONLY | O_RDWR | O_CREAT | O_TRUNC, SECCOMP_RET_TRACE);
-  for (const long call : {SYS_open, SYS_stat}) filter.on(call, 5, BPF_JEQ, kPassOfRead, SECCOMP_RET_ALLOW);
+  for (const long call : {SYS_open, SYS_stat, SYS_lstat}) filter.on(call, 5, BPF_JEQ, kPassOfRead, SECCOMP_RET_ALLOW);
   for (const PathArgument& argument : kPathArguments) {
     // That is how `fstat` is made.
     if (argument.use == PathUse::kLook && argument.flags != kNoArgument) {

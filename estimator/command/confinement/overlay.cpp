@@ -156,8 +156,8 @@ void Overlay::add_placeholder(const std::string& folder, Mirror& mirror, const s
 std::string Overlay::own_entry(const Place& place) {
   if (holds(place.seen)) return place.seen;
   if (is_within(place.seen, "/proc") || is_within(place.seen, "/sys")) fail_with(EACCES);
-  // OpenMP writes there as it is loaded.
-  if (!is_within(place.seen, "/dev/shm") && std::exchange(gives_passes_, false))
+  // LLVM's OpenMP makes that file as it is loaded, and nothing else reads it.
+  if (!place.seen.starts_with("/dev/shm/__KMP_") && std::exchange(gives_passes_, false))
     std::fstream(fs::path(scratch_) / kUntouchedFile) << '0';
   if (is_untouched()) {
     fs::create_directory(tree_);

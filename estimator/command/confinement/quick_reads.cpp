@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <cstring>
 
 namespace memcast {
 namespace {
@@ -23,10 +22,7 @@ const volatile char* untouched = nullptr;
 }
 
 int call_with_pass(long number, const char* path, auto second, int third = 0) {
-  const long pass = untouched != nullptr && *untouched == '1' && path != nullptr && *path == '/' &&
-                            std::strstr(path, "/lib/python3") != nullptr
-                        ? kPassOfRead
-                        : 0;
+  const long pass = untouched != nullptr && *untouched == '1' ? kPassOfRead : 0;
   const long result = syscall(number, path, second, third, 0, 0, pass);
   asm volatile("xor %%r9d, %%r9d" ::: "r9");  // No later call must find the pass in its register.
   return static_cast<int>(result);
@@ -39,6 +35,8 @@ int call_with_pass(long number, const char* path, auto second, int third = 0) {
 extern "C" {
 int stat64(const char* path, void* status) { return call_with_pass(SYS_stat, path, status); }
 int __xstat64(int /*version*/, const char* path, void* status) { return call_with_pass(SYS_stat, path, status); }
+int lstat64(const char* path, void* status) { return call_with_pass(SYS_lstat, path, status); }
+int __lxstat64(int /*version*/, const char* path, void* status) { return call_with_pass(SYS_lstat, path, status); }
 int open64(const char* path, int flags, int mode) { return call_with_pass(SYS_open, path, flags, mode); }
 }
 #pragma GCC visibility pop

@@ -1,5 +1,5 @@
-// Python makes some 15,000 calls to import PyTorch, and a stop at each would add half to a short job's time. Until the
-// job first changes a file, its reads of Python's library need no overlay. So a preloaded library gives them a pass,
+// Python makes some 30,000 calls to import PyTorch, and a stop at each would add half to a short job's time. Until the
+// job first changes a file, its reads need no overlay. So a preloaded library gives them a pass,
 // which the filter honours.
 #pragma once
 
