@@ -5,8 +5,9 @@ import sys
 
 import torch
 import torch.distributed as dist
+from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
-from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
+from torch.distributed.tensor.parallel import ColwiseParallel, ParallelStyle, RowwiseParallel, parallelize_module
 from transformers import LlamaConfig, LlamaForCausalLM
 
 SIZES = {"8b": (4096, 14336, 32, 32, 1), "405b": (16384, 53248, 126, 128, 8)}
@@ -14,16 +15,15 @@ width, hidden, layers, heads, split = SIZES[sys.argv[1]]
 
 torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
 dist.init_process_group("nccl")
-mesh = dist.init_device_mesh("cuda", (dist.get_world_size() // split, split), mesh_dim_names=("data", "tensor"))
+mesh = init_device_mesh("cuda", (dist.get_world_size() // split, split), mesh_dim_names=("data", "tensor"))
 sizes = {"intermediate_size": hidden, "num_hidden_layers": layers, "num_attention_heads": heads}
 with torch.device("meta"):
     model = LlamaForCausalLM(LlamaConfig(vocab_size=128256, hidden_size=width, num_key_value_heads=8, **sizes))
 model.gradient_checkpointing_enable()
 
 columns = ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj", "mlp.gate_proj", "mlp.up_proj")
-plan = dict.fromkeys(columns, ColwiseParallel()) | dict.fromkeys(
-    ("self_attn.o_proj", "mlp.down_proj"), RowwiseParallel()
-)
+plan: dict[str, ParallelStyle] = dict.fromkeys(columns, ColwiseParallel())
+plan |= dict.fromkeys(("self_attn.o_proj", "mlp.down_proj"), RowwiseParallel())
 precision = MixedPrecisionPolicy(torch.bfloat16, torch.float32)
 for block in model.model.layers:
     if split > 1:

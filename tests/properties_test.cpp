@@ -59,7 +59,7 @@ Profile random_profile(Dice& dice) {
                             .total_bytes = bytes(),
                             .inputs = {{dice.text(), {bytes()}, "bool", dice.coin(), 0.1}},
                             .arguments = {{dice.text(), dice.text(), dice.coin()}}},
-                  .peak = {bytes(), bytes(), bytes(), bytes(), bytes(), place(), dice.text()}};
+                  .peak = {bytes(), bytes(), bytes(), bytes(), bytes(), bytes(), place(), dice.text()}};
   if (dice.coin()) profile.out_of_memory = {place(), dice.text(), bytes(), bytes(), bytes(), bytes()};
   if (dice.coin()) {
     profile.measurement = {.device = {.name = dice.text(), .is_null_gpu = dice.coin()},

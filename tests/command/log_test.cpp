@@ -5,6 +5,7 @@
 
 #include "estimator/analysis/analyse.h"
 #include "estimator/command/launch.h"
+#include "estimator/command/log/cards_in_log.h"
 #include "report/profile/profile_file.h"
 #include "report/render.h"
 #include "support/files.h"
@@ -15,9 +16,9 @@ namespace {
 
 std::string sample_log() { return read_text_file(MEMCAST_SOURCE_DIR "/tests/command/script.log"); }
 
-Profile profile_of_log(const std::string& text, const Room& room = {}) {
+Profile profile_of_log(const std::string& text, const Room& room = {}, int card = 0) {
   const Job job;
-  return analyse(recording_of(Log(text), {{"python", "train.py"}}, job), job.card, {}, room);
+  return analyse(recording_of({{}, log_of_card(Log(text), card)}, {{"python", "train.py"}}, job), job.card, {}, room);
 }
 
 std::string with_other_block(std::string text) { return text.replace(text.find("block 1 1024"), 12, "block 1 2048"); }
@@ -43,6 +44,31 @@ TEST_CASE("a full card is approximate only where the allocator model differs fro
   const Room small{.usable = 3 * kMiB};
   CHECK(profile_of_log(sample_log(), small).confidence() == Confidence::kExact);
   CHECK(profile_of_log(with_other_block(sample_log()), small).confidence() == Confidence::kApproximate);
+}
+
+TEST_CASE("each card of a log has its own storages") {
+  const std::string log =
+      "reserved 2097152 1\nallocate 512 0 1\nreserved 2097152 0\nallocate 1024 0 0\nallocate 2048 0 1\nrelease "
+      "0\nallocate 1536 0 1\n";
+  CHECK(cards_in(Log(log)) == std::set{0, 1});
+  CHECK(profile_of_log(log, {}, 0).peak.allocated == 1024);
+  CHECK(profile_of_log(log, {}, 1).peak.allocated == 2048 + 1536);
+}
+
+TEST_CASE("a held block is active, and a full card waits for it") {
+  const std::string log =
+      "reserved 20971520 0\nallocate 20971520 0 0\nrelease 0\nheld 0\nreserved 41943040 0\nallocate 20971520 0 "
+      "0\nreusable 0\n";
+  const Peak peak = profile_of_log(log).peak;
+  CHECK(std::tuple(peak.allocated, peak.active, peak.reserved) == std::tuple(20 * kMiB, 40 * kMiB, 40 * kMiB));
+  const Profile full = profile_of_log(log, {.usable = 30 * kMiB});
+  CHECK(std::tuple(full.fits(), full.malloc_retries, full.peak.active) == std::tuple(true, 1, 20 * kMiB));
+}
+
+TEST_CASE("a stored profile of several ranks opens whole") {
+  const std::string file = MEMCAST_SOURCE_DIR "/tests/samples/ranks_v1.json";
+  CHECK(read_profile(file).ranks.size() == 2);
+  CHECK(render_json(read_profile(file)) == read_text_file(file));
 }
 
 TEST_CASE("a log with lines lost, repeated or changed is refused, or gives parts that sum to its peak") {

@@ -11,6 +11,7 @@
 #include "estimator/allocator/caching_allocator.h"
 #include "estimator/analysis/analyse.h"
 #include "estimator/command/launch.h"
+#include "estimator/command/log/cards_in_log.h"
 #include "ir/archive/file_signature.h"
 #include "ir/archive/private_paths.h"
 #include "ir/archive/sparse_file.h"
@@ -184,8 +185,9 @@ void exported(std::string_view bytes) {
 
 void script_logs(std::string_view bytes) {
   const Job job;
-  render_terminal(analyse(recording_of(Log(bytes), {{"python"}}, job), job.card, {}, {.usable = 3 * kMiB}),
-                  Colour::kOff);
+  render_terminal(
+      analyse(recording_of({{}, log_of_card(Log(bytes), 0)}, {{"python"}}, job), job.card, {}, {.usable = 3 * kMiB}),
+      Colour::kOff);
 }
 
 }  // namespace

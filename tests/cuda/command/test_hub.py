@@ -92,11 +92,36 @@ def test_advice_offers_the_model_s_own_checkpointing(ask, configure):
         "--usable-memory",
         "330MiB",
         "--without",
-        "allocator,fused,precision,in-backward,split",
+        "allocator,fused,precision,8bit,in-backward,split,qlora,cards",
         "--keep-output=false",
     ]
     advice = ask("advise", configure("llama", num_hidden_layers=12), "--input-shape", "8x1024", *options)
     assert [change["options"] for change in advice["plan"]["changes"]] == [["--gradient-checkpointing"]]
+
+
+def test_qlora_with_an_8_bit_optimizer_equals_the_plain_script(ask, configure, peaks, tmp_path):
+    options = ["--qlora", "--lora-rank", "8", "--optimizer", "adamw-8bit", "--steps", "3"]
+    predicted = ask("estimate", configure("llama"), *SHAPE, *options)
+    loading = """
+import bitsandbytes, peft
+model.save_pretrained("saved")
+nf4 = {"bnb_4bit_quant_type": "nf4", "bnb_4bit_use_double_quant": True, "bnb_4bit_compute_dtype": torch.bfloat16}
+quantization = transformers.BitsAndBytesConfig(load_in_4bit=True, **nf4)
+model = type(model).from_pretrained("saved", quantization_config=quantization, device_map=0)
+model = peft.prepare_model_for_kbit_training(model, use_gradient_checkpointing=False)
+model = peft.get_peft_model(model, peft.LoraConfig(r=8))
+"""
+    plain = PLAIN.replace("\nmodel.cuda()\n", loading).replace("torch.optim.AdamW", "bitsandbytes.optim.AdamW8bit")
+    (tmp_path / "plain.py").write_text(plain)
+    assert peaks(predicted)[0] == peaks(ask("estimate", "--", "python", "plain.py", "train"))[0]
+
+
+def test_advice_shards_a_model_that_no_card_holds(ask, configure):
+    model = configure("llama", hidden_size=2048, intermediate_size=8192, num_hidden_layers=8)
+    options = ["--optimizer", "adamw-fused", "--usable-memory", "2400MiB", "--gradient-checkpointing"]
+    advice = ask("advise", model, "--input-shape", "1x16", *options, "--without", "allocator,8bit,in-backward,qlora")
+    # 0.42 billion weights of 2 bytes, with gradients and two moments, are 3.1 GiB.
+    assert [change["options"] for change in advice["plan"]["changes"]] == [["--fsdp", "2"]]
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ def _watch_driver(driver: ModuleType) -> None:
     driver.CudaUtils.get_device_properties = _describe_card
 
 
-def _watch_padding(padding: ModuleType) -> None:
+def _watch_padding(padding: Any) -> None:
     """memcast runs the job once with every product padded that might be, and once with none."""
 
     def is_faster(*_: object) -> bool:

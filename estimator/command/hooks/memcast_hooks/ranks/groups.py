@@ -13,6 +13,7 @@ from urllib.parse import parse_qsl, urlparse
 
 import torch
 import torch.distributed as dist
+from torch._C._distributed_c10d import HashStore, Store
 from torch.distributed import distributed_c10d as c10d
 
 from memcast_hooks import places
@@ -107,14 +108,14 @@ def _take_seat(rank: int, world_size: int) -> None:
     _seat.rank, _seat.world_size = rank, world_size
 
 
-def _rendezvous(url: str, rank: int = -1, world_size: int = -1, **_: object) -> Iterator[tuple[dist.Store, int, int]]:
+def _rendezvous(url: str, rank: int = -1, world_size: int = -1, **_: object) -> Iterator[tuple[Store, int, int]]:
     given = dict(parse_qsl(urlparse(url).query))
     try:
         rank = rank if rank >= 0 else int(given.get("rank") or os.environ["RANK"])
         world_size = world_size if world_size > 0 else int(given.get("world_size") or os.environ["WORLD_SIZE"])
     except KeyError as missing:
         raise ValueError(f"the variable {missing} is not set: start the script with torchrun") from None
-    yield dist.HashStore(), rank, world_size
+    yield HashStore(), rank, world_size
 
 
 def _meet(topic: str, is_member: Callable[[int], bool]) -> None:
@@ -177,9 +178,8 @@ class _Peers(ctypes.Structure):
     )
 
 
-_peers = _Peers(
-    *(field[1](call) for field, call in zip(_Peers._fields_, (_on_use, _barrier, _post, _fetch), strict=True))
-)
+_CALLS: tuple[Callable[..., Any], ...] = (_on_use, _barrier, _post, _fetch)
+_peers = _Peers(*(field[1](call) for field, call in zip(_Peers._fields_, _CALLS, strict=True)))
 
 
 def _make_group(original: Callable[..., tuple[Any, Any]], *args: Any, **kwargs: Any) -> tuple[Any, Any]:
@@ -256,7 +256,7 @@ def leave() -> None:
 
 
 def watch() -> None:
-    c10d.rendezvous = _rendezvous  # type: ignore[assignment,attr-defined]
+    c10d.rendezvous = _rendezvous  # type: ignore[attr-defined]
     c10d._store_based_barrier = lambda *_, **__: None
     around(c10d, "_new_process_group_helper")(_make_group)
     after_import("torch.distributed.pipelining.stage", _watch_stages)

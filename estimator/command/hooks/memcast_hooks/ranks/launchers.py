@@ -99,4 +99,4 @@ def watch() -> None:
         with changed(os.environ, cards.variables_for_children(nprocs) | {groups.SPAWN: str(time.monotonic())}):
             return original(fn, args, nprocs, *rest, **kwargs)
 
-    torch.multiprocessing.start_processes = spawning.start_processes
+    torch.multiprocessing.start_processes = spawning.start_processes  # type: ignore[attr-defined]

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import torch.distributed as dist
+from torch._C._distributed_c10d import FileStore, PrefixStore, Store
 
 _PATIENCE_FOR_ABSENT = 15.0  # In seconds. Nothing may have started a rank that has not come by then.
 _PATIENCE_IN_DEADLOCK = 1.0  # Ranks that skip different batches may wait for different things.
@@ -14,15 +14,15 @@ _ENDED = "ended"
 
 
 @functools.cache
-def _store_of(_: int) -> dist.Store:
-    return dist.FileStore(str(Path(os.environ["MEMCAST_LOGS"], "peers")), -1)
+def _store_of(_: int) -> Store:
+    return FileStore(str(Path(os.environ["MEMCAST_LOGS"], "peers")), -1)
 
 
 class Board:
     """One launch's part of the file."""
 
     def __init__(self, launch: str) -> None:
-        self._store = dist.PrefixStore(launch, _store_of(os.getpid()))
+        self._store = PrefixStore(launch, _store_of(os.getpid()))
 
     def put(self, key: str, value: bytes | str) -> None:
         self._store.set(key, value)  # type: ignore[arg-type]
@@ -31,7 +31,7 @@ class Board:
         return self._store.get(key) if self._store.check([key]) else None
 
     def want(self, ranks: Iterable[int]) -> None:
-        self._store.append("wanted", "".join(f"{rank} " for rank in ranks))
+        self._store.append("wanted", "".join(f"{rank} " for rank in ranks))  # type: ignore[attr-defined]
 
     def wanted(self) -> set[int]:
         return {*map(int, (self.get("wanted") or b"").split())}

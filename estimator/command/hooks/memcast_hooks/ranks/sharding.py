@@ -52,6 +52,6 @@ def watch() -> None:
     _label_what_it_leaves(
         torch.nn.parallel.DistributedDataParallel, "_ddp_init_helper", Category.BUCKETS, "DDP's bucket"
     )
-    _label_what_it_leaves(torch.distributed.Reducer, "_rebuild_buckets", Category.BUCKETS, "DDP's bucket")
+    _label_what_it_leaves(torch._C._distributed_c10d.Reducer, "_rebuild_buckets", Category.BUCKETS, "DDP's bucket")
     after_import("torch.distributed.fsdp._flat_param", _watch_fsdp1)
     after_import("torch.distributed.fsdp._fully_shard._fsdp_param_group", _watch_fsdp2)
