@@ -18,7 +18,7 @@ SOURCES = $(shell find cli estimator examples include ir job recording report st
 define NO_CONDA
 make needs micromamba, mamba or conda to install LibTorch and a compiler, and found none.
   Get micromamba:  https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html
-  Or build with CMake against your own LibTorch: see docs/building.md
+  Or build with CMake against your own LibTorch: see docs/contributing/building.md
 endef
 
 # $(call configure,PREFIX,FOLDER) sets up a build with that environment's compiler and libraries.

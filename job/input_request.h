@@ -1,4 +1,4 @@
-// A model's inputs as the user wrote them. docs/inputs.md has the forms.
+// A model's inputs as the user wrote them. docs/reference/inputs.md has the forms.
 #pragma once
 
 #include <cstdint>

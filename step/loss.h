@@ -10,7 +10,7 @@
 
 namespace memcast {
 
-/// Makes a loss of a model's outputs. docs/training.md has the rules.
+/// Makes a loss of a model's outputs. docs/reference/training.md has the rules.
 class LossFunction {
  public:
   LossFunction(const StepOptions& options, std::string model_name)

@@ -9,7 +9,7 @@
 
 namespace memcast {
 
-/// What a model may take of this machine while it is loaded and estimated. docs/limits.md gives the reasons.
+/// What a model may take of this machine while it is loaded and estimated. docs/reference/limits.md gives the reasons.
 struct Limits {
   std::int64_t iterations = 200'000;  ///< Of all loops, in a step.
   std::int64_t depth = 500;           ///< Of module calls within module calls.

@@ -19,7 +19,8 @@
 namespace memcast::cli {
 namespace {
 
-constexpr const char* kHowToBuild = "`make cuda` builds it. docs/building.md shows how to do so with CMake.";
+constexpr const char* kHowToBuild =
+    "`make cuda` builds it. docs/contributing/building.md shows how to do so with CMake.";
 
 struct Ending {
   int status = 0;

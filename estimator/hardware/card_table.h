@@ -1,4 +1,4 @@
-// The one table of cards, which the null GPU reads too. docs/cards.md says where its figures come from.
+// The one table of cards, which the null GPU reads too. docs/reference/cards.md says where its figures come from.
 #pragma once
 
 #include <array>

@@ -1,4 +1,5 @@
-// Only cuDNN knows the sizes of a recurrent layer's reserve and workspace. docs/values.md explains this formula.
+// Only cuDNN knows the sizes of a recurrent layer's reserve and workspace. docs/reference/values.md explains this
+// formula.
 #pragma once
 
 #include "support/bytes.h"

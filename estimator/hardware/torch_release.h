@@ -7,7 +7,7 @@
 
 namespace memcast {
 
-/// A release as it was recorded on the null GPU. docs/releases.md shows how to add one.
+/// A release as it was recorded on the null GPU. docs/reference/releases.md shows how to add one.
 struct TorchRelease {
   std::pair<int, int> version;
   long cudnn_version = 0;  ///< The one that it comes with. Some choices of kernel depend on it.

@@ -70,7 +70,7 @@ class ValueMaker {
     constexpr std::size_t kMostShown = 80;
     throw BadInput(fmt::format("{} should be {}, and got {}", name_, type->annotation_str(),
                                on_one_line(given).substr(0, kMostShown)),
-                   "docs/inputs.md shows how to write each type.");
+                   "docs/reference/inputs.md shows how to write each type.");
   }
 
   IValue note(IValue value) {

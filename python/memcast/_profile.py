@@ -8,7 +8,7 @@ from memcast._files import write_text
 
 
 class _Result(Mapping[str, Any]):
-    """The JSON of docs/json.md. It prints as the command's report, and shows that in a notebook."""
+    """The JSON of docs/reference/json.md. It prints as the command's report, and shows that in a notebook."""
 
     def __init__(self, document: str, report: str) -> None:
         self._document, self._report = document, report

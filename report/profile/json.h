@@ -1,4 +1,4 @@
-// A Profile as JSON, in both directions. docs/json.md describes the fields.
+// A Profile as JSON, in both directions. docs/reference/json.md describes the fields.
 #pragma once
 
 #include "job/option_table.h"

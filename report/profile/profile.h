@@ -1,4 +1,4 @@
-// A Profile is all that is known about the memory of one job. docs/json.md describes each field.
+// A Profile is all that is known about the memory of one job. docs/reference/json.md describes each field.
 #pragma once
 
 #include <array>

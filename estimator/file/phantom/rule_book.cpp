@@ -6,7 +6,7 @@ namespace memcast {
 
 CannotTell no_rule_for(std::string_view operation) {
   return {"memcast has no rule for the operator " + std::string(operation),
-          "It is never counted as zero. docs/rules.md shows how to add a rule."};
+          "It is never counted as zero. docs/contributing/rules.md shows how to add a rule."};
 }
 
 RuleBook::RuleBook() : checked_(checked_kernels().begin(), checked_kernels().end()) {

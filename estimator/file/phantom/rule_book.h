@@ -12,7 +12,7 @@
 
 namespace memcast {
 
-/// How the phantom device runs each operator that has a CUDA kernel. docs/rules.md is the guide.
+/// How the phantom device runs each operator that has a CUDA kernel. docs/contributing/rules.md is the guide.
 ///
 /// Operators go by their names in the aten namespace, as in `sum.IntList_out`. A rule is a function that takes the
 /// operator's first arguments, as many as it needs. An absent tensor arrives undefined.

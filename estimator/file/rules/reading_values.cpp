@@ -1,4 +1,5 @@
-// Kernels that give values to the host, or whose sizes depend on values. docs/values.md says what is taken for those.
+// Kernels that give values to the host, or whose sizes depend on values. docs/reference/values.md says what is taken
+// for those.
 #include "estimator/file/rules/reading_values.h"
 
 #include <ATen/ExpandUtils.h>
