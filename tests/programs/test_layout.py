@@ -38,7 +38,7 @@ def test_the_python_options_are_those_of_the_option_table(root, memcast, program
 
 
 def test_the_links_of_the_docs_lead_to_files(root):
-    pages = [*root.glob("*.md"), *root.glob("docs/*.md"), *root.glob("tests/*/*.md")]
+    pages = [*root.glob("*.md"), *root.glob("docs/**/*.md"), *root.glob("tests/*/*.md")]
     links = [(page, link) for page in pages for link in re.findall(r"\]\(([^):#]+)[)#]", page.read_text())]
     assert links
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
