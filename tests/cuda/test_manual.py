@@ -1,0 +1,85 @@
+"""Runs the commands and the Python that the README and the task pages show.
+
+Each `memcast` command must exit 0, or with the status that an `echo $?` after it shows. The lines shown below it must
+be in its output, in order. A line of `...` stands for any lines, and ` ...` for the rest of a line. Commands that do
+not start with `memcast` are not run, since they install or build it. The `examples` fixture runs the one exception.
+"""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+OTHER_PAGES = {"architecture.md", "install.md"}
+PAGES = [ROOT / "README.md", *sorted(page for page in ROOT.glob("docs/*.md") if page.name not in OTHER_PAGES)]
+NOT_RUN = {
+    "memcast advise --gpu t4 --dimension B=16 -- python examples/train_decoder.py --batch-size {B}": (
+        "It runs the script about a dozen times. test_script_commands.py tests advise on a smaller one."
+    ),
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```(?:{language})\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def commands(page):
+    """Each `memcast` command of a page, with the output that is shown for it and its exit status."""
+    for block in blocks(page, "console|sh"):
+        block = block.replace("\\\n", "")
+        entries = re.split(r"^\$ ", block, flags=re.MULTILINE)[1:] or block.splitlines()
+        for entry, following in zip(entries, [*entries[1:], ""], strict=True):
+            command, _, output = entry.partition("\n")
+            if command.startswith("memcast "):
+                yield command, output, int(following.split()[-1]) if following.startswith("echo $?") else 0
+
+
+def assert_shows(shown, output):
+    remaining = iter(" ".join(line.split()) for line in output.splitlines())
+    for line in (" ".join(line.split()) for line in shown.splitlines()):
+        if line not in ("", "..."):
+            pattern = re.escape(line.removesuffix(" ...")) + (".*" if line.endswith(" ...") else "")
+            assert any(re.fullmatch(pattern, each) for each in remaining), f"The output lacks '{line}':\n{output}"
+
+
+@pytest.fixture(scope="session")
+def examples(tmp_path_factory, cuda_python):
+    """A folder in which a reader has run `python examples/export_decoder.py`, and has GPT-2's configuration cached."""
+    folder = tmp_path_factory.mktemp("manual")
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    cuda_python("examples/export_decoder.py", cwd=folder)
+    cached, commit = folder / "hub/models--openai-community--gpt2", "0" * 40
+    config = {"model_type": "gpt2", "architectures": ["GPT2LMHeadModel"]}  # The defaults are GPT-2's own sizes.
+    for path, text in {"refs/main": commit, f"snapshots/{commit}/config.json": json.dumps(config)}.items():
+        (cached / path).parent.mkdir(parents=True)
+        (cached / path).write_text(text)
+    return folder
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_runs_as_it_shows(page, examples, memcast, cuda_python, on_null_gpu, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(examples, tmp_path / "reader"))
+    monkeypatch.setenv("PATH", f"{Path(os.environ['CUDA_PYTHON']).parent}:{os.environ['PATH']}")
+    monkeypatch.setenv("HF_HUB_CACHE", str(Path("hub").resolve()))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    for name, text in re.findall(r"Save this as `(\S+)`:\n\n```\w+\n(.*?)```", page.read_text(), re.DOTALL):
+        Path(name).write_text(text)
+
+    for command, shown, status in commands(page):
+        if command not in NOT_RUN:
+            _, *words = shlex.split(command, comments=True)
+            run = on_null_gpu(memcast) if words[0] in ("measure", "validate") else memcast
+            assert_shows(shown, run(*words, status=status).stdout)
+
+    if code := blocks(page, "python"):  # A later block may use the names of an earlier one.
+        variables = {"PYTHONPATH": str(ROOT / "python"), "MEMCAST_EXECUTABLE": str(memcast.words[0])}
+        cuda_python("-c", "\n".join(code), env=variables)
+
+
+def test_every_exemption_is_of_a_command_that_is_shown():
+    assert set(NOT_RUN) <= {command for page in PAGES for command, _, _ in commands(page)}
