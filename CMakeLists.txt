@@ -3,6 +3,7 @@ project(memcast VERSION 0.1.0 LANGUAGES CXX)
 
 option(MEMCAST_BUILD_TESTS "Build the tests, which need Catch2 3" ${PROJECT_IS_TOP_LEVEL})
 option(MEMCAST_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+option(MEMCAST_FETCH_LIBRARIES "Fetch missing libraries from conda-forge, which needs py-rattler" ${SKBUILD})
 option(MEMCAST_UNITY_BUILD "Compile the files of a folder together" ON)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -23,21 +24,7 @@ if(SKBUILD)
 endif()
 include(cmake/LibTorch.cmake)
 include(cmake/Targets.cmake)
-find_package(Boost 1.74 CONFIG QUIET)
-if(NOT TARGET Boost::headers)  # conda-forge's header package has no CMake files.
-  find_path(Boost_INCLUDE_DIR boost/graph/adjacency_list.hpp REQUIRED)
-  add_library(Boost::headers INTERFACE IMPORTED)
-  target_include_directories(Boost::headers INTERFACE ${Boost_INCLUDE_DIR})
-endif()
-find_package(CLI11 2 REQUIRED)
-find_package(fmt 9 REQUIRED)
-find_package(nlohmann_json 3.11 REQUIRED)
-
-# A wheel must not need a library of the build's. LibTorch may also bring headers of fmt, and no library for them.
-set(MEMCAST_FMT fmt::fmt)
-if(SKBUILD OR NOT EXISTS ${LibTorch_INCLUDE_DIR}/../lib/libfmt.so)
-  set(MEMCAST_FMT fmt::fmt-header-only)
-endif()
+include(cmake/Libraries.cmake)
 
 add_subdirectory(support)
 add_subdirectory(job)
@@ -60,5 +47,5 @@ if(MEMCAST_BUILD_TESTS)
   add_subdirectory(examples EXCLUDE_FROM_ALL)  # For the linter. The tests build them against an install.
   add_subdirectory(tests)
 elseif(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
-  add_subdirectory(tests/operators EXCLUDE_FROM_ALL)  # For `make newest`. It needs no Catch2.
+  add_subdirectory(tests/operators EXCLUDE_FROM_ALL)  # For `make check-release`. It needs no Catch2.
 endif()

@@ -37,7 +37,7 @@ endef
 export NO_CONDA
 
 .PHONY: demo build test cuda test-cuda lint format env cuda-env zoo gate fuzz bench operators survey survey-models record record-setups record-survey
-.PHONY: bench-modules script-packages demo-script bench-scripts newest newest-env record-newest
+.PHONY: bench-modules script-packages demo-script bench-scripts release-env release-build test-wheel check-release record-release
 .NOTPARALLEL:
 
 demo: build
@@ -142,11 +142,9 @@ record-survey: build cuda-env survey-models
 	$(WITH_CUDA) "$(CUDA_ENV)/bin/python" tests/reference/record_all.py $(SURVEY) tests/survey/expected.json \
 	  --cases tests/survey/cases.tsv
 
-# Rewrites the figures that the tests expect, and the list of CUDA kernels.
-record: build cuda-env
-	$(WITH_CUDA) "$(CUDA_ENV)/bin/python" tests/operators/record_operators.py --cases . --op-db .
-	"$(CUDA_ENV)/bin/python" estimator/file/phantom/list_cuda_kernels.py > $(BUILD)/cuda_kernels.inc
-	mv $(BUILD)/cuda_kernels.inc estimator/file/phantom/cuda_kernels/2.10.inc
+# Records the PyTorch of environment-cuda.yml again.
+record: build cuda-env script-packages zoo
+	$(WITH_CUDA) "$(CUDA_ENV)/bin/python" tests/releases/record.py $(ZOO) $(PARTS)
 
 # The eager models need torchvision, which only the other environment has.
 record-setups: build cuda-env
@@ -154,33 +152,37 @@ record-setups: build cuda-env
 	ln -sf "$(ENV)"/lib/python3.13/site-packages/torchvision "$(ENV)"/lib/python3.13/site-packages/PIL $(BUILD)/borrowed
 	$(WITH_CUDA):$(BUILD)/borrowed "$(CUDA_ENV)/bin/python" tests/reference/record_all.py $(ZOO) tests/reference/setups.json \
 	  --cases tests/reference/setups.tsv
-	$(WITH_CUDA) "$(CUDA_ENV)/bin/python" tests/reference/record_allocator.py > $(BUILD)/allocator.tsv
-	mv $(BUILD)/allocator.tsv tests/reference/allocator.tsv
 
-# The newest recorded PyTorch, from PyPI. It is built against as pip would: with the system's compiler and libraries.
-NEWEST       := 2.16
-NEWEST_ENV   ?= $(CURDIR)/.env/$(NEWEST)
-NEWEST_BUILD ?= $(BUILD)/$(NEWEST)
-NEWEST_PYTHON   := $(NEWEST_ENV)/bin/python
-NEWEST_PACKAGES := $(NEWEST_ENV)/lib/python3.13/site-packages
-newest-env: env
-	[ -x "$(NEWEST_PYTHON)" ] || $(IN_ENV) python -m venv "$(NEWEST_ENV)"
-	"$(NEWEST_PYTHON)" -m pip install --quiet 'torch==$(NEWEST).0' 'nvidia-cuda-crt==13.2.*' numpy pyyaml
+# One release of PyTorch from PyPI, in an environment of its own. memcast is built against it with the system's compiler.
+RELEASE       ?= 2.16
+RELEASE_ENV   ?= $(CURDIR)/.env/$(RELEASE)
+RELEASE_BUILD ?= $(BUILD)/$(RELEASE)
+RELEASE_PYTHON   := $(RELEASE_ENV)/bin/python
+RELEASE_PACKAGES := $(RELEASE_ENV)/lib/python3.13/site-packages
+release-env: env
+	[ -x "$(RELEASE_PYTHON)" ] || $(IN_ENV) python -m venv "$(RELEASE_ENV)"
+	"$(RELEASE_PYTHON)" -m pip install --quiet --no-compile 'torch==$(RELEASE).*' transformers==5.9.0 py-rattler -r tests/scripts/requirements.txt
 
-newest: newest-env zoo
-	cmake -S . -B $(NEWEST_BUILD) -DCMAKE_PREFIX_PATH="$(NEWEST_PACKAGES)/torch;$(NEWEST_PACKAGES)/nvidia/cu13" \
-	  -DPython3_EXECUTABLE="$(NEWEST_PYTHON)" -DMEMCAST_BUILD_TESTS=OFF -DMEMCAST_WARNINGS_AS_ERRORS=ON
-	cmake --build $(NEWEST_BUILD) --parallel $(JOBS) --target memcast memcast-measure phantom-python
-	"$(NEWEST_PYTHON)" tests/reference/score.py $(NEWEST_BUILD)/bin/memcast $(ZOO) \
-	  --expected tests/reference/expected-$(NEWEST).json --allocated 0 --reserved 0
-	$(NEWEST_BUILD)/bin/memcast estimate -- "$(NEWEST_PYTHON)" tests/scripts/value_cases.py >/dev/null
-	PYTHONDONTWRITEBYTECODE=1 "$(NEWEST_PYTHON)" tests/operators/without_cuda.py $(NEWEST_BUILD)/bin/phantom-python \
+# Builds a wheel as a user would, and runs it outside the checkout.
+test-wheel: release-env zoo
+	rm -rf $(BUILD)/wheel
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) "$(RELEASE_PYTHON)" -m pip wheel --quiet --no-deps --wheel-dir $(BUILD)/wheel .
+	"$(RELEASE_PYTHON)" -m pip install --quiet --no-deps --force-reinstall $(BUILD)/wheel/*.whl
+	RELEASE_ENV="$(RELEASE_ENV)" MEMCAST_BUILD="$(RELEASE_PACKAGES)/memcast" $(PYTEST) tests/releases
+
+release-build: release-env
+	$(IN_ENV) cmake -S . -B $(RELEASE_BUILD) -G Ninja -DCMAKE_CXX_COMPILER=$(shell command -v $(CXX)) -DCMAKE_IGNORE_PREFIX_PATH="$(ENV)" \
+	  -DCMAKE_PREFIX_PATH="$(RELEASE_PACKAGES)/torch" -DPython_EXECUTABLE="$(RELEASE_PYTHON)" -DPython3_EXECUTABLE="$(RELEASE_PYTHON)" \
+	  -DCudaRuntime_HINTS="$(RELEASE_PACKAGES)/triton/backends/nvidia;$(RELEASE_PACKAGES)/nvidia/cu13" \
+	  -DMEMCAST_FETCH_LIBRARIES=ON -DMEMCAST_BUILD_TESTS=OFF -DMEMCAST_WARNINGS_AS_ERRORS=ON
+	$(IN_ENV) cmake --build $(RELEASE_BUILD) --parallel $(JOBS) --target all phantom-python
+
+check-release: release-build zoo
+	PYTHONDONTWRITEBYTECODE=1 "$(RELEASE_PYTHON)" tests/operators/without_cuda.py $(RELEASE_BUILD)/bin/phantom-python \
 	  tests/operators/check_operators.py $(OPTIONS)
+	RELEASE_ENV="$(RELEASE_ENV)" MEMCAST_BUILD="$(abspath $(RELEASE_BUILD))" $(PYTEST) tests/releases/test_figures.py
 
-record-newest: build newest-env zoo
-	"$(NEWEST_PYTHON)" tests/reference/record_all.py $(ZOO) tests/reference/expected-$(NEWEST).json
-	"$(NEWEST_PYTHON)" tests/reference/record_allocator.py > $(BUILD)/allocator.tsv
-	mv $(BUILD)/allocator.tsv tests/reference/allocator-$(NEWEST).tsv
-	"$(NEWEST_PYTHON)" tests/operators/record_operators.py --cases . --op-db .
-	"$(NEWEST_PYTHON)" estimator/file/phantom/list_cuda_kernels.py > $(BUILD)/cuda_kernels.inc
-	mv $(BUILD)/cuda_kernels.inc estimator/file/phantom/cuda_kernels/$(NEWEST).inc
+record-release: build release-env zoo
+	PYTHONDONTWRITEBYTECODE=1 "$(RELEASE_PYTHON)" tests/releases/record.py $(ZOO) $(PARTS)
+	-$(MAKE) check-release OPTIONS=--update
+	$(MAKE) check-release

@@ -20,16 +20,27 @@ runs:
     - id: source
       shell: bash
       run: |
+        # Empty unless the workflow has a Python and a PyTorch that memcast can be installed beside.
+        torch=$(python -P -c 'import importlib.metadata as m; print(m.version("torch"))' 2>/dev/null | grep -oE '^2\.[1-9][0-9]\.[0-9]+' || true)
         cd "$GITHUB_ACTION_PATH"
-        echo "hash=$(find . -type f ! -path './.git/*' -print0 | sort -z | xargs -0 sha256sum | sha256sum | cut -c1-32)" >>"$GITHUB_OUTPUT"
+        hash=$(find . -type f ! -path './.git/*' -print0 | sort -z | xargs -0 sha256sum | sha256sum | cut -c1-32)
+        printf 'torch=%s\nkey=%s\n' "$torch" "memcast-$ImageOS-$torch-$hash" >>"$GITHUB_OUTPUT"
     - id: cache
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/memcast
-        key: memcast-${{ runner.os }}-${{ steps.source.outputs.hash }}
-    - if: steps.cache.outputs.cache-hit != 'true'
+        key: ${{ steps.source.outputs.key }}
+    - if: steps.source.outputs.torch != ''
+      shell: bash
+      env:
+        TORCH: ${{ steps.source.outputs.torch }}
+        REPOSITORY: ${{ github.action_repository }}
+        TAG: ${{ github.action_ref }}
+        GH_TOKEN: ${{ github.token }}
+      run: '"$GITHUB_ACTION_PATH/.ci/action-install" "$TORCH" "$RUNNER_TEMP/memcast/build"'
+    - if: steps.source.outputs.torch == '' && steps.cache.outputs.cache-hit != 'true'
       uses: mamba-org/setup-micromamba@v2
-    - if: steps.cache.outputs.cache-hit != 'true'
+    - if: steps.source.outputs.torch == '' && steps.cache.outputs.cache-hit != 'true'
       shell: bash
       run: make -C "$GITHUB_ACTION_PATH" build ENV="$RUNNER_TEMP/memcast/env" BUILD="$RUNNER_TEMP/memcast/build"
     # Saved now, since a failing gate would keep the usual step from saving it.
@@ -37,7 +48,7 @@ runs:
       uses: actions/cache/save@v4
       with:
         path: ${{ runner.temp }}/memcast
-        key: memcast-${{ runner.os }}-${{ steps.source.outputs.hash }}
+        key: ${{ steps.source.outputs.key }}
     - shell: bash
       env:
         MEMCAST: ${{ runner.temp }}/memcast/build/bin/memcast

@@ -17,6 +17,11 @@ int run(std::vector<std::string> arguments, const Console& console, const OpenMo
   for (const auto add : {add_inspect, add_strip}) add(app, console);
   for (const auto add : {add_measure, add_validate}) add(app, console, given);
   for (const auto add : {add_compare, add_report, add_gpus}) add(app, console);
+  app.footer(  // Set last, or each command would inherit it.
+      "Examples:\n"
+      "  memcast estimate --gpu t4 -- python train.py\n"
+      "  memcast estimate model.pt2 --input-shape 8x1024 --gpu t4\n"
+      "  memcast estimate hf:openai-community/gpt2 --input-shape 4x1024 --gpu t4");
   return run_command_line(app, std::move(arguments), console);
 }
 

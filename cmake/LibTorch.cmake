@@ -41,6 +41,11 @@ if(NOT CudaRuntime_INCLUDE_DIR OR NOT CudaRuntime_LIBRARY)
 endif()
 
 add_library(LibTorch::cuda INTERFACE IMPORTED)
+# PyPI's runtime has all its headers but crt/, and those that come with crt/ may be of another CUDA.
+cmake_path(GET CudaRuntime_LIBRARY PARENT_PATH runtime_folder)
+if(EXISTS ${runtime_folder}/../include/cuda_runtime_api.h)
+  target_include_directories(LibTorch::cuda INTERFACE ${runtime_folder}/../include)
+endif()
 target_include_directories(LibTorch::cuda INTERFACE ${CudaRuntime_INCLUDE_DIR})
 # Nothing names a symbol of torch_cuda: it registers its kernels when it is loaded.
 target_link_libraries(LibTorch::cuda INTERFACE

@@ -1,17 +1,14 @@
 # For `pip install`: finds the PyTorch that is installed, and puts the executables into the package.
 
-# pip hides the user's packages from a build through these two variables.
 find_package(Python REQUIRED COMPONENTS Interpreter)
-execute_process(
-  COMMAND ${CMAKE_COMMAND} -E env --unset=PYTHONPATH --unset=PYTHONNOUSERSITE ${Python_EXECUTABLE} -c
-          "import importlib.metadata as m, importlib.util as u, sys
-print(m.version('torch').partition('+')[0], u.find_spec('torch').submodule_search_locations[0], sys.base_prefix, sep=';')"
-  OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET RESULT_VARIABLE failed)
+execute_process(COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_LIST_DIR}/find_pytorch.py
+  OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE failed)
 if(failed)
-  message(FATAL_ERROR "memcast is built against your PyTorch, and none is installed. Install it first. "
-                      "With uv, also give --no-build-isolation.")
+  message(FATAL_ERROR "memcast is built against your PyTorch, and none was found. Install it first. "
+                      "If it is installed, set MEMCAST_PYTHON to the Python that has it.")
 endif()
 list(POP_FRONT found torch_version torch_folder python_prefix)
+message(STATUS "Building against PyTorch ${torch_version} in ${torch_folder}")
 
 # conda keeps LibTorch, and the other libraries, in the environment's own lib/ and include/.
 list(PREPEND CMAKE_PREFIX_PATH ${torch_folder} ${python_prefix})

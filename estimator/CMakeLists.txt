@@ -17,7 +17,8 @@ memcast_library(estimator OBJECT
   file/phantom/linked_release.cpp file/phantom/rule_book.cpp
   file/rules/attention.cpp file/rules/batch_norm.cpp file/rules/convolution.cpp file/rules/cub.cpp
   file/rules/cudnn_attention.cpp file/rules/dispatch.cpp file/rules/dropout.cpp file/rules/efficient_attention.cpp
-  file/rules/embedding.cpp file/rules/flash_attention.cpp file/rules/foreach.cpp file/rules/fused_layers.cpp
+  file/rules/embedding.cpp file/rules/flash_attention.cpp file/rules/foreach.cpp file/rules/fourier.cpp
+  file/rules/fused_layers.cpp
   file/rules/group_norm.cpp file/rules/indexing.cpp file/rules/layer_norm.cpp file/rules/linear_algebra.cpp
   file/rules/losses.cpp file/rules/matrix_products.cpp file/rules/memory.cpp file/rules/pointwise.cpp
   file/rules/pooling.cpp file/rules/random.cpp file/rules/reading_values.cpp file/rules/rearranging.cpp
@@ -25,8 +26,8 @@ memcast_library(estimator OBJECT
   file/rules/softmax.cpp file/rules/sorting.cpp file/rules/sparse.cpp file/rules/torchvision.cpp
   file/rules/upsampling.cpp
   file/values/guesses.cpp file/values/known_values.cpp file/values/recipes.cpp file/values/value_observer.cpp)
-# ATen's headers for group norm and layer norm give one name to two types.
-set_source_files_properties(file/rules/group_norm.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# ATen's headers for group norm and layer norm give one name to two types, and one for `unfold` has no include guard.
+set_source_files_properties(file/rules/group_norm.cpp file/rules/rearranging.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(memcast_estimator PUBLIC memcast_search memcast_step PRIVATE ${CMAKE_DL_LIBS})
 memcast_public(memcast_estimator estimate phantom)
 

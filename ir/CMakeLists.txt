@@ -12,4 +12,4 @@ memcast_library(ir STATIC
   passes/python_names.cpp passes/recorded_names.cpp
   program/provenance.cpp program/python_differences.cpp
   torchscript/reader.cpp torchscript/strip.cpp)
-target_link_libraries(memcast_ir PUBLIC memcast_job LibTorch::cpu $<BUILD_INTERFACE:Boost::headers>)
+target_link_libraries(memcast_ir PUBLIC memcast_job LibTorch::cpu $<BUILD_INTERFACE:boost_headers>)

@@ -143,6 +143,7 @@ Json view(const Verdict& verdict, Json data) {
 Json view(const Profile& profile) {
   Verdict verdict = verdict_of(profile);
   verdict.details.insert(verdict.details.begin(), fmt::format("{} ({})", profile.setup.model, profile.origin()));
+  if (profile.cards_with_room) verdict.details.push_back(describe_cards_with_room(profile));
   return view(verdict,
               {{"chart", object(chart_of(profile))},
                {"summary", object({{"Peaks", peaks_table(profile)},

@@ -95,6 +95,7 @@ std::string heaviest_modules(const Profile& profile) {
 
 std::string render_terminal(const Profile& profile, Colour colour) {
   std::string text = fmt::format("{}\n{}", render_terminal(verdict_of(profile), colour), peaks_table(profile).render());
+  if (profile.cards_with_room) text += fmt::format("\n  {}\n", printable(describe_cards_with_room(profile)));
   const auto add = [&](const std::string& title, const std::string& body) { text += section(title, body, colour); };
   add("Ranks and cards that were run", ranks_table(profile).render());
   add("Peaks of each step", steps_table(profile).render());

@@ -4,7 +4,8 @@ add_compile_options(-O0)  # Compiling the tests takes far longer than running th
 add_executable(memcast_tests
   properties_test.cpp
   cli/cli_test.cpp
-  estimator/allocator_test.cpp estimator/fit_test.cpp estimator/modules_test.cpp estimator/rules_test.cpp
+  estimator/allocator_test.cpp estimator/cards_test.cpp estimator/fit_test.cpp
+  estimator/modules_test.cpp estimator/rules_test.cpp
   helpers/command_line.cpp helpers/scripted.cpp
   ir/inputs_test.cpp ir/loading_test.cpp
   report/comparison_test.cpp report/gate_test.cpp report/report_test.cpp

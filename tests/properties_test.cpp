@@ -8,6 +8,7 @@
 #include <random>
 
 #include "estimator/allocator/caching_allocator.h"
+#include "estimator/hardware/card_choice.h"
 #include "ir/archive/private_paths.h"
 #include "ir/archive/sparse_archive.h"
 #include "ir/archive/sparse_file.h"
@@ -95,6 +96,24 @@ TEST_CASE("any shape is read back from any of its spellings") {
     INFO(text);
     REQUIRE(parse_input_spec(text).shape == shape);
   }
+}
+
+TEST_CASE("any description is of a card with room, or is refused") {
+  Dice dice;
+  int accepted = 0;
+  for (int round = 0; round < kRounds; ++round) {
+    const std::string text =
+        fmt::format("capability={},multiprocessors={},memory={}{}", dice.pick({"8.6", "12.0", "86", ""}), dice.size(14),
+                    dice.size(44), dice.text({"GiB", ",", "=", "context=", "9", " "}));
+    try {
+      const Card card = choose_card(text);
+      REQUIRE((card.multiprocessors > 0 && card.context >= 0 && card.context < card.total && card.total <= kMostBytes));
+      ++accepted;
+    } catch (const BadInput& error) {
+      REQUIRE_FALSE(std::string(error.next_step()).empty());
+    }
+  }
+  CHECK(accepted > 0);
 }
 
 TEST_CASE("any text is a shape that can be counted, or is refused") {

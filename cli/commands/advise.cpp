@@ -22,7 +22,7 @@ struct AdviseCommand {
     for (const std::string_view name : split(text, ',')) {
       const auto* kind = std::ranges::find(kRemedyKinds, lowercase(trim(name)), &Named<RemedyKind>::first);
       if (kind == kRemedyKinds.end()) {
-        throw BadInput(fmt::format("'{}' is no kind of change", name),
+        throw BadInput(fmt::format("'{}' is not a kind of change", name),
                        fmt::format("--without takes {}.", fmt::join(names, ", ")));
       }
       advice.ruled_out.insert(kind->second);
@@ -67,7 +67,7 @@ void add_advise(CLI::App& app, const Console& console, const Subject& given) {
   add_text(
       command, "--max-peak", "SIZE",
       [options](const std::string& size) { options->advice.max_peak = parse_bytes(size); },
-      "A budget for the device total, in place of the card")
+      "Make the device total fit this budget, instead of the card")
       ->excludes(headroom)
       ->excludes("--usable-memory");
   add_repeated(

@@ -18,7 +18,9 @@ void add_compare(CLI::App& app, const Console& console) {
   command.add_option("a", options->a, "The profile to compare against: measured, or before")
       ->required()
       ->type_name("FILE");
-  command.add_option("b", options->b, "The other: predicted, or after")->required()->type_name("FILE");
+  command.add_option("b", options->b, "The profile to compare with it: predicted, or after")
+      ->required()
+      ->type_name("FILE");
   options->outputs.offer_all(command);
   command.callback([options, &console] {
     options->outputs.check({options->a, options->b});
@@ -34,7 +36,7 @@ void add_report(CLI::App& app, const Console& console) {
   };
   const auto options = std::make_shared<Options>();
   CLI::App& command = *app.add_subcommand("report", "Print or draw a stored profile");
-  command.add_option("profile", options->profile, "From estimate or measure, with --json")
+  command.add_option("profile", options->profile, "A file that estimate or measure wrote with --json")
       ->required()
       ->type_name("FILE");
   options->outputs.offer_all(command);

@@ -51,17 +51,17 @@ void add_fit(CLI::App& app, const Console& console, const Subject& given) {
   const auto options = std::make_shared<FitCommand>();
   options->job.headroom = kPlanningHeadroom;
   CLI::App& command = *app.add_subcommand(
-      "fit", "Find the largest B in a shape such as Bx1024, or {B} in a command, that fits. Or the fewest cards, {N}");
+      "fit", "Find the largest batch that fits (B in a shape, {B} in a command), or the fewest cards ({N})");
   add_job_options(command, options->job);
   options->subject = given;
   options->subject.add_to(command, options->job);
   add_headroom(command, options->job);
-  CLI::Option* unit = command.add_option("--multiple-of", options->unit, "Try only such sizes")
+  CLI::Option* unit = command.add_option("--multiple-of", options->unit, "Try only multiples of this number")
                           ->check(CLI::Range(1, 1'000'000))
                           ->type_name("");
   add_text(
       command, "--sweep", "B=1,2,4", [options](const std::string& text) { options->set_sweep(text); },
-      "Try these sizes, each on every card")
+      "Try these sizes, and list the cards that each fits on")
       ->excludes(unit);
   options->outputs.offer(command, "--json", "The answer, and every size that was tried");
   command.callback([options, &command, &console] {

@@ -27,17 +27,17 @@ struct Entry {
     const std::vector<CLI::Option*> options{
         add_text(
             command, "--max-peak", "SIZE", [this](const std::string& text) { rules.max_peak = parse_budget(text); },
-            "Fail above 8GiB, or above 90% of the card"),
+            "Fail if the peak is above this size or share of the card: 8GiB or 90%"),
         add_text(
             command, "--max-growth", "PERCENT",
             [this](const std::string& text) { rules.max_growth = parse_percent(text); },
-            "Fail on more growth over the baseline")
+            "Fail if the peak is more than this above the baseline")
             ->default_str("0%"),
         add_headroom(command, job),
         add_choice(command, "--metric", rules.metric, kMetrics,
-                   "By default device for --max-peak, and allocated for growth"),
+                   "The figure to judge. By default device for --max-peak, and allocated for --max-growth"),
         command.add_flag("--allow-approximate", rules.allow_approximate,
-                         "Judge an approximate estimate, and do not exit 3")};
+                         "Judge an approximate estimate like any other, instead of exiting with code 3")};
     for (CLI::Option* option : options) option->group(kRulesGroup);
   }
 };
@@ -55,7 +55,7 @@ struct GateCommand {
 GateConfig::Options entry_options(const CLI::App& command) {
   GateConfig::Options options;
   for (const CLI::Option* option : command.get_options()) {
-    if (option->get_group() == kJobGroup || option->get_group() == kRulesGroup) {
+    if (describes_job(*option) || option->get_group() == kRulesGroup) {
       options[option->get_name()] = option->results();
     }
   }
@@ -151,10 +151,10 @@ void run_gate_command(GateCommand& options, const CLI::App& command, const Conso
 
 void add_gate(CLI::App& app, const Console& console, const Subject& given) {
   const auto options = std::make_shared<GateCommand>();
-  CLI::App& command = *app.add_subcommand("gate", "Fail a build whose job does not fit, is over budget or has grown");
+  CLI::App& command = *app.add_subcommand("gate", "Fail a CI build if a job does not fit, is over budget or has grown");
   options->given.subject = given;
   CLI::Option* config =
-      command.add_option("--config", options->config, "Several jobs, in place of the model")->type_name("FILE");
+      command.add_option("--config", options->config, "A JSON file that lists the jobs to check")->type_name("FILE");
   // An unset variable in a CI script must not switch the check off.
   const auto is_a_path = [](const std::string& path) { return path.empty() ? "the path is empty" : ""; };
   command.add_option("--baseline", options->baseline, "The committed figures to measure growth against")
@@ -162,7 +162,7 @@ void add_gate(CLI::App& app, const Console& console, const Subject& given) {
       ->type_name("FILE");
   CLI::Option* update =
       command.add_flag("--update-baseline", options->update, "Write the present figures to the baseline");
-  command.add_flag("--prune-baseline", options->prune, "With that, remove every job that this run does not have")
+  command.add_flag("--prune-baseline", options->prune, "Also remove the baseline's jobs that are not in this run")
       ->needs(update);
   command.add_option("--name", options->given.name, "The job's name in a baseline that holds several")
       ->type_name("NAME")

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "cli/commands/commands.h"
 #include "report/text/table.h"
 
@@ -10,11 +8,13 @@ void run_gpus(const Console& console) {
   Table table("<>>>><");
   table.add({"card", "capability", "multiprocessors", "total", "CUDA context"});
   for (const Card& card : known_cards()) {
-    table.add({card.key, fmt::format("{}.{}", card.capability / 10, card.capability % 10),
-               std::to_string(card.multiprocessors), format_bytes(card.total), format_bytes(card.context),
+    table.add({card.key, capability_name(card.capability), std::to_string(card.multiprocessors),
+               format_bytes(card.total), format_bytes(card.context),
                card.context_is_measured ? "real card" : "estimated"});
   }
-  console.out << table.render("");
+  console.out << table.render("")
+              << "\nFor this machine's card, give --gpu local. For any other, describe it:\n"
+                 "  --gpu capability=8.6,multiprocessors=68,memory=9.6GiB\n";
 }
 
 }  // namespace

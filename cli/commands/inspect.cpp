@@ -38,7 +38,7 @@ void run_inspect(const InspectCommand& options, const CLI::App& command, const C
 
 void add_inspect(CLI::App& app, const Console& console) {
   const auto options = std::make_shared<InspectCommand>();
-  CLI::App& command = *app.add_subcommand("inspect", "Show what a file is and takes, or its dataflow graph");
+  CLI::App& command = *app.add_subcommand("inspect", "Show a model file's arguments, weights and operators");
   add_model(command, options->model)->required(false);
   add_job_options(command, options->job);
   command.add_flag("--graph", options->graph, "List the operators that run, with shapes, bytes and last use");

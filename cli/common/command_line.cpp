@@ -24,7 +24,17 @@ int fail(const Console& console, ExitCode code, const Error& error) {
   return fail(console, code, error.what(), error.next_step());
 }
 
+/// CLI11 would show an option's check after a colon, as `:INT in [1 - 16]`.
+void name_checked_values(CLI::App& command) {
+  for (CLI::Option* option : command.get_options()) {
+    if (const std::string check = option->get_type_name(); check.starts_with(':'))
+      option->type_name(check.starts_with(":{") ? check.substr(1) : "N")->get_validator()->description("");
+  }
+  for (CLI::App* inner : command.get_subcommands({})) name_checked_values(*inner);
+}
+
 int parse_and_run(CLI::App& app, std::vector<std::string> arguments, const Console& console) {
+  name_checked_values(app);
   int code = kDone;
   try {
     if (arguments.empty()) throw CLI::CallForHelp();

@@ -47,14 +47,14 @@ void set_dimension(Dimensions& dimensions, const std::string& assignment) {
 void add_input_options(CLI::App& command, InputRequest& inputs) {
   add_repeated(
       command, "--input-shape", "SHAPE", [&](const std::string& shape) { inputs.shapes.push_back(shape); },
-      "8x128 for the next tensor, or by name and in full: mask=8x128:int64:ones");
+      "A tensor input, as 8x128. Give one for each, in order or by name: mask=8x128:int64:ones");
   add_repeated(
       command, "--input", "NAME=VALUE", [&](const std::string& value) { inputs.values.push_back(value); },
-      "Any other argument: use_cache=false");
+      "An input that is not a tensor: use_cache=false");
   command.add_option("--inputs", inputs.file, "Inputs of any nesting, as JSON")->type_name("FILE");
   add_repeated(
       command, "--dimension", "NAME=SIZE", [&](const std::string& text) { set_dimension(inputs.dimensions, text); },
-      "The size of a name in the shapes, such as B in Bx1024");
+      "The value of B in a shape such as Bx1024, or of {B} in a command");
 }
 
 void add_step_option(CLI::App& command, const StepOption& option, StepOptions& step) {
@@ -130,7 +130,7 @@ void add_repeated(CLI::App& command, const std::string& flag, const std::string&
 void add_limit_option(CLI::App& command, Limits& limits) {
   add_repeated(
       command, "--limit", "NAME=VALUE", [&](const std::string& assignment) { limits.set(assignment); },
-      "What a model may take of this machine: " + limits.describe());
+      "Change a limit on the estimate's own time and host memory. The defaults are " + limits.describe());
 }
 
 CLI::Option* add_model(CLI::App& command, std::string& model) {
@@ -152,7 +152,8 @@ void add_workload_options(CLI::App& command, Workload& workload) {
       workload.allocator = std::move(settings);
     };
     add_text(command, "--allocator", "SETTINGS", take_settings,
-             "Such as expandable_segments:True. By default those of PYTORCH_CUDA_ALLOC_CONF or PYTORCH_ALLOC_CONF");
+             "Allocator settings, such as expandable_segments:True. The default comes from "
+             "PYTORCH_CUDA_ALLOC_CONF or PYTORCH_ALLOC_CONF");
     add_text(
         command, "--usable-memory", "SIZE",
         [&](const std::string& size) { workload.usable_memory = parse_bytes(size); },
@@ -175,7 +176,7 @@ void add_measuring_options(CLI::App& command, Workload& workload, MonitorChoice&
                "Read the allocator's own peaks, or poll it from a thread, which can miss short peaks");
     add_text(
         command, "--interval", "TIME", [&](const std::string& time) { monitor.interval = parse_interval(time); },
-        "Between two polls of --monitor async")
+        "The time between two polls of --monitor async")
         ->default_str("1ms");
   });
 }
@@ -183,7 +184,7 @@ void add_measuring_options(CLI::App& command, Workload& workload, MonitorChoice&
 std::vector<std::string> job_words(const CLI::App& command, const std::set<std::string>& left_out) {
   std::vector<std::string> words;
   for (const CLI::Option* option : command.get_options()) {
-    if (option->get_group() != kJobGroup || left_out.contains(option->get_name())) continue;
+    if (!describes_job(*option) || left_out.contains(option->get_name())) continue;
     if (option->get_items_expected_max() > 0) {
       for (const std::string& text : option->results()) words.insert(words.end(), {option->get_name(), text});
     } else if (option->count() > 0) {

@@ -14,6 +14,10 @@ namespace memcast::cli {
 
 /// The heading in --help of the options that say what is run, and how it is watched.
 inline constexpr const char* kJobGroup = "Job";
+inline constexpr const char* kScriptGroup = "Job, for a script";
+inline constexpr const char* kHubGroup = "Job, for a Hugging Face model";
+
+inline bool describes_job(const CLI::Option& option) { return option.get_group().starts_with(kJobGroup); }
 
 /// An option whose text `take` reads. It may throw BadInput.
 CLI::Option* add_text(CLI::App& command, const std::string& flag, const std::string& kind_of_text,

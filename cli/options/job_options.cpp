@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "estimator/allocator/settings.h"
+#include "estimator/hardware/card_choice.h"
 #include "support/shares.h"
 
 namespace memcast::cli {
@@ -12,13 +13,13 @@ namespace memcast::cli {
 void add_job_options(CLI::App& command, Job& job) {
   add_workload_options(command, job);
   add_text(
-      command, "--gpu", "CARD", [&job](const std::string& name) { job.card = find_card(name); },
-      "`memcast gpus` lists them")
+      command, "--gpu", "CARD", [&job](const std::string& name) { job.card = choose_card(name); },
+      "The card to predict for: a name from `memcast gpus`, a description, or `local`")
       ->default_str(job.card.key)
       ->group(kJobGroup);
   add_text(
       command, "--cudnn", "VERSION", [&job](const std::string& version) { job.cudnn = version; },
-      "That of the job's PyTorch, which picks the attention kernel by it. By default that of memcast's")
+      "The job's cuDNN version, which affects the attention kernel. The default is that of memcast's own PyTorch")
       ->group(kJobGroup);
 }
 

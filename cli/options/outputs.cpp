@@ -79,13 +79,13 @@ void Outputs::show(const Render& render, const Console& console) const {
 
 void ProfileOutputs::offer_all(CLI::App& command) {
   offer(command, "--json", "The whole profile");
-  offer(command, "--csv", "The same as one table");
+  offer(command, "--csv", "The whole profile, as one table");
   offer(command, "--html", "A page with the curve, the modules and the tensors at the peak");
   offer(command, "--svg", "The curve as a picture");
 }
 
 void ProfileOutputs::offer_axis(CLI::App& command) {
-  add_choice(command, "--axis", axis_, kAxes, "What --svg draws a measured curve against");
+  add_choice(command, "--axis", axis_, kAxes, "The horizontal axis of a measured curve in --svg");
 }
 
 void ProfileOutputs::deliver_all(const Profile& profile, const Console& console) const {

@@ -16,7 +16,8 @@ using Flags = std::set<std::string>;
 // The job's other options are only for files.
 const Flags kForAllKinds{"--gpu",           "--steps", "--boundaries", "--allocator",
                          "--usable-memory", "--limit", "--dimension"};
-const Flags kOnlyForCommands{"--allow-writes", "--allow-network", "--enforce-limit", "--rank", "--cards"};
+const Flags kOnlyForCommands{"--allow-writes", "--allow-network", "--enforce-limit",
+                             "--rank",         "--all-ranks",     "--cards"};
 const Flags kNotForFiles{"--nccl-memory"};
 const Flags kOnlyForConfigurations{
     "--gradient-checkpointing", "--lora-rank", "--lora-targets", "--new-tokens", "--qlora", "--fsdp"};
@@ -29,7 +30,7 @@ const Flags kForConfigurationsToo{
 void require_kind(const std::string& flag, bool is_command, bool is_configuration) {
   if (kForAllKinds.contains(flag) || (kNotForFiles.contains(flag) && is_configuration)) return;
   if (kOnlyForCommands.contains(flag) || kNotForFiles.contains(flag)) {
-    if (!is_command) throw BadInput(flag + " is for a command", "Leave it out.");
+    if (!is_command) throw BadInput(flag + " is only for a script", "Leave it out.");
   } else if (kOnlyForConfigurations.contains(flag)) {
     if (!is_configuration) throw BadInput(flag + " is for a Hugging Face configuration", "Leave it out.");
   } else if (is_command) {
@@ -47,19 +48,21 @@ void add_script_options(CLI::App& command, Job& job) {
        {command.add_flag("--allow-writes", job.script.permissions.writes, "Let a script change your files"),
         command.add_flag("--allow-network", job.script.permissions.network, "Let a script reach the network"),
         command.add_flag("--enforce-limit", job.script.enforces_limit,
-                         "Give a script the card's out-of-memory errors, for one that catches them"),
+                         "Raise out-of-memory errors in a script, for one that catches them and adapts"),
         command
             .add_option("--rank", job.script.rank,
-                        "Judge this rank alone. By default the worst of those that can differ")
+                        "Estimate only this rank. By default, the worst of the first, the last and each pipeline stage")
             ->check(CLI::NonNegativeNumber)
             ->type_name(""),
+        command.add_flag("--all-ranks", job.script.runs_all_ranks, "Run every rank of a job that has up to 64"),
         command
-            .add_option("--cards", job.script.cards, "How many the machine has. By default as many as the job asks for")
+            .add_option("--cards", job.script.cards,
+                        "How many cards the machine has. By default, as many as the job asks for")
             ->check(CLI::Range(1, kMostCards))
             ->type_name(""),
         add_text(command, "--nccl-memory", "SIZE", take_nccl,
-                 "What NCCL takes on each card, in place of the allowance")}) {
-    option->group(kJobGroup);
+                 "The memory that NCCL takes on each card, if you have measured it")}) {
+    option->group(kScriptGroup);
   }
 }
 
@@ -71,16 +74,16 @@ void add_hub_options(CLI::App& command, HubOptions& hub) {
                "The layers that get an adapter: q_proj,v_proj or all-linear");
   for (CLI::Option* option :
        {command.get_option("--lora-targets"),
-        command.add_option("--lora-rank", hub.lora_rank, "Train a configuration with LoRA")
+        command.add_option("--lora-rank", hub.lora_rank, "Train a Hugging Face model with LoRA of this rank")
             ->check(CLI::Range(1, 1'000'000))
             ->type_name(""),
         command.add_flag("--qlora", hub.qlora, "With --lora-rank, keep the frozen weights in four bits"),
-        command.add_option("--fsdp", hub.fsdp, "Shard a configuration over so many cards")->type_name("N"),
+        command.add_option("--fsdp", hub.fsdp, "Shard a Hugging Face model over N cards")->type_name("N"),
         command.add_flag("--gradient-checkpointing", hub.gradient_checkpointing,
-                         "Use a configuration's own checkpointing"),
-        command.add_option("--new-tokens", hub.new_tokens, "In inference, generate this many after the prompt")
+                         "Turn on a Hugging Face model's own checkpointing"),
+        command.add_option("--new-tokens", hub.new_tokens, "In inference, generate N tokens after the prompt")
             ->type_name("N")}) {
-    option->group(kJobGroup);
+    option->group(kHubGroup);
   }
 }
 
@@ -111,8 +114,8 @@ void Subject::add_to(CLI::App& command, Job& job) {
   add_model(command, model)
       ->required(false)
       ->description(
-          "A TorchScript file, a torch.export archive, a config.json or hf:ORG/NAME. Or end with a command: -- python "
-          "train.py");
+          "A TorchScript file, a torch.export archive, a config.json or hf:ORG/NAME. For a script, leave this out and "
+          "end with its command: -- python train.py");
   add_script_options(command, job);
   add_hub_options(command, job.hub);
 }
@@ -121,19 +124,19 @@ bool Subject::is_configuration() const { return !open_module && is_hub_model(mod
 
 void Subject::check(const CLI::App& command, const Job& job) const {
   if (model.empty() != is_command()) {
-    throw BadInput(is_command() ? "there is both a model and a command" : "a model is required, or a command",
+    throw BadInput(is_command() ? "there is both a model and a command" : "a model is required, or a script's command",
                    "Give a model file, or end with a command: -- python train.py");
   }
   if (model.ends_with(".py") || model.ends_with(".sh")) {
     throw BadInput(
-        model + " is a script, and no model file",
+        model + " is a script, not a model file",
         fmt::format("Give it as a command: -- {} {}", model.ends_with(".py") ? "python" : "bash", shell_word(model)));
   }
   if (!is_command() && !is_configuration() && (job.script.runs_all_steps || job.step.steps > kMostSteps)) {
     throw BadInput(fmt::format("--steps is from 1 to {} for a model file", kMostSteps), "Give fewer.");
   }
   for (const CLI::Option* option : command.get_options()) {
-    if (option->get_group() == kJobGroup && option->count() > 0)
+    if (describes_job(*option) && option->count() > 0)
       require_kind(option->get_name(), is_command(), is_configuration());
   }
 }

@@ -19,19 +19,24 @@ void BlockMap::remove(const Block& block) {
   blocks_.erase(blocks_.find(block.address));  // Not by key: `block` may be the one that is erased.
 }
 
-BlockMap::Block BlockMap::change(Block block, Address from, Bytes size, State state) {
-  const auto part = [&](Address start, Address end, State its_state) {
-    return Block{start, end - start, block.segment, block.is_small, its_state, block.rank, block.stream};
+BlockMap::Block BlockMap::change(Block block, Address from, Bytes size, State state,
+                                 std::optional<std::int64_t> new_rank) {
+  const std::int64_t rank_of_new = size < block.size ? new_rank.value_or(block.rank) : block.rank;
+  const auto part = [&](Address start, Address end, State its_state, bool is_new) {
+    return Block{start,       end - start, block.segment, block.is_small, its_state, is_new ? rank_of_new : block.rank,
+                 block.stream};
   };
+  const bool is_live = state == State::kLive;
   remove(block);
-  add(part(block.address, from, block.state));
-  add(part(from + size, block.end(), block.state));
-  Block changed = part(from, from + size, state);
-  if (state != State::kLive) {
+  add(part(block.address, from, block.state, !is_live));
+  add(part(from + size, block.end(), block.state, !is_live));
+  Block changed = part(from, from + size, state, is_live);
+  if (!is_live) {
     for (const auto& neighbour : {before(changed, state), after(changed, state)}) {
       if (!neighbour) continue;
       remove(*neighbour);
-      changed = part(std::min(changed.address, neighbour->address), std::max(changed.end(), neighbour->end()), state);
+      changed =
+          part(std::min(changed.address, neighbour->address), std::max(changed.end(), neighbour->end()), state, false);
     }
   }
   add(changed);

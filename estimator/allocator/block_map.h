@@ -27,7 +27,7 @@ class BlockMap {
     Address segment = 0;
     bool is_small = false;  ///< Its pool.
     State state = State::kFree;
-    std::int64_t rank = 0;  ///< Its segment's. It comes before the address in breaking a tie.
+    std::int64_t rank = 0;  ///< Its age, or its segment's. It comes before the address in breaking a tie.
     int stream = 0;
 
     [[nodiscard]] Address end() const { return address + size; }
@@ -36,7 +36,7 @@ class BlockMap {
   /// A free block, in the order in which they are tried.
   struct Candidate {
     Bytes size = 0;
-    std::int64_t rank = 0;  ///< Its segment's.
+    std::int64_t rank = 0;
     Address address = kLowestAddress;
 
     auto operator<=>(const Candidate&) const = default;
@@ -47,7 +47,8 @@ class BlockMap {
   void remove(const Block& block);
 
   /// Gives a state to a part of the block, and merges that with its neighbours of the same state unless it is live.
-  Block change(Block block, Address from, Bytes size, State state);
+  /// With `new_rank`, the parts that PyTorch makes anew get that: a live part, or else what is left beside the part.
+  Block change(Block block, Address from, Bytes size, State state, std::optional<std::int64_t> new_rank = {});
 
   [[nodiscard]] const Block& at(Address address) const { return blocks_.at(address); }
 

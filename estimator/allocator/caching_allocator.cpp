@@ -52,7 +52,9 @@ std::optional<CachingAllocator::Address> CachingAllocator::allocate(Bytes reques
     found = ask_driver();
   }
   if (!found) return std::nullopt;
-  allocated_ += blocks_.change(*found, found->address, should_split(*found, size) ? size : found->size, kLive).size;
+  allocated_ +=
+      blocks_.change(*found, found->address, should_split(*found, size) ? size : found->size, kLive, rank_of_part())
+          .size;
   return found->address;
 }
 
@@ -137,7 +139,7 @@ std::optional<BlockMap::Block> CachingAllocator::map_pages(Bytes size) {
     const Block gap = block.state == kUnmapped ? block : blocks_.at(block.end());
     const Bytes bytes = std::min(gap.size, round_up(block.address + size - gap.address, page_size(block.is_small)));
     if (!reserve(bytes)) return std::nullopt;
-    block = blocks_.change(gap, gap.address, bytes, kFree);
+    block = blocks_.change(gap, gap.address, bytes, kFree, rank_of_part());
   }
   return block;
 }
@@ -177,7 +179,7 @@ void CachingAllocator::give_back(const Block& block) {
     const Bytes bytes = (block.end() - from) / page * page;
     if (bytes <= 0) return;
     reserved_ -= bytes;
-    const Block unmapped = blocks_.change(block, from, bytes, kUnmapped);
+    const Block unmapped = blocks_.change(block, from, bytes, kUnmapped, rank_of_part());
     if (blocks_.fills_segment(unmapped)) blocks_.remove(unmapped);
   } else if (blocks_.fills_segment(block)) {
     reserved_ -= block.size;

@@ -64,7 +64,12 @@ class CachingAllocator {
 
   [[nodiscard]] std::optional<Block> find_cached_block(Bytes size) const;
   [[nodiscard]] bool should_split(const Block& block, Bytes size) const;
-  std::int64_t next_rank() { return settings_.prefers_oldest_segment ? segments_made_++ : 0; }
+  std::int64_t next_rank() {
+    return settings_.prefers_oldest_segment || settings_.prefers_oldest_block ? ranks_given_++ : 0;
+  }
+  std::optional<std::int64_t> rank_of_part() {
+    return settings_.prefers_oldest_block ? std::optional(next_rank()) : std::nullopt;
+  }
   bool reserve(Bytes bytes);
   std::optional<Block> add_segment(Bytes size);
   Block find_room(Bytes size);
@@ -81,7 +86,7 @@ class CachingAllocator {
   Bytes held_bytes_ = 0;
   Bytes reserved_ = 0;
   Bytes capacity_wanted_ = 0;
-  std::int64_t segments_made_ = 0;
+  std::int64_t ranks_given_ = 0;
   int retries_ = 0;
   int stream_ = 0;  ///< Of the request that is being served.
 };

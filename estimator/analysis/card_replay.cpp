@@ -8,6 +8,7 @@ CardReplay replay_on_card(const Trace& trace, const ReplayTarget& target) {
   const auto& [card, release, given, room] = target;
   AllocatorSettings settings = given;
   settings.prefers_oldest_segment = release.prefers_oldest_segment;
+  settings.prefers_oldest_block = release.prefers_oldest_block;
   CardReplay result{.figures = replay(trace, settings)};
   const Bytes allowance = result.figures.cudnn_allowance;
   result.usable = std::clamp<Bytes>(

@@ -23,7 +23,7 @@ endfunction()
 
 runtime_library(null_gpu libcuda.so.1
   null_gpu/card.cpp null_gpu/environment.cpp null_gpu/events.cpp null_gpu/lacks.cpp null_gpu/memory.cpp
-  null_gpu/no_ops.cpp null_gpu/libraries/cudnn.cpp null_gpu/libraries/recurrent.cpp)
+  null_gpu/no_ops.cpp null_gpu/libraries/cudnn.cpp null_gpu/libraries/cufft.cpp null_gpu/libraries/recurrent.cpp)
 target_link_options(null_gpu PRIVATE -Wl,--exclude-libs,ALL)
 target_link_libraries(null_gpu PRIVATE ${CMAKE_DL_LIBS})
 runtime_library(quick_reads libmemcast_reads.so confinement/quick_reads.cpp)

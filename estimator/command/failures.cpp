@@ -36,6 +36,15 @@ bool wanted_network(const ScriptRun& run, Permissions permissions) {
               is_said));
 }
 
+/// Empty where every rank was run.
+std::string blame_on_other_ranks(const ScriptRun& run) {
+  const bool are_left_out =
+      std::ranges::any_of(run.logs, [](const Log& log) { return log.number("ranks_left_out").has_value(); });
+  return are_left_out
+             ? "memcast ran only some of the ranks. If the script needs results of the others, give --all-ranks."
+             : "";
+}
+
 [[noreturn]] void explain_exit(const ScriptRun& run, Permissions permissions) {
   const std::vector<std::string_view> lines = last_lines(run.output);
   const auto error = std::ranges::find_if(lines.rbegin(), lines.rend(), [](std::string_view line) {
@@ -47,6 +56,8 @@ bool wanted_network(const ScriptRun& run, Permissions permissions) {
     throw BadInput(cause, "It has no network. If it must download, give --allow-network, or download first.",
                    shown_output(run));
   }
+  if (const std::string blame = blame_on_other_ranks(run); !blame.empty())
+    throw CannotTell(cause, blame, shown_output(run));
   for (const Log& log : run.logs) {
     if (log.fact("made_up_at").empty()) continue;
     throw CannotTell(cause,
@@ -86,12 +97,11 @@ void require_good_ending(const ScriptRun& run, const std::string& program, const
                        : "It needs ptrace and seccomp. If the script may change your files, give --allow-writes.");
   }
   if (kind == kTimedOut) {
-    throw CannotTell(
-        fmt::format("the script takes more than the limit of {} seconds", workload.limits.script_seconds),
-        was_refused_network
-            ? "It may be waiting for the network: give --allow-network. Or raise it: --limit seconds=NUMBER"
-            : "Give fewer --steps, or raise it: --limit seconds=NUMBER",
-        shown_output(run));
+    std::string remedy = blame_on_other_ranks(run);
+    if (was_refused_network) remedy = "It may be waiting for the network: give --allow-network.";
+    if (remedy.empty()) remedy = "Give fewer --steps.";
+    throw CannotTell(fmt::format("the script takes more than the limit of {} seconds", workload.limits.script_seconds),
+                     remedy + " Or raise the limit: --limit seconds=NUMBER", shown_output(run));
   }
   if (kind == kSignalled) {
     throw CannotTell(fmt::format("the script was ended by signal {}", code),

@@ -54,6 +54,7 @@ void add_null_gpu(Variables& variables, const Job& job, const fs::path& runtime,
   variables.merge(Variables{
       {"LD_PRELOAD", put_before(libraries, "LD_PRELOAD")},
       {"NULL_GPU_CARD", job.card.key},
+      {"NULL_GPU_FIGURES", fmt::format("{} {} {}", job.card.capability, job.card.multiprocessors, job.card.total)},
       {"NULL_GPU_CONTEXT_BYTES", std::to_string(job.card.context)},
       {"NULL_GPU_LIMIT_BYTES", std::to_string(liberties.enforces_limit ? usable : kMostBytes)},
       {"USE_PYTORCH_KERNEL_CACHE", "0"},  // Keeps the empty kernels out of PyTorch's cache on disk.
@@ -61,6 +62,7 @@ void add_null_gpu(Variables& variables, const Job& job, const fs::path& runtime,
       {"CUDA_VISIBLE_DEVICES", fmt::to_string(fmt::join(std::views::iota(0, liberties.cards), ","))},
       {"MEMCAST_MAY_ADD_CARDS", job.script.cards ? "0" : "1"},
       {"MEMCAST_RANK", job.script.rank ? std::to_string(*job.script.rank) : ""},
+      {"MEMCAST_ALL_RANKS", job.script.runs_all_ranks ? "1" : "0"},
       {"MEMCAST_PADS", liberties.pads ? "1" : "0"},
   });
   variables["MEMCAST_NULL_GPU"] = libraries;

@@ -17,15 +17,16 @@ int card_of_machine(const Log& log, int card) {
   return card < std::ssize(names) ? to_number<int>(trim(names[static_cast<std::size_t>(card)])).value_or(card) : card;
 }
 
+/// The ranks of one job say themselves whether they share a card, since they know which machine each is on.
 void require_no_sharing(const std::vector<CardLog>& logs) {
-  std::map<Seat, std::map<std::int64_t, std::int64_t>> spans;
-  for (const auto& [seat, log] : logs) {
-    const std::int64_t start = log.number("started").value_or(0);
-    const std::int64_t end = log.number("ended").value_or(0);
-    const auto overlaps = [&](const auto& span) { return span.first < end && start < span.second; };
-    if (std::ranges::any_of(spans[seat], overlaps))
+  const auto share = [](const CardLog& one, const CardLog& other) {
+    const bool are_ranks = one.seat.rank != other.seat.rank && one.seat.world_size == other.seat.world_size;
+    return one.seat.card == other.seat.card && !are_ranks && one.log.number("started") < other.log.number("ended") &&
+           other.log.number("started") < one.log.number("ended");
+  };
+  for (auto one = logs.begin(); one != logs.end(); ++one) {
+    if (std::any_of(logs.begin(), one, [&](const CardLog& other) { return share(*one, other); }))
       throw CannotTell("several processes of the script use one GPU at once", "Estimate each of them alone.");
-    spans[seat][start] = end;
   }
 }
 
@@ -49,17 +50,20 @@ std::vector<CardLog> seated(std::vector<Log> logs, std::optional<int> only_rank)
     };
     const std::set<int> cards = cards_in(log);
     world_size = std::max(world_size, seat_at(0).world_size);
-    if (only_rank && seat_at(0).rank != only_rank) continue;
     for (const int card : cards)
       all.push_back({seat_at(card), cards.size() == 1 ? std::move(log) : log_of_card(log, card)});
   }
-  if (all.empty()) {
+  require_no_sharing(all);
+  std::vector<CardLog> judged;
+  for (CardLog& each : all) {
+    if (!only_rank || each.seat.rank == only_rank) judged.push_back(std::move(each));
+  }
+  if (judged.empty()) {
     throw BadInput(fmt::format("no rank {} of the job used a GPU", only_rank.value_or(0)),
                    fmt::format("Its ranks are 0 to {}. Only torchrun starts those of other machines.", world_size - 1));
   }
-  require_no_sharing(all);
-  name_cards_only_where_several(all);
-  return all;
+  name_cards_only_where_several(judged);
+  return judged;
 }
 
 }  // namespace memcast

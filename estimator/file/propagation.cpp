@@ -129,7 +129,7 @@ std::string describe_call(const DataflowRecorder& recorder, const DataflowRecord
   }
   if (failure.message.starts_with("Could not run ")) {  // The dispatcher has no kernel for this kind of tensor.
     throw CannotTell(fmt::format("{}: {}{}", where, what, failure.message),
-                     "memcast follows dense tensors, and not sparse, nested or quantized ones.");
+                     "memcast follows dense tensors and sparse ones in COO layout, and not nested or quantized ones.");
   }
   if (guesses.has_stand_ins()) {
     throw FailsOnStandIn(

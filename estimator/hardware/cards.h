@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "report/profile/profile.h"
 
@@ -23,11 +24,26 @@ inline constexpr std::string_view kDefaultCard = "a100-80gb";
 
 std::span<const Card> known_cards();
 
+/// Those that most people rent or own.
+std::vector<Card> usual_cards();
+
+/// `8.6` for 86.
+std::string capability_name(int capability);
+
 /// Takes the usual spellings: `a100-80gb`, `A100 80GB` or `NVIDIA GeForce RTX 4090`. Throws BadInput.
 const Card& find_card(std::string_view name);
+
+/// Its other properties follow from these.
+Card unlisted_card(int capability, int multiprocessors, Bytes total);
+
+/// The one with the same chip and about that memory, or null. Of several, the one that `card.key` names.
+const Card* known_card_like(const Card& card);
 
 /// The card that a profile was measured on, with the memory that it had. It goes by a known card's key where it is
 /// one, and otherwise by its own name.
 Card card_of(const Device& device, Bytes total, Bytes context);
+
+/// The keys of the usual cards that hold this peak with their own context, smallest first.
+std::vector<std::string> cards_with_room(const Peak& peak);
 
 }  // namespace memcast

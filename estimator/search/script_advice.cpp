@@ -13,7 +13,7 @@ namespace {
 
 /// memcast knows no prices. A card with less memory, or else an older one, mostly costs less.
 std::optional<std::string> cheapest_card(const Source& source, Job job, const Peak& peak) {
-  std::vector<Card> cards(known_cards().begin(), known_cards().end());
+  std::vector<Card> cards = usual_cards();
   std::ranges::stable_sort(cards, {},
                            [](const Card& card) { return std::pair(card.total / (4 * kGiB), card.capability); });
   job.usable_memory.reset();

@@ -198,14 +198,19 @@ std::optional<Heavier> heavier_than(const Source& source, const Job& job, const 
 }
 
 Profile estimate(const Source& source, const Job& job, const Passes& passes) {
-  if (!source.can_vary().step) return worst_profile(source, job);
+  const bool has_choices = source.can_vary().step;
   Leeway leeway;
-  Profile profile = worst_profile(source, job, [&](const Recording& run) { leeway.widen_for(run); });
+  Profile profile = worst_profile(source, job, [&](const Recording& run) {
+    if (has_choices) leeway.widen_for(run);
+  });
   try {
-    if (const auto heavier = find_heavier(source, job, passes, profile, leeway)) profile.heavier = heavier->summary;
+    const auto heavier = has_choices ? find_heavier(source, job, passes, profile, leeway) : std::nullopt;
+    if (heavier) profile.heavier = heavier->summary;
   } catch (const CannotTell& error) {
     profile.assumptions.push_back({.text = fmt::format("{}. {}", error.what(), error.next_step())});
   }
+  if (!profile.grows_without_end())
+    profile.cards_with_room = cards_with_room(profile.heavier ? profile.heavier->peak : profile.peak);
   return profile;
 }
 

@@ -82,7 +82,7 @@ def estimate(
 
 
 def estimate_command(command: Sequence[str | os.PathLike[str]], **options: object) -> Profile:
-    """Predicts the memory of a script, such as `["python", "train.py"]`. The options are those of docs/scripts.md."""
+    """Predicts the memory of a script, such as `["python", "train.py"]`. docs/reference/options.md has the options."""
     if isinstance(command, str):
         raise TypeError('give the command as a list of words: ["python", "train.py"]')
     with tempfile.TemporaryDirectory() as name:

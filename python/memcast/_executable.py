@@ -24,7 +24,7 @@ class CannotTellError(MemcastError):
 
 
 def _torch_libraries(built_against: str) -> Path:
-    rebuild = "Build it again from its source: pip install --force-reinstall --no-deps --no-cache-dir ."
+    rebuild = "Install memcast again, with the options --force-reinstall --no-deps --no-cache-dir for pip or uv."
     package = importlib.util.find_spec("torch")
     if package is None or package.origin is None:
         raise MemcastError(

@@ -39,7 +39,7 @@ def plug_in() -> None:
     torch._meta_registrations._meta_lib_dont_use_me_use_register_meta._destroy()
     # The rule for recurrent layers takes their weights as flat already.
     torch.nn.RNNBase.flatten_parameters = _nothing  # type: ignore[method-assign]
-    for name in ("nms", "roi_align"):
+    for name in ("nms", "roi_align", "roi_pool", "ps_roi_align", "ps_roi_pool", "deform_conv2d"):
         setattr(torch.ops.torchvision, name, getattr(torch.ops.memcast_torchvision, name))
     if "torch._dynamo" in sys.modules:
         torch.compiler.set_stance("force_eager")

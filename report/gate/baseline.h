@@ -1,4 +1,4 @@
-// The committed figures that a gate holds a job against. docs/gate.md has the format.
+// The committed figures that a gate holds a job against. docs/reference/json.md has the format.
 #pragma once
 
 #include <filesystem>

@@ -81,7 +81,7 @@ Table checks_table(const GatedJob& job) {
     table.add({"?", "steps", "the script was stopped once it repeated itself. Give --steps with a number, or all"});
   }
   if (job.profile->grows_without_end()) {
-    table.add({"?", "leak", "no peak holds for every step. Mend the leak, or give the job's real number of --steps"});
+    table.add({"?", "leak", "memory grows at every step. Fix the leak, or give the job's real number of --steps"});
   } else if (job.is_too_rough) {
     table.add(
         {"?", "confidence", "the estimate is approximate, and may be low. --allow-approximate judges it all the same"});

@@ -250,9 +250,10 @@ struct Profile {
   std::vector<PhaseFigures> phases;
   std::vector<CurvePoint> curve;
   std::vector<ModuleFigures> modules;
-  std::vector<LiveTensor> alive_at_peak;  ///< Largest first. They sum to `peak.allocated`.
-  Bytes growth_per_step = 0;              ///< Of a leak.
-  std::optional<HeavierJob> heavier;      ///< Only where this job passes, and that one does not.
+  std::vector<LiveTensor> alive_at_peak;                    ///< Largest first. They sum to `peak.allocated`.
+  Bytes growth_per_step = 0;                                ///< Of a leak.
+  std::optional<HeavierJob> heavier;                        ///< Only where this job passes, and that one does not.
+  std::optional<std::vector<std::string>> cards_with_room;  ///< For this peak. Their own kernels may take more.
 
   // Only for a command.
   Course course;

@@ -14,10 +14,10 @@ Verdict describe_answer(const AdviceReport& report) {
   const std::string need = format_bytes(plan.need);
   const std::string before = format_bytes(report.as_given.need);
   if (!report.fits(plan)) {
-    return {fmt::format("No plan fits {}: the closest needs {}, from {}", room, need, before), Tone::kBad};
+    return {fmt::format("No plan fits {}: the closest needs {} instead of {}", room, need, before), Tone::kBad};
   }
   const std::string how = plan.changes.empty() ? fmt::format("as it is: it needs {}", need)
-                                               : fmt::format("with {}: it needs {}, from {}",
+                                               : fmt::format("with {}: it needs {} instead of {}",
                                                              count_of(plan.changes.size(), "change"), need, before);
   return {fmt::format("{} {} {}", is_sure ? "Fits" : "Probably fits", room, how),
           is_sure ? Tone::kGood : Tone::kDoubtful};
@@ -103,8 +103,8 @@ std::string render_terminal(const AdviceReport& report, Colour colour) {
   return render_terminal(verdict_of(report), colour) +
          section(report.fits(report.plan) ? "The plan" : "The closest plan", describe_plan(report), colour) +
          section("Each change alone, the cheapest first", describe_alternatives(report), colour) +
-         section("The smallest card that it fits on as it is", describe_card(report), colour) +
-         section("Unconfirmed: what the contents of the peak suggest", describe_suggestions(report), colour) +
+         section("The smallest card that it fits on unchanged", describe_card(report), colour) +
+         section("Unconfirmed suggestions, based on what is alive at the peak", describe_suggestions(report), colour) +
          section(method_title(report.profile), method_table(report.profile).render(), colour);
 }
 

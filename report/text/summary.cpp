@@ -64,7 +64,7 @@ Verdict predicted_verdict(const Profile& profile) {
                    fmt::format("It asks for {} with {} allocated and {} reserved, of {} usable.",
                                format_bytes(failure.requested), format_bytes(failure.allocated),
                                format_bytes(failure.reserved), format_bytes(profile.setup.usable_bytes)),
-                   fmt::format("The whole job is short by {}. The figures below are for a card with room to spare.",
+                   fmt::format("The whole job is short by {}. The figures below assume a large enough card.",
                                format_bytes(failure.short_by))}};
   if (!profile.setup.command.empty()) {
     verdict.details.emplace_back("If the script catches that error and adapts, give --enforce-limit.");
@@ -122,7 +122,7 @@ void add_refinements(Table& table, const Setup& setup) {
 
 const char* describe_runtime(std::string_view runtime) {
   if (runtime == "eager") return "eager Python";
-  return runtime == "script" ? "TorchScript's interpreter without fusion" : "TorchScript's fusing executor";
+  return runtime == "script" ? "the file's own graph, without fusion" : "TorchScript's fusing executor";
 }
 
 }  // namespace
@@ -144,11 +144,11 @@ Verdict verdict_of(const Profile& profile) {
 Verdict leak_verdict(const Profile& profile, const Verdict& for_first_steps) {
   return {"Leaks, so the answer depends on how many steps run",
           Tone::kBad,
-          {for_first_steps.headline + '.', describe_leak(profile), "Mend the leak, or give --steps."}};
+          {for_first_steps.headline + '.', describe_leak(profile), "Fix the leak, or give --steps."}};
 }
 
 std::string how_to_settle(const HeavierJob& heavier) {
-  return fmt::format("Say which your job is: give {}, or {}.", shell_line(heavier.options),
+  return fmt::format("To say which one matches your job, give {}, or {}.", shell_line(heavier.options),
                      shell_line(heavier.light_options));
 }
 
@@ -182,11 +182,21 @@ Table peaks_table(const Profile& profile) {
   }
   if (peak.nccl_allowance > 0) {
     table.add(
-        {"NCCL allowance", format_bytes(peak.nccl_allowance), "for its own buffers. --nccl-memory gives your figure"});
+        {"NCCL allowance", format_bytes(peak.nccl_allowance), "a margin for its buffers. Set it with --nccl-memory"});
   }
   table.add({"Device total", format_bytes(peak.device()),
              format_share(peak.device(), profile.setup.total_bytes) + " of the card"});
   return table;
+}
+
+std::string describe_cards_with_room(const Profile& profile) {
+  constexpr std::size_t kMostNamed = 6;
+  if (!profile.cards_with_room) return "";
+  const std::span<const std::string> cards = *profile.cards_with_room;
+  if (cards.empty()) return "None of the usual cards has room for this peak.";
+  const std::size_t named = std::min(cards.size(), kMostNamed);
+  return fmt::format("This peak has room on {}{}.", fmt::join(cards.first(named), ", "),
+                     named < cards.size() ? " and " + count_of(cards.size() - named, "larger card") : "");
 }
 
 Table ranks_table(const Profile& profile) {

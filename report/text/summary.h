@@ -36,6 +36,9 @@ std::string describe(const Assumption& assumption);
 
 Table peaks_table(const Profile& profile);
 
+/// A sentence that names the smallest. Empty where the profile does not tell.
+std::string describe_cards_with_room(const Profile& profile);
+
 /// Empty unless several were run.
 Table ranks_table(const Profile& profile);
 

@@ -111,7 +111,7 @@ TEST_CASE("what CUDA would raise is an error, with its module") {
 
 TEST_CASE("what memcast cannot follow ends in exit 3, with the operator and its module") {
   const auto [expression, cause] = GENERATE(table<std::string, std::string>({
-      {"torch.fft_rfft(x)", "odd: fft_rfft(8x8:float32): memcast has no rule for the operator _fft_r2c"},
+      {"torch.linalg_eig(x)[0]", "odd: linalg_eig(8x8:float32): memcast has no rule for the operator linalg_eig"},
       {"torch.cholesky_inverse(x)", "no rule for the operator cholesky_inverse"},
       {"x[: int(x.sum())]", "reads a value from a GPU tensor"},
   }));

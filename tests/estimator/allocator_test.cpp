@@ -1,5 +1,6 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
+#include <catch2/generators/catch_generators_range.hpp>
 
 #include <filesystem>
 #include <fstream>
@@ -7,6 +8,7 @@
 
 #include "estimator/allocator/caching_allocator.h"
 #include "estimator/allocator/replay.h"
+#include "estimator/hardware/torch_release.h"
 
 namespace memcast {
 namespace {
@@ -87,15 +89,19 @@ TEST_CASE("a replay names the first request that fails, and the shortfall of the
 }
 
 TEST_CASE("under each setting the counters follow PyTorch's on the null GPU, through retries and failures") {
-  const auto [name, prefers_oldest_segment] =
-      GENERATE(table<const char*, bool>({{"allocator.tsv", false}, {"allocator-2.16.tsv", true}}));
-  std::ifstream file(std::filesystem::path(MEMCAST_SOURCE_DIR) / "tests/reference" / name);
+  // A release has a recording of its own only if it differs from the one before.
+  const int minor = GENERATE(range(10, release_for({3, 0}).version.second + 1));
+  std::ifstream file;
+  for (int earlier = minor; !file.is_open() && earlier >= 10; --earlier)
+    file.open(std::filesystem::path(MEMCAST_SOURCE_DIR) / "tests/releases/allocator" /
+              (release_name({2, earlier}) + ".tsv"));
   int runs = 0;
   Bytes mebibytes = 0;
   std::size_t events = 0;
   for (std::string settings; file >> settings >> mebibytes >> events; ++runs) {
     AllocatorSettings parsed = parse_allocator_settings(settings);
-    parsed.prefers_oldest_segment = prefers_oldest_segment;
+    parsed.prefers_oldest_segment = release_for({2, minor}).prefers_oldest_segment;
+    parsed.prefers_oldest_block = release_for({2, minor}).prefers_oldest_block;
     CachingAllocator allocator(mebibytes * kMiB, parsed);
     std::vector<Address> addresses(events + 1);
     for (std::size_t number = 1; number <= events; ++number) {
@@ -104,7 +110,7 @@ TEST_CASE("under each setting the counters follow PyTorch's on the null GPU, thr
       file >> event >> recorded[0] >> recorded[1] >> recorded[2];
       if (event > 0) addresses[number] = allocator.allocate(event).value_or(0);
       if (event < 0) allocator.release(addresses.at(static_cast<std::size_t>(-event)));
-      CAPTURE(name, settings, number);
+      CAPTURE(minor, settings, number);
       REQUIRE(std::array<Bytes, 3>{allocator.allocated(), allocator.reserved(), allocator.retries()} == recorded);
     }
     CHECK(allocator.retries() > 0);
@@ -112,7 +118,7 @@ TEST_CASE("under each setting the counters follow PyTorch's on the null GPU, thr
   CHECK(runs == 6);
 }
 
-// Other people recorded these traces on real cards. docs/accuracy.md credits them.
+// Other people recorded these traces on real cards. docs/reference/checks.md credits them.
 TEST_CASE("the allocator model reproduces traces from real cards, address for address") {
   const auto [name, peak_allocated, peak_reserved] = GENERATE(table<const char*, Bytes, Bytes>({
       {"opt125m_inference.tsv", 1'790'894'592, 1'897'922'560},

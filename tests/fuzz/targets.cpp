@@ -12,6 +12,7 @@
 #include "estimator/analysis/analyse.h"
 #include "estimator/command/launch.h"
 #include "estimator/command/log/cards_in_log.h"
+#include "estimator/hardware/card_choice.h"
 #include "ir/archive/file_signature.h"
 #include "ir/archive/private_paths.h"
 #include "ir/archive/sparse_file.h"
@@ -48,6 +49,7 @@ void sizes(std::string_view text) {
   unless_refused([&] { format_bytes(parse_bytes(text)); });
   unless_refused(
       [&] { gate("job", {.setup = {.total_bytes = kGiB}}, {parse_budget(text), parse_percent(text)}, nullptr); });
+  unless_refused([&] { choose_card(text); });
   unless_refused([&] { bearing_settings(text); });
   unless_refused([&] { CachingAllocator(kGiB, parse_allocator_settings(text)).allocate(3 * kMiB); });
   Limits().set(text);

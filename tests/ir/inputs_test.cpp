@@ -57,21 +57,16 @@ TEST_CASE("the usual ways to write a shape are one shape") {
   }
 }
 
-TEST_CASE("the usual names of dtypes and cards are taken, and a near miss gets a suggestion") {
+TEST_CASE("the usual names of dtypes are taken, and a near miss gets a suggestion") {
   CHECK(parse_input_spec("8:long").dtype == c10::kLong);
   CHECK(parse_input_spec("8:BF16").dtype == c10::kBFloat16);
   CHECK(parse_input_spec("8:torch.float16").dtype == c10::kHalf);
   CHECK(profile_of("(self): return self.table", {"--dtype", "half", "--autocast", "bf16"}).setup.dtype == "float16");
-  for (const char* name : {"A100-80GB", "a100 80gb", "NVIDIA A100-SXM4-80GB"}) {
-    CHECK(find_card(name).key == "a100-80gb");
-  }
-  for (const char* name : {"RTX 4090", "4090", "NVIDIA GeForce RTX 4090"}) CHECK(find_card(name).key == "rtx-4090");
-  CHECK(find_card("H100").key == "h100-80gb");
 
   const auto refusal_of = [](const Words& options) { return run_inference("(self, ids): return ids", options); };
   check_refusal(refusal_of(shapes({"8:flaot16"})), 2, "Did you mean float16?");
   check_refusal(refusal_of(shapes({"idz=8"})), 2, "Did you mean ids?");
-  check_refusal(refusal_of({"--gpu", "a10"}), 2, "Did you mean a10g?");
+  check_refusal(refusal_of({"--gpu", "l40z"}), 2, "Did you mean l40s?");
   check_refusal(refusal_of({"--gpu", "A100"}), 2, "Say a100-40gb or a100-80gb");
   check_refusal(refusal_of({"--autocast", "long"}), 2, "--autocast does not take long");
 }

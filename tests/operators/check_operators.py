@@ -1,7 +1,7 @@
 """Runs the recorded calls on the phantom device, compares, and derives the list of checked kernels.
 
 Run it with build/bin/phantom-python: `make operators`. It fails if a call differs from the null GPU without being
-refused or marked, or if estimator/file/phantom/checked/RELEASE.inc is not the list that follows from the results.
+refused or marked, or if estimator/file/phantom/checked_kernels.inc is not the list that follows from the results.
 """
 
 import argparse
@@ -22,7 +22,6 @@ from running import (
     NOT_STOOD_IN,
     RECORDED,
     REJECTED,
-    RELEASE,
     Run,
     collect_garbage_now,
     describe,
@@ -30,10 +29,12 @@ from running import (
     last_line,
     prepare_case,
     read_op_db_recording,
+    read_rows,
+    write_rows,
 )
 from samples import given_samples, varied_samples
 
-CHECKED = Path(__file__).resolve().parents[2] / f"estimator/file/phantom/checked/{RELEASE}.inc"
+CHECKED = Path(__file__).resolve().parents[2] / "estimator/file/phantom/checked_kernels.inc"
 CRASHED = "crashed"
 UNCHECKED_DOUBT = "has not been checked"  # It follows from the list, so it cannot count in making the list.
 
@@ -97,7 +98,7 @@ def compare_entry(name: str, recorded: dict[str, list[str]]) -> Outcome:
 
 
 def compare_family(file: Path) -> Outcome:
-    rows = (line.split("\t") for line in file.read_text().splitlines())
+    rows = (line.split("\t") for line in read_rows(file))
     cases = ((Case(inputs, expression, card), expected) for card, inputs, expression, expected in rows)
     return compare([(case, case.card, partial(prepare_case, case), expected) for case, expected in cases], False)
 
@@ -180,11 +181,10 @@ def main() -> int:
             show(f"Silently wrong: {name}", silent, options.show)
             failed = True
     print_figures(runnable)
-    listing = "".join(f'"{kernel}",\n' for kernel in sorted(checked))
+    listing = {f'"{kernel}"' for kernel in checked}
     if options.update:
-        CHECKED.write_text(listing)
-    elif listing != CHECKED.read_text():
-        changes = " ".join(sorted(set(listing.split()) ^ set(CHECKED.read_text().split())))
+        write_rows(CHECKED, listing)
+    elif changes := " ".join(sorted(listing ^ set(read_rows(CHECKED)))):
         print(f"{CHECKED.name} is out of date in {changes}\n`make operators OPTIONS=--update` rewrites it.")
         failed = True
     return int(failed)

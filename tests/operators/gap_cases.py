@@ -135,6 +135,30 @@ def sparse_gradients() -> Iterator[Case]:
         )
 
 
+def recurrent_cells() -> Iterator[Case]:
+    """PyTorch's own fused cells, which `LSTMCell` and `GRUCell` use."""
+    for (cell, gates), dtype, biases in product([("lstm", 4), ("gru", 3)], ["float32", "bfloat16"], ["", ", b, b"]):
+        sizes = {"x": "70x30", "h": "70x50", "t": "50x70", "w": f"{gates * 50}x30", "u": f"{gates * 50}x50"}
+        inputs = " ".join(f"{name}={size}:{dtype}" for name, size in (sizes | {"b": gates * 50}).items())
+        for state in ["h", "t.t()"]:
+            if cell == "gru":
+                yield Case(inputs, f"torch.gru_cell(x, {state}, w, u{biases})")
+            for result in ["r[0]", "r[1]", "r[0] + r[1]"] if cell == "lstm" else []:
+                yield Case(inputs, f"r = torch.lstm_cell(x, [{state}, {state}], w, u{biases}); {result}")
+
+
+def fourier() -> Iterator[Case]:
+    """Larger and more awkward transforms than op_db has. The workspaces are memcast's allowance on both sides."""
+    for layout, dimensions in product(
+        ["x", "x.transpose(0, 3)", "x[:, :, :, :, 1:]"], [[4], [1, 3], [0, 1], [0, 2, 3, 4]]
+    ):
+        for call in ["fft_rfftn", "fft_fftn", "fft_irfftn", "fft_hfftn"]:
+            yield Case("x=3x4x6x11x16", f"torch.{call}({layout}, None, {dimensions}).abs()")
+    spectrum = "torch.stft(x, 400, 160, 400, w.detach(), False, True, True)"
+    yield from each("x=8x16000 w=400", f"{spectrum}.abs()", "torch.fft_ifft(torch.fft_fft(x)).abs()")
+    yield from each("x=8x64x128:float16", "torch.view_as_real(torch.fft_rfft2(x.detach()))")
+
+
 def rare_kernels() -> Iterator[Case]:
     """op_db has no samples of these, or none that are large enough to take each path."""
     yield from each(
@@ -162,4 +186,6 @@ GAP_FAMILIES = [
     attention_choices,
     long_sorts,
     sparse_gradients,
+    recurrent_cells,
+    fourier,
 ]

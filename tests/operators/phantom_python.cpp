@@ -10,6 +10,7 @@
 #include "estimator/file/phantom/linked_release.h"
 #include "estimator/file/rules/rules.h"
 #include "estimator/file/values/guesses.h"
+#include "estimator/hardware/fft_workspace.h"
 
 namespace memcast {
 namespace {
@@ -37,7 +38,10 @@ PyObject* state(PyObject* /*module*/, PyObject* /*no_arguments*/) {
     if (event.action == Trace::Action::kRelease) events.emplace_back(event.storage, -event.bytes);
   }
   std::vector<std::string> doubts = phantom.doubts();
-  for (const Assumption& assumption : Guesses::current().assumptions()) doubts.push_back(assumption.text);
+  for (const Assumption& assumption : Guesses::current().assumptions()) {
+    // The null GPU makes the same allowance, so it excuses no difference.
+    if (assumption.text != kFftAssumption) doubts.push_back(assumption.text);
+  }
   std::set<std::string_view> kernels = phantom.kernels_run();
   const bool read_values =
       std::erase_if(kernels, [](std::string_view kernel) { return cuda_rules().is_self_reporting(kernel); }) > 0;

@@ -1,11 +1,10 @@
-"""Records what operators allocate on the null GPU: cases.py and op_db, into recorded/RELEASE/.
+"""Records what operators allocate on the null GPU: cases.py and op_db, into recorded/.
 
-Run it with the Python of the CUDA environment: `make record`.
+Run it with the Python of a CUDA build of PyTorch, as `make record` does.
 """
 
 import argparse
 import json
-import lzma
 import os
 import re
 import subprocess
@@ -30,6 +29,7 @@ from running import (
     last_line,
     prepare_case,
     read_op_db_recording,
+    write_rows,
 )
 
 ON_NULL_GPU = [str(Path(__file__).resolve().parents[1] / "null-gpu/run"), sys.executable, __file__]
@@ -46,9 +46,7 @@ def record(prepare: Callable[[], Run], with_strides: bool, label: object = None)
     except Exception as error:
         if label:
             print(f"rejected: {label}: {last_line(error)}", file=sys.stderr)
-        return (
-            NOT_STOOD_IN if re.search("cusolver|cufft|cusparse|cublas|magma", str(error), re.IGNORECASE) else REJECTED
-        )
+        return NOT_STOOD_IN if re.search("cusolver|cusparse|cublas|magma", str(error), re.IGNORECASE) else REJECTED
     trace = torch._C._cuda_memorySnapshot(None)["device_traces"][0]
     events = ((event["addr"], SIGNS[event["action"]] * event["size"]) for event in trace if event["action"] in SIGNS)
     return describe(events, results if with_strides else [])
@@ -74,7 +72,7 @@ def record_op_db(only: str) -> None:
     recording = {name: in_child(record_entry, name) if re.search(only, name) else earlier.get(name) for name in ENTRIES}
     if crashed := [name for name, recorded in recording.items() if recorded is None]:
         raise SystemExit(f"{' '.join(crashed)} crashed: make the null GPU refuse the calls that it lacks")
-    OP_DB_RECORDING.write_bytes(lzma.compress(json.dumps(recording).encode(), preset=9 | lzma.PRESET_EXTREME))
+    write_rows(OP_DB_RECORDING, (f"{name}\t{json.dumps(calls)}" for name, calls in recording.items()))
 
 
 def is_built_for(card: str) -> bool:
@@ -101,8 +99,8 @@ def record_cases(only: str) -> None:
             output = subprocess.check_output(command, env=os.environ | {"NULL_GPU_CARD": card})
             recorded.update(zip(cases, json.loads(output), strict=True))
     for family, cases in cases_of(only).items():
-        rows = (f"{case.card}\t{case.inputs}\t{case.expression}\t{recorded[case]}\n" for case in cases)
-        (RECORDED / f"{family}.tsv").write_text("".join(rows))
+        rows = (f"{case.card}\t{case.inputs}\t{case.expression}\t{recorded[case]}" for case in cases)
+        write_rows(RECORDED / f"{family}.tsv", rows)
 
 
 def main() -> None:
@@ -118,7 +116,6 @@ def main() -> None:
     elif options.on:
         record_op_db(options.op_db)
     else:
-        RECORDED.mkdir(exist_ok=True)
         if options.cases:
             record_cases(options.cases)
         if options.op_db:

@@ -2,9 +2,9 @@
 
 import gc
 import json
-import lzma
 import os
 import signal
+import sys
 import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -14,9 +14,12 @@ import torch
 import torch.fx.experimental.symbolic_shapes  # Backward imports it, which each child would do anew.
 from cases import Case
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "releases"))
+import spans
+
 RELEASE = ".".join(torch.__version__.split(".")[:2])
-RECORDED = Path(__file__).resolve().parent / "recorded" / RELEASE
-OP_DB_RECORDING = RECORDED / "op_db.json.xz"
+RECORDED = Path(__file__).resolve().parent / "recorded"
+OP_DB_RECORDING = RECORDED / "op_db.tsv.xz"
 REJECTED = "rejected"
 NOT_STOOD_IN = "not stood in"  # The call needs a library that the null GPU lacks.
 SECONDS_FOR_AN_ENTRY = 300
@@ -100,5 +103,13 @@ def in_child(work: Callable[..., Any], *arguments: Any) -> Any:
     return json.loads(text) if text else None
 
 
+def read_rows(table: Path) -> list[str]:
+    return spans.read(table, RELEASE)
+
+
+def write_rows(table: Path, rows: Iterable[str]) -> None:
+    spans.write(table, RELEASE, rows)
+
+
 def read_op_db_recording() -> dict[str, Any]:
-    return json.loads(lzma.decompress(OP_DB_RECORDING.read_bytes())) if OP_DB_RECORDING.exists() else {}
+    return {name: json.loads(calls) for name, calls in (row.split("\t") for row in read_rows(OP_DB_RECORDING))}

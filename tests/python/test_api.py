@@ -252,7 +252,7 @@ class Deciding(nn.Module):
 
 class Spectrum(nn.Module):
     def forward(self, x):
-        return torch.fft.rfft(x)
+        return torch.linalg.eig(x)
 
 
 def test_a_branch_on_a_value_takes_its_worse_side():
@@ -268,8 +268,8 @@ def test_errors_say_what_kind_they_are():
         estimate_command([sys.executable, "-c", "import torch"], gpu="t4")
     with pytest.raises(BadInputError, match="not a plain nn"):
         estimate(torch.jit.script(nn.ReLU()), torch.zeros(8))
-    with pytest.raises(CannotTellError, match="no rule for the operator _fft_r2c"):
-        estimate(Spectrum(), torch.zeros(8), mode="inference")
+    with pytest.raises(CannotTellError, match="no rule for the operator linalg_eig"):
+        estimate(Spectrum(), torch.zeros(8, 8), mode="inference")
 
 
 def test_a_profile_prints_saves_and_draws_itself(memcast, tmp_path):

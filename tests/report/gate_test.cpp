@@ -149,7 +149,7 @@ TEST_CASE("an approximate estimate exits 3 and leaves the baseline, unless it is
   CHECK(read_file(baseline) == before);
   CHECK(run_gate(unchecked, {"--max-peak", "1GiB", "--allow-approximate"}).status == 0);
   CHECK(run_gate(unchecked, {"--max-peak", "1MiB", "--allow-approximate"}).status == 1);
-  CHECK(run_gate(save(function("", "torch.fft_rfft(x)")), {"--allow-approximate"}).status == 3);
+  CHECK(run_gate(save(function("", "torch.linalg_eig(x)[0]")), {"--allow-approximate"}).status == 3);
 }
 
 TEST_CASE("an upper bound may pass") {

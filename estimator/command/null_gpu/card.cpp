@@ -20,7 +20,7 @@ constexpr int kWarp = 32;
 
 /// CUDA keeps a kibibyte for itself.
 memcast::Bytes shared_memory_per_multiprocessor() {
-  return card().shared_memory_per_block + (card().capability >= 80 ? 1024 : 0);
+  return card().shared_memory_per_block() + (card().capability >= 80 ? 1024 : 0);
 }
 
 /// Where cudaDeviceProp has the fields that moved in CUDA 13.
@@ -31,13 +31,17 @@ struct Layout {
 constexpr Layout kCuda12{1032, 388, 604, 616, 624, 640, 648, 696, 712};
 constexpr Layout kCuda13{1008, 384, 588, 596, 604, 624, 632, 672, 688};
 
+/// Scripts look for `A100` or `RTX 4090` in it.
+void write_name(char* buffer, int size) {
+  std::string name = card().key;
+  for (char& letter : name) letter = letter == '-' ? ' ' : static_cast<char>(std::toupper(letter));
+  std::snprintf(buffer, size, "NVIDIA %s (null GPU)", name.c_str());
+}
+
 int describe_card(char* properties, const Layout& layout) {
   const auto put = [&](std::size_t offset, auto value) { std::memcpy(properties + offset, &value, sizeof value); };
   std::memset(properties, 0, layout.size);
-  // Scripts look for `A100` or `RTX 4090` in it.
-  std::string name = card().key;
-  for (char& letter : name) letter = letter == '-' ? ' ' : static_cast<char>(std::toupper(letter));
-  std::snprintf(properties, 256, "NVIDIA %s (null GPU)", name.c_str());
+  write_name(properties, 256);
   put(288, total_memory());
   put(296, std::size_t{kSharedMemoryPerBlock});
   put(304, std::array{kRegisters, kWarp});
@@ -46,10 +50,10 @@ int describe_card(char* properties, const Layout& layout) {
   put(layout.multiprocessors, card().multiprocessors);
   put(layout.unified_addressing, 1);
   put(layout.l2_cache, 40 << 20);
-  put(layout.threads_per_multiprocessor, card().threads_per_multiprocessor);
+  put(layout.threads_per_multiprocessor, card().threads_per_multiprocessor());
   put(layout.shared_memory_per_multiprocessor, shared_memory_per_multiprocessor());
   put(layout.registers_per_multiprocessor, kRegisters);
-  put(layout.shared_memory_opt_in, card().shared_memory_per_block);
+  put(layout.shared_memory_opt_in, card().shared_memory_per_block());
   put(layout.most_blocks, 32);
   return 0;
 }
@@ -63,12 +67,12 @@ memcast::Bytes attribute_of_card(int attribute) {
       {8, kSharedMemoryPerBlock},
       {10, kWarp},
       {16, card().multiprocessors},
-      {39, card().threads_per_multiprocessor},
+      {39, card().threads_per_multiprocessor()},
       {75, card().capability / 10},
       {76, card().capability % 10},
       {81, shared_memory_per_multiprocessor()},
       {89, 1},  // Managed memory can be prefetched.
-      {97, card().shared_memory_per_block},
+      {97, card().shared_memory_per_block()},
   });
   const auto* found = std::ranges::find(known, attribute, &std::pair<int, memcast::Bytes>::first);
   return found != known.end() ? found->second : 0;
@@ -88,15 +92,20 @@ int cuda_version = 12090;  // It is told by which function the properties are as
 }  // namespace
 
 const memcast::CardRow& card() {
-  static const memcast::CardRow& chosen = []() -> const memcast::CardRow& {
+  static const memcast::CardRow kChosen = [] {
     const char* key = std::getenv("NULL_GPU_CARD");
+    if (char* figures = std::getenv("NULL_GPU_FIGURES")) {
+      const auto next = [&] { return std::strtol(figures, &figures, 10); };
+      return memcast::CardRow{key != nullptr ? key : "card", static_cast<int>(next()), static_cast<int>(next()),
+                              next()};
+    }
     for (const memcast::CardRow& candidate : memcast::kCardTable) {
       if (candidate.key == std::string_view(key != nullptr ? key : "a100-80gb")) return candidate;
     }
     std::fputs("null GPU: NULL_GPU_CARD must be a card that `memcast gpus` lists\n", stderr);
     std::exit(2);
   }();
-  return chosen;
+  return kChosen;
 }
 
 int current_card() { return chosen_card; }
@@ -114,6 +123,11 @@ int cudaDriverGetVersion(int* version) { return *version = cuda_version, 0; }
 int cudaDeviceGetAttribute(int* value, int attribute) {
   return *value = static_cast<int>(attribute_of_card(attribute)), 0;
 }
+
+int cuDeviceGet(int* device, int number) { return *device = number, number < count_cards() ? 0 : 1; }
+int cuDeviceGetName(char* name, int size) { return write_name(name, size), 0; }
+int cuDeviceTotalMem_v2(std::size_t* bytes) { return *bytes = total_memory(), 0; }
+int cuDeviceGetAttribute(int* value, int attribute) { return cudaDeviceGetAttribute(value, attribute); }
 
 // CUB picks its tuning, and so its scratch size, from these versions. PyTorch ships no 8.9 kernels: those cards run the
 // 8.6 ones.

@@ -16,6 +16,7 @@ using Values = std::optional<at::Tensor>;
 
 constexpr std::size_t kLargestDiscreteMessage = 16 * kMiB;
 constexpr std::size_t kLargestRealMessage = 64 * kKiB;
+constexpr std::size_t kLargestExchange = 64 * kMiB;  // All shares together.
 constexpr int kEveryRank = -1;
 
 Peers peers;
@@ -23,6 +24,10 @@ Peers peers;
 bool is_message(const at::Tensor& tensor) {
   return tensor.layout() == at::kStrided && tensor.numel() > 0 &&
          tensor.nbytes() <= (is_real(tensor.scalar_type()) ? kLargestRealMessage : kLargestDiscreteMessage);
+}
+
+bool are_alike(const Tensors& parts) {
+  return std::ranges::all_of(parts, [&](const at::Tensor& part) { return part.sizes() == parts.front().sizes(); });
 }
 
 /// A flat copy on the host.
@@ -36,6 +41,11 @@ Values true_values(const at::Tensor& tensor) {
   return view.values().reshape(-1).clone();
 }
 
+bool has_true_values(const at::Tensor& on_card) {
+  const std::scoped_lock lock(shadows().mutex);
+  return View(on_card, shadows().of(on_card)).origin() == Origin::kTrue;
+}
+
 /// Without values that fit, its contents become unknown.
 void put(const at::Tensor& tensor, const Values& values) {
   if (values && values->numel() == tensor.numel() && (tensor.is_cpu() || tensor.is_contiguous())) {
@@ -44,6 +54,24 @@ void put(const at::Tensor& tensor, const Values& values) {
     forget_contents(tensor);
   } else if (is_message(tensor)) {
     tensor.zero_();
+  }
+  const bool is_lost = tensor.is_cpu() ? !values : !is_real(tensor.scalar_type()) && !has_true_values(tensor);
+  if (is_lost && tensor.numel() > 0) peers.on_lost_values(tensor.is_cpu());
+}
+
+/// Of the shares, which are its rows.
+at::Tensor reduced(const at::Tensor& shares, c10d::ReduceOp::RedOpType reduction, int own) {
+  switch (reduction) {
+    case c10d::ReduceOp::SUM:
+      return shares.sum(0);
+    case c10d::ReduceOp::PRODUCT:
+      return shares.prod(0);
+    case c10d::ReduceOp::MIN:
+      return shares.amin(0);
+    case c10d::ReduceOp::MAX:
+      return shares.amax(0);
+    default:
+      return shares[own];
   }
 }
 
@@ -112,7 +140,8 @@ class Collective {
     GroupUse use = !tensors.empty() && tensors.front().is_cuda() ? GroupUse::kOnCard : GroupUse::kOnHost;
     if (is("alltoall") && use == GroupUse::kOnCard) {
       const c10::IValue splits = argument("input_split_sizes");
-      use = splits.isNone() || splits.toListRef().empty() ? GroupUse::kAllToAll : GroupUse::kUnevenAllToAll;
+      const bool is_even = splits.isNone() ? are_alike(inputs_) && are_alike(results_) : splits.toListRef().empty();
+      use = is_even ? GroupUse::kAllToAll : GroupUse::kUnevenAllToAll;
     }
     std::unique_lock lock(*kMutex);
     const bool is_new = kReported->emplace(group(), use).second;
@@ -121,24 +150,32 @@ class Collective {
   }
 
   void stage(const Tensors& parts) {
-    const auto is_like_first = [&](const at::Tensor& part) { return part.sizes() == parts.front().sizes(); };
-    if (parts.empty() || !parts.front().is_cuda() || !std::ranges::all_of(parts, is_like_first)) return;
+    if (parts.empty() || !parts.front().is_cuda() || !are_alike(parts)) return;
     inputs_.push_back(parts.front().new_empty({parts.front().numel() * std::ssize(parts)}));
   }
 
   void follow_values() const {
     const PlainScope plain;
+    const int own = group_->getRank();
     if (is("barrier")) {
       peers.meet(group());
     } else if (is("::send")) {
+      peers.involve(group(), rank_in("dst"));
       post(results_.front(), rank_in("dst"));
+    } else if (is("recv_any_source")) {
+      for (int rank = 0; rank < group_->getSize(); ++rank) peers.involve(group(), rank);
+      put(results_.front(), {});
     } else if (is("recv")) {
-      if (is("any_source") || !fetch(results_.front(), rank_in("src"), group_->getRank())) put(results_.front(), {});
+      peers.involve(group(), rank_in("src"));
+      fetch(results_.front(), rank_in("src"), own);
     } else if (is("broadcast")) {
-      const int root = rank_in("root_rank");
-      root == group_->getRank() ? post(results_.front(), kEveryRank) : void(fetch(results_.front(), root, kEveryRank));
+      broadcast(results_.front(), rank_in("root_rank"));
     } else if (is("::scatter_")) {
       scatter();
+    } else if (is("::allgather_", true) || is("::gather_", true)) {
+      const Values shares = shares_of(inputs_.front());
+      for (std::int64_t rank = 0; const at::Tensor& part : results_)
+        put(part, shares ? Values((*shares)[rank++]) : Values());
     } else {
       for (std::size_t index = 0; index < results_.size(); ++index) combine(index);
     }
@@ -151,40 +188,65 @@ class Collective {
                static_cast<std::int64_t>(tensor.nbytes()));
   }
 
-  [[nodiscard]] bool fetch(const at::Tensor& tensor, int sender, int receiver) const {
-    if (!is_message(tensor)) return false;
-    const at::Tensor values = at::empty({tensor.numel()}, tensor.scalar_type());
-    const Delivery delivery =
-        peers.fetch(group(), sender, receiver, values.data_ptr(), static_cast<std::int64_t>(tensor.nbytes()));
-    if (delivery == Delivery::kDelivered) put(tensor, values);
-    if (delivery == Delivery::kUnknownValues && true_values(tensor)) put(tensor, {});
-    return delivery != Delivery::kNoSender;
+  void fetch(const at::Tensor& tensor, int sender, int receiver) const {
+    const at::Tensor values = at::empty({is_message(tensor) ? tensor.numel() : 0}, tensor.scalar_type());
+    const auto size = static_cast<std::int64_t>(values.nbytes());
+    if (size > 0 && peers.fetch(group(), sender, receiver, values.data_ptr(), size) == Delivery::kDelivered) {
+      put(tensor, values);
+    } else if (tensor.is_cpu() || !is_real(tensor.scalar_type()) || has_true_values(tensor)) {
+      put(tensor, {});  // What was made up stays so.
+    }
+  }
+
+  void broadcast(const at::Tensor& tensor, int root) const {
+    if (root == group_->getRank()) {
+      post(tensor, kEveryRank);
+      return;
+    }
+    if (is_message(tensor) && !is_real(tensor.scalar_type())) peers.involve(group(), root);
+    fetch(tensor, root, kEveryRank);
   }
 
   void scatter() const {
     const int own = group_->getRank();
     for (int rank = 0; rank < std::ssize(inputs_); ++rank) {
-      const at::Tensor& part = inputs_[static_cast<std::size_t>(rank)];
-      rank == own ? put(results_.front(), true_values(part)) : post(part, rank);
+      if (rank != own) post(inputs_[static_cast<std::size_t>(rank)], rank);
     }
-    if (inputs_.empty() && !fetch(results_.front(), rank_in("root_rank"), own)) put(results_.front(), {});
+    if (inputs_.empty()) {
+      peers.involve(group(), rank_in("root_rank"));
+      fetch(results_.front(), rank_in("root_rank"), own);
+    } else {
+      put(results_.front(), true_values(inputs_[static_cast<std::size_t>(own)]));
+    }
   }
 
-  /// For a gather, a reduction or an all-to-all.
+  /// A row for each rank.
+  [[nodiscard]] Values shares_of(const at::Tensor& input) const {
+    const Values own = true_values(input);
+    const std::int64_t ranks = group_->getSize();
+    if (is_real(input.scalar_type()) || !is_message(input) || input.nbytes() * ranks > kLargestExchange)
+      return own ? Values(own->expand({ranks, -1})) : own;
+    const at::Tensor shares = at::empty({own ? ranks : 0, input.numel()}, input.scalar_type());
+    peers.exchange(group(), own ? own->const_data_ptr() : nullptr, static_cast<std::int64_t>(input.nbytes()),
+                   shares.data_ptr());
+    return own ? Values(shares) : own;
+  }
+
+  /// For a gather into one tensor, a reduction or an all-to-all.
   void combine(std::size_t index) const {
     const at::Tensor& result = results_[index];
-    const auto own = static_cast<std::size_t>(group_->getRank());
-    const std::size_t paired = inputs_.size() == results_.size() && !is("::allgather_", true) ? index : 0;
-    const at::Tensor& input = inputs_.empty() ? result : inputs_[is("::reduce_scatter_", true) ? own : paired];
-    Values values = true_values(input);
+    const int own = group_->getRank();
+    const std::int64_t ranks = group_->getSize();
+    const std::size_t paired = inputs_.size() == results_.size() ? index : 0;
+    const bool is_parted = is("::reduce_scatter_", true);
+    const at::Tensor& input = inputs_.empty() ? result : inputs_[is_parted ? static_cast<std::size_t>(own) : paired];
+    Values values = is("alltoall") || is_parted ? true_values(input) : shares_of(input);
     if (!values && inputs_.empty()) return;  // What was made up stays so.
-    if (values && result.numel() == values->numel() * group_->getSize()) values = values->repeat({group_->getSize()});
-    if (values && result.numel() * group_->getSize() == values->numel())
-      values = values->view({group_->getSize(), -1})[group_->getRank()];
-    const c10::IValue reduction = argument("reduce_op");
-    const bool sums = reduction.isObject() && reduction.toCustomClass<c10d::ReduceOp>()->op_ == c10d::ReduceOp::SUM;
-    if (values && sums) values = values->mul(group_->getSize());
-    put(result, values);
+    if (const c10::IValue reduction = argument("reduce_op"); values && reduction.isObject()) {
+      values = reduced(values->expand({ranks, -1}), reduction.toCustomClass<c10d::ReduceOp>()->op_, own);
+      if (result.numel() * ranks == values->numel()) values = values->view({ranks, -1})[own];
+    }
+    put(result, values && values->numel() == result.numel() ? Values(values->reshape(-1)) : Values());
   }
 
   const c10::FunctionSchema& schema_;

@@ -1,7 +1,7 @@
 // Stands in for what NCCL and Gloo do, below PyTorch's own distributed layer.
 //
-// Every rank's share is taken to equal this one's. Only what one rank tells others, in a broadcast, a scatter or a
-// send, really travels, if it is small and both ranks are being run.
+// Small tensors really travel between the ranks that are being run. In a gather or a reduction only whole numbers do,
+// since sizes follow from those, and every other share is taken to equal this rank's.
 #pragma once
 
 #include <cstdint>
@@ -14,9 +14,12 @@ enum class Delivery : std::int8_t { kUnknownValues = -1, kNoSender, kDelivered }
 /// Python's side. Ranks are those within the group, and a receiver of -1 is every rank.
 struct Peers {
   void (*on_use)(const char* group, GroupUse use) = nullptr;  ///< Once for each group and use.
+  void (*on_lost_values)(bool is_on_host) = nullptr;  ///< The script may read a tensor that a real job would fill.
   void (*meet)(const char* group) = nullptr;
+  void (*involve)(const char* group, int rank) = nullptr;  ///< That rank has a part of its own, so it must run.
   void (*post)(const char* group, int sender, int receiver, const void* bytes_or_null, std::int64_t size) = nullptr;
   Delivery (*fetch)(const char* group, int sender, int receiver, void* bytes, std::int64_t size) = nullptr;
+  void (*exchange)(const char* group, const void* own_or_null, std::int64_t size, void* all_shares) = nullptr;
 };
 
 void stand_in_for_collectives(const Peers& peers);

@@ -15,6 +15,7 @@
 #include "estimator/command/recorder/values/contents.h"
 #include "estimator/command/recorder/values/host_weights.h"
 #include "estimator/command/recorder/values/value_layer.h"
+#include "estimator/hardware/fft_workspace.h"
 #include "report/profile/profile.h"
 
 namespace memcast {
@@ -86,6 +87,11 @@ void log_cudnn_allowance(Bytes data) {
   });
 }
 
+void assume(Confidence confidence, const char* text) {
+  const std::int64_t line = journal().source_line();
+  locked([&](LogWriter& log) { log.write(Entry::kAssumption, {static_cast<int>(confidence), log.text(text), line}); });
+}
+
 void tap_null_gpu(null_gpu::Taps& taps, int (*on_guess)(Guess, std::int64_t)) {
   taps.on_cudnn_call = [](int card) {
     if (is_convolving()) locked([&](LogWriter& log) { log.write(Entry::kCudnnCall, {card}); });
@@ -104,16 +110,14 @@ void tap_null_gpu(null_gpu::Taps& taps, int (*on_guess)(Guess, std::int64_t)) {
   };
   const auto on_recurrent_layer = [] {
     static std::once_flag told;
-    std::call_once(told, [] {
-      const std::int64_t line = journal().source_line();
-      locked([&](LogWriter& log) {
-        log.write(Entry::kAssumption,
-                  {static_cast<int>(Confidence::kApproximate),
-                   log.text("cuDNN's reserve and workspace for a recurrent layer follow a formula"), line});
-      });
-    });
+    std::call_once(told, assume, Confidence::kApproximate,
+                   "cuDNN's reserve and workspace for a recurrent layer follow a formula");
   };
-  start_value_layer(taps, {on_guess, log_cudnn_allowance, on_recurrent_layer});
+  const auto on_fourier_transform = [] {
+    static std::once_flag told;
+    std::call_once(told, assume, Confidence::kUpperBound, kFftAssumption);
+  };
+  start_value_layer(taps, {on_guess, log_cudnn_allowance, on_recurrent_layer, on_fourier_transform});
 }
 
 null_gpu::Taps* find_taps() { return static_cast<null_gpu::Taps*>(dlsym(RTLD_DEFAULT, null_gpu::kTapsSymbol)); }

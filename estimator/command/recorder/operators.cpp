@@ -89,8 +89,10 @@ void log_results(const at::RecordFunction& call) {
 void end_operator(const at::RecordFunction& call, at::ObserverContext* context) {
   if (!is_operator(call.name()) || context != nullptr) return;
   const bool is_outermost = --running.depth == 0;
-  // What an operator makes for itself, as autocast's copies, gets its shape from these.
-  const bool makes_tensor = std::string_view(call.name()).starts_with("aten::empty");
+  // What an operator makes for itself, as autocast's copies or a loss's softmax, gets its shape from these.
+  const std::string_view name = call.name();
+  const bool makes_tensor =
+      name.starts_with("aten::empty") || (name.starts_with("aten::_") && name.ends_with("softmax"));
   if (!running.is_logged || !journal().is_active || !(is_outermost || makes_tensor)) return;
   running.is_logged = !is_outermost;
   // An operator without results may have raised in Python, which must then not be called.

@@ -20,38 +20,59 @@ constexpr auto kStructured = RuleBook::Base::kMeta;
 constexpr auto kSharedWithCpu = RuleBook::Base::kHostCode;
 constexpr auto kHasStandIn = RuleBook::Base::kStandIn;
 
-constexpr auto kKernels210 = std::to_array<CudaKernel>({
-#include "estimator/file/phantom/cuda_kernels/2.10.inc"
-});
-constexpr auto kKernels216 = std::to_array<CudaKernel>({
-#include "estimator/file/phantom/cuda_kernels/2.16.inc"
-});
-constexpr auto kChecked210 = std::to_array<std::string_view>({
-#include "estimator/file/phantom/checked/2.10.inc"
-});
-constexpr auto kChecked216 = std::to_array<std::string_view>({
-#include "estimator/file/phantom/checked/2.16.inc"
-});
+/// The releases that a row holds for: `2.11-2.13`, or `2.14-` for that one and all later ones.
+struct Span {
+  std::string_view text;
 
-struct KernelLists {
-  std::pair<int, int> version;
-  std::span<const CudaKernel> all;
-  std::span<const std::string_view> checked;
+  constexpr Span(const char* span) : text(span) {}
+
+  [[nodiscard]] bool has_modelled_release() const {
+    const auto version_in = [](std::string_view name) {
+      const std::size_t dot = name.find('.');
+      return std::pair(to_number<int>(name.substr(0, dot)).value_or(0),
+                       to_number<int>(name.substr(dot + 1)).value_or(0));
+    };
+    const std::size_t dash = text.find('-');
+    const std::pair<int, int> version = modelled_release().version;
+    return version_in(text.substr(0, dash)) <= version &&
+           (text.ends_with('-') || version <= version_in(text.substr(dash + 1)));
+  }
 };
-
-const KernelLists& modelled_lists() {
-  static constexpr std::array kLists{KernelLists{{2, 10}, kKernels210, kChecked210},
-                                     KernelLists{{2, 16}, kKernels216, kChecked216}};
-  return *std::ranges::find(kLists, modelled_release().version, &KernelLists::version);
-}
 
 }  // namespace
 
 std::pair<int, int> linked_version() { return kLinked; }
 
-std::span<const CudaKernel> cuda_kernels() { return modelled_lists().all; }
+std::vector<CudaKernel> cuda_kernels() {
+  struct Row {
+    Span span;
+    const char* name;
+    RuleBook::Base base;
+  };
+  static constexpr auto kRows = std::to_array<Row>({
+#include "estimator/file/phantom/cuda_kernels.inc"
+  });
+  std::vector<CudaKernel> kernels;
+  for (const auto& [span, name, base] : kRows) {
+    if (span.has_modelled_release()) kernels.emplace_back(name, base);
+  }
+  return kernels;
+}
 
-std::span<const std::string_view> checked_kernels() { return modelled_lists().checked; }
+std::unordered_set<std::string_view> checked_kernels() {
+  struct Row {
+    Span span;
+    const char* name;
+  };
+  static constexpr auto kRows = std::to_array<Row>({
+#include "estimator/file/phantom/checked_kernels.inc"
+  });
+  std::unordered_set<std::string_view> names;
+  for (const auto& [span, name] : kRows) {
+    if (span.has_modelled_release()) names.insert(name);
+  }
+  return names;
+}
 
 long cudnn_version_of(const std::optional<std::string>& name) {
   const auto built = caffe2::GetBuildOptions().find("CUDNN_VERSION");

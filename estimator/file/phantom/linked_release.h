@@ -2,8 +2,8 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
+#include <vector>
 
 #include "estimator/file/phantom/rule_book.h"
 #include "estimator/hardware/torch_release.h"
@@ -17,10 +17,10 @@ inline const TorchRelease& modelled_release() { return release_for(linked_versio
 using CudaKernel = std::pair<std::string_view, RuleBook::Base>;
 
 /// What LibTorch offers for each CUDA kernel of the modelled release, as list_cuda_kernels.py found it.
-std::span<const CudaKernel> cuda_kernels();
+std::vector<CudaKernel> cuda_kernels();
 
 /// Those that pass the differential test.
-std::span<const std::string_view> checked_kernels();
+std::unordered_set<std::string_view> checked_kernels();
 
 /// 91501 for `9.15.1`. Without a name, the one that the linked PyTorch was built with, or else the recorded one.
 /// Throws BadInput.

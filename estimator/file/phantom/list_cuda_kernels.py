@@ -1,4 +1,4 @@
-"""Prints cuda_kernels/RELEASE.inc from the operator table that ships with PyTorch. `make record` runs it.
+"""Prints a release's rows of cuda_kernels.inc, from the operator table that ships with PyTorch.
 
 A CPU-only LibTorch cannot tell which operators have a CUDA kernel, nor which of those it shares with the CPU.
 """
@@ -35,10 +35,9 @@ def kind_of(function: NativeFunction) -> str | None:
 
 
 def main() -> None:
-    print("// Written by list_cuda_kernels.py. Do not edit.")
     for function in sorted(PARSED.native_functions, key=lambda function: str(function.func.name)):
         if kind := kind_of(function):
-            print(f'{{"{function.func.name}", {kind}}},')
+            print(f'"{function.func.name}", {kind}')
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ CannotTell no_rule_for(std::string_view operation) {
           "It is never counted as zero. docs/contributing/rules.md shows how to add a rule."};
 }
 
-RuleBook::RuleBook() : checked_(checked_kernels().begin(), checked_kernels().end()) {
+RuleBook::RuleBook() : checked_(checked_kernels()) {
   for (const auto& [name, base] : cuda_kernels()) entries_[name] = {name, base};
 }
 

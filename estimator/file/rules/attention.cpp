@@ -36,8 +36,7 @@ long cudnn_version() { return PhantomDevice::current().platform().cudnn_version;
 /// A batch and a head are each a dimension of the launch's grid.
 bool fits_grid(const sdp::sdp_params& call) {
   constexpr int64_t kLongestGrid = 65'535;
-  return !modelled_release().limits_attention_to_grid ||
-         std::max(call.query.size(0), call.query.size(1)) <= kLongestGrid;
+  return std::max(call.query.size(0), call.query.size(1)) <= kLongestGrid;
 }
 
 template <bool kTakesGroups, bool kNeedsEqualHeads = true>
@@ -65,7 +64,7 @@ Obstacle obstacle_to_flash(const sdp::sdp_params& call) {
       {flash_backward_fits(call), "narrower heads on this card"},
       {!call.is_causal || call.query.size(-2) == call.key.size(-2), "as many keys as queries when it is causal"},
       {has_matching_heads<true>(call), "matching batches and heads, or enable_gqa"},
-      {fits_grid(call), "at most 65,535 batches and heads"},
+      {!modelled_release().limits_flash_attention_to_grid || fits_grid(call), "at most 65,535 batches and heads"},
       {sdp::check_last_dim_stride_equals_1_dense<true>(call, kQuiet), "a last dimension of stride 1"},
   });
 }
@@ -104,21 +103,24 @@ bool cudnn_takes_widths(const sdp::sdp_params& call) {
   const int64_t values = call.value.size(-1);
   if (keys % 8 != 0 || values % 8 != 0 || std::max(keys, values) > 256) return false;
   if (std::max(keys, values) <= 128) return true;
-  if (!modelled_release().has_cudnn_attention_limits) return card().capability == 90;
+  if (!modelled_release().limits_cudnn_attention_widths) return card().capability == 90;
   const bool has_backward = (keys == 256 && values == 256) || (keys == 192 && values == 128);
   return is_data_centre_card_from_hopper_on() && (has_backward || !sdp::input_requires_grad(call));
 }
 
 bool cudnn_takes_dropout(const sdp::sdp_params& call) {
   const bool is_broken = cudnn_version() > 91100 && cudnn_version() < 91400;
-  const bool is_rounded = modelled_release().has_cudnn_attention_limits && std::fmod(call.dropout, 1.0 / 16) != 0;
+  const bool is_rounded = modelled_release().limits_cudnn_attention_dropout && std::fmod(call.dropout, 1.0 / 16) != 0;
   return call.dropout == 0 || (!is_broken && !is_rounded && call.query.size(-2) > 1);
 }
 
 bool cudnn_takes(const sdp::sdp_params& call) {
+  if (modelled_release().avoids_cudnn_decoding_on_blackwell && card().capability >= 100 && call.query.size(-2) == 1)
+    return false;
   return card().capability >= 80 && is_half(call.query) && cudnn_takes_widths(call) && cudnn_takes_dropout(call) &&
-         call.key.size(-2) > 1 && fits_grid(call) && sdp::check_attn_mask_shape(call, kQuiet) &&
-         sdp::check_last_dim_stride_equals_1_dense<true>(call, kQuiet) && has_matching_heads<true, false>(call);
+         call.key.size(-2) > 1 && (!modelled_release().limits_cudnn_attention_to_grid || fits_grid(call)) &&
+         sdp::check_attn_mask_shape(call, kQuiet) && sdp::check_last_dim_stride_equals_1_dense<true>(call, kQuiet) &&
+         has_matching_heads<true, false>(call);
 }
 
 /// What every fused kernel needs.
@@ -165,8 +167,8 @@ int64_t choose_kernel(const Tensor& query, const Tensor& key, const Tensor& valu
     }
     return static_cast<int64_t>(kernel);
   }
-  TORCH_CHECK(false, "no attention kernel that is turned on takes ", query.scalar_type(), " queries of ", query.sizes(),
-              mask ? " with a mask" : "", " on ", card().key);
+  C10_THROW_ERROR(Error, c10::str("no attention kernel that is turned on takes ", query.scalar_type(), " queries of ",
+                                  query.sizes(), mask ? " with a mask" : "", " on ", card().key));
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ struct Tuning {
   Tile unique_by_key;
   Tile unique;
   Tile sum_by_key;
-  int64_t wide_unique_by_key_in_cub_3 = 0;
+  int64_t other_wide_unique_by_key = 0;
 };
 
 // CUB tunes its tiles for each architecture. These were read from the null GPU with CUDA 12.9 and 13.2.
@@ -70,7 +70,7 @@ void take_parts(std::initializer_list<Bytes> parts) { raw_bytes(bytes_of_parts(p
 /// The states that tiles publish for those behind them. CUB 3 aligns them once more.
 Bytes tile_states(int64_t tiles, Bytes bytes_each) {
   const Bytes bytes = (tiles + kPaddingTiles) * bytes_each;
-  return modelled_release().cub_version >= 3 ? bytes_of_parts({bytes}) : bytes;
+  return modelled_release().cuda.first >= 13 ? bytes_of_parts({bytes}) : bytes;
 }
 
 int64_t sort_tile(Bytes key_bytes, Bytes value_bytes) {
@@ -127,7 +127,7 @@ void unique(int64_t count, Bytes element_bytes) {
 
 void unique_by_key(int64_t count, Bytes key_bytes) {
   Tile tile = tuning().unique_by_key;
-  if (modelled_release().cub_version >= 3) tile.wide = tuning().wide_unique_by_key_in_cub_3;
+  if (modelled_release().has_other_unique_by_key_tiles) tile.wide = tuning().other_wide_unique_by_key;
   take_parts({tile_states(tile.count_for(count, key_bytes), 8), kAlignment});
 }
 

@@ -36,7 +36,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> efficient_in_parts(const Tensor& quer
                                                               const Tensor& value, Unused bias, bool keeps_log_sums,
                                                               double dropout) {
   constexpr int64_t kLongestGrid = 65'535;
-  if (query.size(0) <= kLongestGrid || modelled_release().limits_attention_to_grid) {
+  if (query.size(0) <= kLongestGrid || modelled_release().limits_flash_attention_to_grid) {
     return efficient(query, key, value, bias, keeps_log_sums, dropout);
   }
   TORCH_CHECK(dropout == 0, "efficient attention has no dropout for a batch of more than 65,535");

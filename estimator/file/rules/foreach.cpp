@@ -45,7 +45,7 @@ Tensors norms(const Tensors& tensors, const at::Scalar& order, std::optional<at:
   }
   const at::ScalarType dtype = given_dtype.value_or(tensors[0].scalar_type());
   const int64_t rows = std::ranges::count_if(tensors, &Tensor::numel);
-  TORCH_CHECK(!modelled_release().packs_partial_norms || power != INFINITY || rows == std::ssize(tensors),
+  TORCH_CHECK(!modelled_release().refuses_norm_of_nothing || power != INFINITY || rows == std::ssize(tensors),
               "an empty tensor has no infinity norm");
   const Tensor row_starts = empty_as(tensors[0], {modelled_release().packs_partial_norms ? rows + 1 : 0}, at::kLong);
   const Tensor parts = empty_as(tensors[0], {count_chunks(tensors)}, at::toOpMathType(dtype));

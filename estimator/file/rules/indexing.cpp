@@ -40,7 +40,7 @@ struct LinearIndex {
 };
 
 void require_within(const Tensor& index, int64_t size) {
-  if (modelled_release().finds_range_in_one_pass) {
+  if (modelled_release().checks_indices_in_one_pass) {
     const auto [least, most] = index.aminmax();
     most.lt(size);
     least.ge(-size);

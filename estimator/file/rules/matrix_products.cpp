@@ -16,8 +16,10 @@ void use_workspace(PhantomDevice::Workspace workspace, Bytes bytes) {
 }
 
 void use_cublas_lt() {
-  if (!modelled_release().frees_blas_workspaces) use_cublas();  // It borrows cuBLAS's handle, which brings a workspace.
-  use_workspace(PhantomDevice::Workspace::kCublasLt, 1 * kMiB);
+  const TorchRelease& release = modelled_release();
+  if (!release.frees_blas_workspaces) use_cublas();  // It borrows cuBLAS's handle, which brings a workspace.
+  if (release.frees_blas_workspaces || !release.shares_blas_workspace)
+    use_workspace(PhantomDevice::Workspace::kCublasLt, 1 * kMiB);
 }
 
 /// cuBLAS takes rows or columns that are contiguous and do not overlap.
@@ -51,12 +53,12 @@ void product(const Tensor& left, const Tensor& right, const Tensor& result) { mu
 
 /// cuBLASLt adds a bias vector in the same kernel, and in later releases a whole half-precision matrix too.
 bool fuses_bias(const Tensor& bias, const Tensor& right, c10::complex<double> beta, const Tensor& result) {
-  const bool is_wide = modelled_release().uses_cublas_lt_widely;
+  const TorchRelease& release = modelled_release();
   if (!result.is_contiguous() || !result.is_floating_point() || std::min(right.size(0), right.size(1)) <= 1)
     return false;
   const bool is_vector = bias.dim() > 0 && bias.numel() == bias.size(-1) && bias.size(-1) == right.size(1);
-  if (is_vector) return bias.is_contiguous() && beta == 1.0 && (is_wide || result.size(0) > 1);
-  return is_wide && bias.element_size() == 2 && beta != 0.0 && bias.sizes() == result.sizes() &&
+  if (is_vector) return bias.is_contiguous() && beta == 1.0 && (release.fuses_bias_of_one_row || result.size(0) > 1);
+  return release.fuses_bias_matrix && bias.element_size() == 2 && beta != 0.0 && bias.sizes() == result.sizes() &&
          !bias.is_same(result) && bias.stride(1) == 1 && has_blas_strides(bias);
 }
 
@@ -100,7 +102,7 @@ Tensor dot(const Tensor& left, const Tensor& right) {
 
 void use_cublas() {
   const bool is_large =
-      std::ranges::count(modelled_release().majors_with_large_blas_workspace, card().capability / 10) > 0;
+      card().capability == 90 || (card().capability > 90 && modelled_release().has_large_blas_workspace_after_hopper);
   use_workspace(PhantomDevice::Workspace::kCublas, is_large ? 32 * kMiB : (8 * kMiB) + (128 * kKiB));
 }
 

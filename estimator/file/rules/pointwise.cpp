@@ -10,6 +10,7 @@
 #include <ATen/ops/silu_backward.h>
 #include <torch/version.h>
 
+#include "estimator/file/phantom/linked_release.h"
 #include "estimator/file/rules/kit.h"
 
 namespace memcast::rules {
@@ -39,8 +40,8 @@ void add_pointwise(RuleBook& book) {
                          where_kernel, fill_stub, hardswish_stub, hardswish_backward_stub, hardtanh_backward_stub,
                          mish_backward_stub, prelu_stub, prelu_backward_stub);
   stubs_allocate_nothing(complex_stub, polar_stub, frexp_stub, kaiser_window_stub, addr_stub);
-#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 16
-  stubs_allocate_nothing(ldexp_stub);
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 11
+  if (modelled_release().has_ldexp_kernel) stubs_allocate_nothing(ldexp_stub);
 #endif
 
   book.kernel({"masked_fill_.Scalar", "masked_fill_.Tensor"}, masked_fill);

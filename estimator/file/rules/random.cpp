@@ -17,7 +17,7 @@ void bernoulli(const at::TensorBase& self, const at::TensorBase& probabilities, 
 void draw_with_replacement(Tensor& result, const Tensor& weights, int64_t /*draws*/,
                            std::optional<at::Generator> /*rng*/) {
   const bool is_wide = modelled_release().draws_from_wide_weights;
-  const Tensor copy = is_wide ? Tensor() : empty_contiguous_like(weights);
+  const Tensor copy = modelled_release().draws_without_copy ? Tensor() : empty_contiguous_like(weights);
   const Tensor normalized =
       empty_as(weights, weights.sizes(), is_wide ? accumulator_of(weights) : weights.scalar_type());
   const Tensor cumulative = at::empty_like(normalized);

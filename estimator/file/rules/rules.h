@@ -25,6 +25,7 @@ void add_efficient_attention(RuleBook& book);
 void add_embedding(RuleBook& book);
 void add_flash_attention(RuleBook& book);
 void add_foreach(RuleBook& book);
+void add_fourier(RuleBook& book);
 void add_fused_layers(RuleBook& book);
 void add_group_norm(RuleBook& book);
 void add_indexing(RuleBook& book);

@@ -188,7 +188,7 @@ Tensor histogram(const Tensor& input, int64_t bins, const at::Scalar& least, con
   TORCH_CHECK(bins > 0, "bins must be > 0");
   Tensor counts = empty_as(input, {bins});
   if (least.toDouble() != most.toDouble() || input.numel() == 0) return counts;
-  if (modelled_release().finds_range_in_one_pass) {
+  if (modelled_release().checks_weights_in_one_pass) {
     input.aminmax();
   } else {
     input.min();

@@ -1,9 +1,10 @@
-// Sparse gradients, as an embedding makes them and SGD uses them. Their rows are never merged, so no size depends on a
-// value.
+// Sparse tensors in coordinate form: gradients, as an embedding makes them and SGD uses them, and products with a dense
+// matrix.
 #include <ATen/SparseTensorImpl.h>
 #include <ATen/ops/cat.h>
 
 #include "estimator/file/rules/kit.h"
+#include "estimator/file/values/guesses.h"
 
 namespace memcast::rules {
 namespace {
@@ -49,6 +50,46 @@ void multiply_sparse(const Tensor& left, const Tensor& right, const Tensor& out)
   set_parts(out, self, indices, parts_of(self).values().mul(factor));
 }
 
+// Thrust's merge sort takes a second copy of the keys and their places, and a few counters for each tile.
+Tensor coalesce(const Tensor& self) {
+  const int64_t count = self._nnz();
+  if (count < 2) return self.clone()._coalesced_(true);
+  Guesses::current().assume(Confidence::kUpperBound, "a sparse tensor is taken to have no two entries in one place");
+  const Tensor values = parts_of(self).values().contiguous();
+  const Tensor places = empty_as(values, {count}, at::kLong);
+  const Tensor order = empty_contiguous_like(places);
+  const Tensor starts = empty_contiguous_like(places);
+  raw_bytes((2 * bytes_of(places)) + (count / 256) + kKiB);
+  const Tensor merged = empty_contiguous_like(values);
+  Tensor result = at::empty({0}, self.options());
+  set_parts(result, self,
+            self.sparse_dim() == 1 ? places.unsqueeze(0) : empty_contiguous_like(parts_of(self).indices()), merged);
+  return result._coalesced_(true);
+}
+
+// cuSPARSE takes compressed rows with 32-bit indices, and writes its result column by column.
+Tensor multiply_and_add(const Tensor& addend, const Tensor& sparse, const Tensor& dense) {
+  if (addend.is_sparse() || !sparse.is_sparse() || dense.is_sparse())
+    PhantomDevice::current().refuse(no_rule_for("addmm, other than of a sparse and a dense matrix"));
+  TORCH_CHECK(
+      sparse.sparse_dim() == 2 && sparse.dense_dim() == 0 && dense.dim() == 2 && sparse.size(1) == dense.size(0),
+      "addmm: a sparse ", sparse.sizes(), " and a dense ", dense.sizes(), " cannot be multiplied");
+  require_dtype_of(sparse, dense);
+  TORCH_CHECK(!is_half(dense) && (dense.is_floating_point() || dense.is_complex()),
+              "\"addmm_sparse_cuda\" not implemented for ", dense.scalar_type());
+  Guesses::current().assume(Confidence::kUpperBound,
+                            "cuSPARSE's workspace is an allowance: one index for each entry and each row");
+  Tensor result = empty_as(dense, {sparse.size(0), dense.size(1)});
+  const Tensor merged = sparse.coalesce();
+  const Tensor row_starts = empty_as(dense, {sparse.size(0) + 1}, at::kInt);
+  empty_as(dense, {merged._nnz()}, at::kInt);
+  const Tensor columns = empty_as(dense, {merged._nnz()}, at::kInt);
+  const Tensor by_columns = result.t().contiguous();
+  const Tensor operand = dense.t().is_contiguous() ? dense : dense.contiguous();
+  raw_bytes(bytes_of(columns) + bytes_of(row_starts));
+  return result;
+}
+
 }  // namespace
 
 void add_sparse(RuleBook& book) {
@@ -61,6 +102,11 @@ void add_sparse(RuleBook& book) {
                   "sparse/mul_.Tensor"});
   book.kernel({"sparse/add.out"}, add);
   book.kernel({"sparse/mul.out"}, multiply_sparse);
+
+  book.host_code({"sparse/mm", "sparse/indices", "sparse/values"});
+  book.kernel({"sparse/_coalesce"}, rules::coalesce);
+  book.kernel({"sparse/addmm"}, multiply_and_add);
+  book.mark_self_reporting({"sparse/mm", "sparse/indices", "sparse/values", "sparse/_coalesce", "sparse/addmm"});
 }
 
 }  // namespace memcast::rules

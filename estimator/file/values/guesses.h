@@ -45,6 +45,9 @@ class Guesses final : public OpenBranches {
   /// The count to take where the values in `decider` pick some of `most` items.
   std::int64_t count(const at::Tensor& decider, std::int64_t most);
 
+  /// At the line that is running.
+  void assume(Confidence confidence, const std::string& text) { assume(confidence, text, running_line()); }
+
   /// From here on, an error in the model may be the fault of a size or value that it would never have had.
   void note_stand_in() { has_stand_ins_ = true; }
   [[nodiscard]] bool has_stand_ins() const { return has_stand_ins_; }

@@ -226,3 +226,79 @@ def test_a_rank_that_fails_or_is_not_there_is_named(memcast, write):
     ]
     assert "only here" in memcast("estimate", *command, status=2).stderr
     assert "no rank 2" in memcast.refusal("estimate", "--rank", "2", *command)
+
+
+def test_a_rank_that_others_talk_to_is_run(ask, write):
+    body = """
+        rank, _ = set_up()
+        size = torch.tensor([40 << 20 if rank == 2 else 0]).cuda()
+        dist.broadcast(size, src=2)
+        kept = torch.empty(size.item() * (2 if rank == 1 else 1), dtype=torch.uint8, device="cuda")
+        if rank < 2:
+            (dist.recv if rank else dist.send)(kept, 1 - rank)
+    """
+    profile = ask("estimate", "--", "torchrun", "--nproc-per-node=5", write(body))
+    assert {rank["rank"]: rank["peak"]["allocated_bytes"] // MIB for rank in profile["ranks"]} == {
+        0: 40,
+        1: 80,
+        2: 40,
+        4: 40,
+    }
+    assert profile["confidence"] == "exact"
+
+
+def test_the_ranks_that_run_exchange_their_counts(ask, write):
+    body = """
+        rank, world = set_up()
+        longest, total = (torch.tensor([7 if rank else 1]).cuda() for _ in range(2))
+        dist.all_reduce(longest, dist.ReduceOp.MAX)
+        dist.all_reduce(total)
+        names = [None] * world
+        dist.all_gather_object(names, "worker" if rank else "chief")
+        assert (longest.item(), total.item(), names) == (7, 1 + 3 * 7, ["chief"] + 3 * ["worker"])
+    """
+    assert ask("estimate", "--", "torchrun", "--nproc-per-node=4", write(body))["confidence"] == "exact"
+
+
+def test_what_other_ranks_may_do_otherwise_is_in_doubt(ask, write):
+    body = """
+        rank, world = set_up()
+        kept = [torch.zeros(1, device=card) for card in ("cuda", "cuda:1")]
+        dist.all_to_all(*([torch.empty(1 + part).cuda() for part in range(world)] for _ in range(2)))
+        scores = torch.ones(1 << 20)
+        dist.all_gather([scores.clone() for _ in range(world)], scores, dist.new_group(backend="gloo"))
+        for batch in torch.utils.data.DataLoader([torch.zeros(length) for length in (4, 9, 2)]):
+            batch.cuda()
+    """
+    profile = ask("estimate", "--", "torchrun", "--nproc-per-node=4", write(body))
+    doubts = " ".join(each["text"] for each in profile["assumptions"] if each["confidence"] == "approximate")
+    for words in ("several ranks use one card", "all-to-all", "a tensor on the CPU", "may get a larger one"):
+        assert words in doubts
+
+
+def test_a_script_that_needs_every_rank_gets_them_on_request(ask, memcast, write):
+    body = """
+        rank, world = set_up()
+        torch.save(torch.zeros(1).cuda(), f"part{rank}")
+        dist.barrier()
+        parts = [torch.load(f"part{other}", "cpu") for other in range(world)]
+    """
+    command = ("--", "torchrun", "--nproc-per-node=3", write(body))
+    assert "--all-ranks" in memcast("estimate", *command, status=3).stderr
+    assert seats(ask("estimate", "--all-ranks", *command)) == [(0, 3), (1, 3), (2, 3)]
+
+
+def test_a_parent_that_keeps_a_card_or_counts_the_cards_passes_no_gate(memcast, write):
+    body = """
+        def work(rank, count):
+            set_up(init_method="tcp://localhost:29500", rank=rank, world_size=count)
+            layer()
+        if __name__ == "__main__":
+            count = torch.cuda.device_count()
+            kept = layer() if count > 1 else None
+            torch.multiprocessing.spawn(work, (count,), count)
+    """
+    command = ("--max-peak", "90%", "--", "python", write(body))
+    assert "--cards" in memcast("gate", *command, status=3).stdout
+    shared = memcast("gate", "--cards", "2", *command, status=3)
+    assert "use one GPU at once" in shared.stdout + shared.stderr

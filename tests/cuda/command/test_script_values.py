@@ -99,10 +99,15 @@ def test_a_recurrent_layer_follows_the_formula_of_files(ask, script, assumed):
     assert assumed(profile) == {"train.py:14": "approximate"}
 
 
+def test_a_fourier_transform_gets_the_allowance(ask, script, assumed):
+    profile = ask("estimate", *script("torch.fft.fft(torch.zeros(256, 1031, dtype=torch.cfloat, device='cuda'))"))
+    assert [8 * 256 * 1031 * 8] in [tensor["shape"] for tensor in profile["peak_tensors"]]  # 1031 is a prime.
+    assert assumed(profile) == {"train.py:13": "upper_bound"}
+
+
 @pytest.mark.parametrize(
     ("line", "name"),
     [
-        ("torch.fft.rfft(torch.zeros(8, 64, device='cuda'))", "cufftCreate"),
         ("torch.linalg.svd(torch.zeros(64, 64, device='cuda'))", "cusolverDnCreate"),
         ("import ctypes; ctypes.CDLL('libcudart.so.12').cudaDeviceSetLimit(0, 4096)", "cudaDeviceSetLimit"),
         ("with torch.cuda.graph(torch.cuda.CUDAGraph()): pass", "cudaStreamBeginCapture"),

@@ -1,13 +1,13 @@
 """Whole scripts, against the bare null GPU."""
 
-import csv
 import json
 from pathlib import Path
 
 import pytest
+import spans
 
-with (Path(__file__).parents[2] / "scripts/peaks.tsv").open() as table:
-    RECORDED = list(csv.DictReader(table, delimiter="\t"))
+TABLE = Path(__file__).parents[2] / "releases/scripts.tsv"
+RECORDED = [dict(zip(("name", "allocated", "reserved"), row.split(), strict=True)) for row in spans.read(TABLE, "2.10")]
 
 
 @pytest.mark.parametrize("case", RECORDED, ids=lambda case: case["name"])
@@ -137,3 +137,19 @@ def test_eight_billion_parameters_stay_off_the_host_and_its_disk(ask, script):
         assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 2e6
     """)
     assert ask("estimate", *words)["peak"]["allocated_bytes"] // 2**24 == 120 * 8192 * 8192 * 2 // 2**24
+
+
+def test_a_script_sees_a_described_card(ask, script):
+    words = script("""
+        card = torch.cuda.get_device_properties(0)
+        assert (card.major, card.minor, card.multi_processor_count, card.total_memory) == (8, 6, 68, 9 << 30)
+    """)
+    profile = ask("estimate", "--gpu", "capability=8.6,multiprocessors=68,memory=9GiB", *words)
+    assert (profile["setup"]["gpu"], profile["cards_with_room"][0]) == ("custom-sm86-68", "t4")
+
+
+def test_the_machine_s_own_card_is_read_from_its_driver(memcast, on_null_gpu, zoo):
+    job = ("estimate", zoo("mlp.pt"), "--input-shape", "8x128", "--gpu", "local")
+    setup = on_null_gpu(memcast).json(*job, env={"NULL_GPU_CARD": "l4", "NULL_GPU_MEMORY_MIB": "22000"})["setup"]
+    assert (setup["gpu"], setup["total_bytes"]) == ("l4", 22000 << 20)
+    assert "no card" in on_null_gpu(memcast).refusal(*job, env={"CUDA_VISIBLE_DEVICES": ""})

@@ -1,7 +1,10 @@
-"""The worked example of a gate, and the GitHub Action's own step."""
+"""The worked example of a gate, and the GitHub Action's own steps."""
 
 import json
+import os
 import shutil
+
+import pytest
 
 
 def test_the_action_s_step_fails_with_the_gate_and_writes_the_summary(memcast, root, zoo, program, tmp_path):
@@ -22,3 +25,19 @@ def test_the_action_s_step_fails_with_the_gate_and_writes_the_summary(memcast, r
     assert summary.startswith("before\n## GPU memory gate")
     assert "| FAIL | budget |" in summary
     assert json.loads((tmp_path / "memcast-gate.json").read_text())["status"] == "failed"
+
+
+@pytest.mark.parametrize(("tag", "is_built"), [("v1", False), ("a-commit", True), ("", True)])
+def test_the_action_takes_the_release_s_wheel_where_there_is_one(tag, is_built, root, program, tmp_path):
+    stand_ins = {
+        "gh": '[ "$3 $7" = "v1 memcast-*-2.16.0-py3-*.whl" ] && mkdir "$9" && touch "$9/released.whl"',
+        "python": f'echo "$@" >> {tmp_path}/log; [ "$3" != wheel ] || {{ mkdir "$7" && touch "$7/built.whl"; }}',
+    }
+    for name, body in stand_ins.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "TAG": tag, "REPOSITORY": "owner/memcast"}
+    for _ in range(2):  # The second time, it is cached.
+        program(root / ".ci/action-install")("2.16.0", tmp_path / "cache", env=env)
+    log = (tmp_path / "log").read_text()
+    assert (log.count("pip wheel"), log.count("built.whl" if is_built else "released.whl")) == (is_built, 2)

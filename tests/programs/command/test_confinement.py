@@ -182,7 +182,7 @@ def test_a_pytorch_without_cuda_gets_the_line_that_installs_one(memcast):
         (["estimate", "--", "A=1", "python", "train.py"], "`env`"),
         (["estimate", "--", "no-such-program"], "cannot start no-such-program"),
         (["estimate", "--optimizer", "sgd", "--", "python", "train.py"], "--optimizer is for a model file"),
-        (["estimate", "model.pt", "--allow-writes"], "--allow-writes is for a command"),
+        (["estimate", "model.pt", "--allow-writes"], "--allow-writes is only for a script"),
         (["estimate", "model.pt", "--steps", "all"], "for a model file"),
         (["estimate", "model.pt", "--", "python", "train.py"], "both a model and a command"),
         (["estimate", "--", "python", "train.py", "{B}"], "--dimension B=SIZE"),

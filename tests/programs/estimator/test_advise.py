@@ -84,4 +84,4 @@ def test_the_report_leads_with_the_plan_and_gives_flags_and_code(memcast, blocks
     for part in ("--checkpoint", "use_reentrant=False", "% more computation", "memcast estimate "):
         assert part in report
     assert memcast("advise", *blocks, "--max-peak", "1MiB", "--without", "split", status=1).stdout.startswith("No plan")
-    assert "no kind of change" in memcast.refusal("advise", *blocks, "--without", "magic")
+    assert "not a kind of change" in memcast.refusal("advise", *blocks, "--without", "magic")

@@ -1,6 +1,7 @@
 import shlex
 
 import pytest
+import spans
 import torch
 from torch import nn
 
@@ -17,13 +18,13 @@ def test_inspect_ends_with_a_command_that_runs(name, memcast, zoo, tmp_path):
 
 class Spectrum(nn.Module):
     def forward(self, x, dim: int):
-        return torch._fft_r2c(x.relu(), [dim], 0, True)
+        return torch.cholesky_inverse(x.relu(), dim > 0)
 
 
 def test_inspect_names_the_operators_without_a_rule(memcast, save):
     report = " ".join(memcast("inspect", save(Spectrum())).stdout.split())
     assert "Kind TorchScript, scripted" in report
-    assert "Operators _fft_r2c relu Without a rule _fft_r2c" in report
+    assert "Without a rule cholesky_inverse" in report
     assert report.endswith("--input-shape x=SHAPE --input dim=VALUE")
 
 
@@ -33,10 +34,10 @@ def test_inspect_lists_the_kernels_by_how_well_they_are_known(root, memcast, zoo
         return {part.partition(":")[0]: set(part.partition("\n")[2].split()) for part in parts}
 
     every = sections()
-    checked = {line.strip('",') for line in (root / "estimator/file/phantom/checked/2.10.inc").read_text().split()}
+    checked = {row.strip('"') for row in spans.read(root / "estimator/file/phantom/checked_kernels.inc", "2.10")}
     assert every["Checked"] == checked
     assert {"nonzero", "_cudnn_rnn"} <= every["Bounded or by formula"]
-    assert "_fft_r2c" in every["Without a rule"]
+    assert "cholesky_inverse" in every["Without a rule"]
     assert sum(map(len, every.values())) == len(set().union(*every.values()))
 
     of_job = sections(zoo("demo.pt"), "--input-shape", "8x128")

@@ -90,6 +90,23 @@ def test_roi_align_makes_its_output_and_a_gradient_for_the_whole_input(memcast, 
     assert profile["peak"]["allocated_bytes"] == 2 * (features + output + scalar) + regions
 
 
+@pytest.mark.parametrize(("kind", "channels"), [("RoIPool", 64), ("PSRoIPool", 4), ("PSRoIAlign", 4)])
+def test_the_other_poolings_keep_an_index_for_each_value(kind, channels, memcast, save):
+    pool = getattr(torchvision.ops, kind)(4, 1.0, *([2] if kind == "PSRoIAlign" else []))
+    profile = memcast.json("estimate", save(pool), "--input-shape", "1x64x64x64", "--input-shape", "128x5", *INFERENCE)
+    assert profile["peak"]["allocated_bytes"] == MIB + 128 * 5 * 4 + 2 * 128 * channels * 4 * 4 * 4
+
+
+def test_a_deformable_convolution_unfolds_a_part_of_its_batch(memcast, save):
+    shapes = ("--input-shape", "40x8x10x10", "--input-shape", "40x18x8x8")
+    profile = memcast.json("estimate", save(torchvision.ops.DeformConv2d(8, 16, 3)), *shapes)
+    # The order of the null GPU: two buffers like the output, the columns of 20 images, and the output.
+    output, columns = 40 * 16 * 8 * 8 * 4, 8 * 9 * 20 * 8 * 8 * 4
+    (row,) = profile["modules"]
+    assert row["fwd_scratch_bytes"] == 2 * output + columns
+    assert profile["confidence"] == "exact"
+
+
 def test_scripted_faster_rcnn_gets_a_labelled_estimate(memcast, save):
     stages = nn.Sequential(nn.Conv2d(3, 8, 4, 4), nn.Conv2d(8, 16, 2, 2))
     model = FasterRCNN(

@@ -18,6 +18,7 @@ from memcast_hooks import leaks, places, recorder, skipped_work
 from memcast_hooks.batch_history import LITTLE_GROWTH, History
 from memcast_hooks.patching import after_import, around
 from memcast_hooks.places import Place
+from memcast_hooks.ranks import seats
 from memcast_hooks.recorder import Confidence, assume, native
 
 # In the whole run. Batches of one shape so far are only looked at in case a rare one differs.
@@ -49,6 +50,8 @@ class _Epoch:
             return self._skip(iterator, fetch)
         batch = fetch()
         self.history.is_record(batch, iterator._num_yielded == self.length)
+        if self.history.shapes_vary:
+            seats.note_varying_batches()
         return batch
 
     @property
@@ -131,6 +134,7 @@ class _Epoch:
             assume(Confidence.APPROXIMATE, words, places.here())
         elif history.shapes_vary:
             recorder.fact("batches_vary", 1)
+            seats.note_varying_batches()
 
 
 def _length_of(loader: Any) -> int | None:

@@ -15,7 +15,7 @@ from torch.optim import Optimizer
 
 from memcast_hooks import leaks, loaders, models, places, recorder
 from memcast_hooks.patching import after_import, around
-from memcast_hooks.ranks import groups
+from memcast_hooks.ranks import seats
 from memcast_hooks.recorder import Phase, native
 
 _REPEATS = 2
@@ -68,7 +68,7 @@ def _after_step(optimizer: Optimizer) -> None:
     if is_due and counts.steps > 2 and counts.live_bytes > _live_bytes:
         leaks.name_keepers()
     _live_bytes = counts.live_bytes
-    groups.note_step()
+    seats.note_step()
 
 
 def _watch_modules() -> None:

@@ -13,7 +13,7 @@ import torch
 from memcast_hooks import big_files, guesses, loaders, models, phases, places, recorder
 from memcast_hooks.compiling import dynamo, kernels
 from memcast_hooks.patching import after_import, around
-from memcast_hooks.ranks import cards, groups, launchers, sharding
+from memcast_hooks.ranks import cards, groups, launchers, seats, sharding
 from memcast_hooks.recorder import fact, native
 from memcast_hooks.refusals import CANNOT_TELL, refuse
 
@@ -99,7 +99,7 @@ def _watch_ranks() -> None:
 def _end() -> None:
     _finish()
     if not hasattr(sys, "last_value"):
-        groups.leave()
+        seats.leave()
 
 
 def _watch_settings() -> None:

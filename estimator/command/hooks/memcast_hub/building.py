@@ -42,7 +42,7 @@ def read_config(model: str) -> Any:
         refuse(BAD_INPUT, f"cannot read {path}: {error}", "Give a Hugging Face model's config.json.")
     kind = fields.get("model_type") if isinstance(fields, dict) else None
     if not isinstance(kind, str):
-        cause = f'{model} is no Hugging Face configuration: it has no "model_type"'
+        cause = f'{model} is not a Hugging Face configuration: it has no "model_type"'
         refuse(BAD_INPUT, cause, "Give a model's config.json, a TorchScript file or a torch.export archive.")
     if kind not in transformers.CONFIG_MAPPING:
         cause = f"transformers {transformers.__version__} does not know the architecture {kind!r}"

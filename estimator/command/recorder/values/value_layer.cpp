@@ -156,7 +156,7 @@ class Followed final : public c10::OperatorKernel {
 
     // What a kernel reads for its own checks is no business of the script's.
     if (guess && (frame.caller == nullptr || *guess >= Guess::kLargestSize)) report(*guess, call, results);
-    report_cudnn(call, results);
+    report_libraries(call, results);
   }
 
  private:
@@ -174,8 +174,9 @@ class Followed final : public c10::OperatorKernel {
     if (guess == Guess::kFlag && answer >= 0) results[0] = answer != 0;
   }
 
-  void report_cudnn(KernelCall& call, std::span<c10::IValue> results) const {
+  void report_libraries(KernelCall& call, std::span<c10::IValue> results) const {
     if (traits_.name == "_cudnn_rnn") value_listeners.on_recurrent_layer();
+    if (traits_.name.starts_with("_fft_")) value_listeners.on_fourier_transform();
     if (!convolves_ || call.operands().size() < 2) return;
     const at::Tensor& other_side =
         traits_.name.ends_with("backward") ? call.operands()[1].tensor : results[0].toTensor();

@@ -1,5 +1,5 @@
 // Kernels on the null GPU compute nothing. This layer wraps each of them, so that the ids, masks, flags and lengths
-// that a script reads are true, and the rest is made up safely. docs/scripts.md has the policy.
+// that a script reads are true, and the rest is made up safely. See docs/reference/scripts.md.
 #pragma once
 
 #include <cstdint>
@@ -25,6 +25,7 @@ struct ValueListeners {
   int (*on_guess)(Guess guess, std::int64_t ranking) = nullptr;
   void (*on_convolution)(Bytes data) = nullptr;  ///< After its kernel, with the bytes of its input and output.
   void (*on_recurrent_layer)() = nullptr;
+  void (*on_fourier_transform)() = nullptr;
 };
 
 void start_value_layer(null_gpu::Taps& taps, const ValueListeners& listeners);

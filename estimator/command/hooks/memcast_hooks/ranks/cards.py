@@ -6,7 +6,7 @@ from pathlib import Path
 from memcast_hooks.refusals import BAD_INPUT, refuse
 
 _MOST = 16  # PyTorch's own limit.
-_MAY_ADD = os.environ.get("MEMCAST_MAY_ADD_CARDS") == "1"
+MAY_ADD = os.environ.get("MEMCAST_MAY_ADD_CARDS") == "1"
 
 
 def count() -> int:
@@ -16,7 +16,7 @@ def count() -> int:
 def _require_allowed(wanted: int) -> None:
     if wanted > _MOST:
         refuse(BAD_INPUT, f"the job asks for {wanted} cards in one machine", f"PyTorch takes {_MOST}. Use more nodes.")
-    if not _MAY_ADD:
+    if not MAY_ADD:
         refuse(BAD_INPUT, f"the job asks for {wanted} cards, and --cards gives it {count()}", "Leave out --cards.")
 
 
@@ -30,5 +30,5 @@ def ask_for(wanted: int) -> None:
 
 def variables_for_children(wanted: int) -> dict[str, str]:
     """Processes that have not started yet need no second run. Nor need each have a card of its own."""
-    is_short = count() < wanted and _MAY_ADD
+    is_short = count() < wanted and MAY_ADD
     return {"CUDA_VISIBLE_DEVICES": ",".join(map(str, range(min(wanted, _MOST))))} if is_short else {}

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from memcast_hooks.patching import after_import, around, changed
-from memcast_hooks.ranks import cards, groups
+from memcast_hooks.ranks import cards, seats
 from memcast_hooks.ranks.peers import Board
 
 
@@ -28,7 +28,7 @@ def _variables(rank: int, nodes: int, local_size: int, launch: str) -> dict[str,
         "TORCHELASTIC_RESTART_COUNT": 0,
         "TORCHELASTIC_MAX_RESTARTS": 0,
     }
-    texts = {"MASTER_ADDR": "localhost", "ROLE_NAME": "default", "TORCHELASTIC_RUN_ID": "none", groups.LAUNCH: launch}
+    texts = {"MASTER_ADDR": "localhost", "ROLE_NAME": "default", "TORCHELASTIC_RUN_ID": "none", seats.LAUNCH: launch}
     return {name: str(number) for name, number in numbers.items()} | texts | cards.variables_for_children(local_size)
 
 
@@ -49,7 +49,7 @@ def _launch(config: Any, entrypoint: Any, args: list[Any]) -> dict[int, None]:
     """An elastic job gets its fewest nodes, where each card holds most."""
     launch = f"{os.getpid()} {time.monotonic_ns()}"
     board = Board(launch)
-    board.want(groups.first_wanted(config.min_nodes * config.nproc_per_node))
+    board.want(seats.first_wanted(config.min_nodes * config.nproc_per_node))
     started: dict[int, Callable[[], int | None]] = {}
     while True:
         codes = [code() for code in started.values()]
@@ -96,7 +96,7 @@ def watch() -> None:
 
     @around(spawning, "start_processes")
     def start(original: Callable[..., Any], fn: Any, args: Any = (), nprocs: int = 1, *rest: Any, **kwargs: Any) -> Any:
-        with changed(os.environ, cards.variables_for_children(nprocs) | {groups.SPAWN: str(time.monotonic())}):
+        with changed(os.environ, cards.variables_for_children(nprocs) | {seats.SPAWN: f"{nprocs} {time.monotonic()}"}):
             return original(fn, args, nprocs, *rest, **kwargs)
 
     torch.multiprocessing.start_processes = spawning.start_processes  # type: ignore[attr-defined]

@@ -1,5 +1,6 @@
 """What the ranks that are being run know of each other. They share a file, and no socket."""
 
+import contextlib
 import functools
 import os
 import time
@@ -16,6 +17,16 @@ _ENDED = "ended"
 @functools.cache
 def _store_of(_: int) -> Store:
     return FileStore(str(Path(os.environ["MEMCAST_LOGS"], "peers")), -1)
+
+
+def _is_starting(rank: int) -> bool:
+    """Lightning's ranks are children of rank 0, and first repeat all that the script did before."""
+    for children in Path("/proc/self/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            variables = (Path("/proc", child, "environ").read_bytes() for child in children.read_text().split())
+            if any(b"LOCAL_RANK=%d" % rank in each.split(b"\0") for each in variables):
+                return True
+    return False
 
 
 class Board:
@@ -42,6 +53,14 @@ class Board:
     def note_end(self, rank: int) -> None:
         self.put(f"state {rank}", _ENDED)
 
+    def has_ended(self, rank: int) -> bool:
+        return self._state(rank) == _ENDED
+
+    def wait_for_start(self) -> list[int]:
+        """The wanted ranks that have never come."""
+        self.wait(None, lambda: [rank for rank in self.wanted() if self._state(rank) == "absent"])
+        return [rank for rank in sorted(self.wanted()) if self.get(f"missed {rank}")]
+
     def _state(self, rank: int) -> str:
         process, _, is_waiting = (self.get(f"state {rank}") or b"").decode().partition(" ")
         if not process:
@@ -62,7 +81,8 @@ class Board:
                 self.note_process(own, os.getpid(), is_waiting=True)
             has_waited = True
             for rank, state in owing.items():
-                if state == "absent" and now - started > _PATIENCE_FOR_ABSENT:
+                if state == "absent" and now - started > _PATIENCE_FOR_ABSENT and not _is_starting(rank):
+                    self.put(f"missed {rank}", "yes")
                     self.note_end(rank)
             if own is None or any(self._state(rank) in ("running", "absent") for rank in self.wanted() - {own}):
                 moved = now
