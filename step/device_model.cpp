@@ -1,5 +1,6 @@
 #include "step/device_model.h"
 
+#include <ATen/ops/_sparse_coo_tensor_unsafe.h>
 #include <ATen/ops/empty_like.h>
 
 #include <unordered_map>
@@ -90,8 +91,15 @@ class Uploader {
 
   [[nodiscard]] at::Tensor upload(const at::Tensor& tensor, c10::ScalarType dtype,
                                   std::optional<c10::MemoryFormat> format = std::nullopt) const {
+    if (tensor.is_sparse() && !tensor.requires_grad()) {
+      const at::Tensor indices = upload(tensor._indices(), at::kLong);
+      const at::Tensor values = upload(tensor._values(), dtype);
+      return at::_sparse_coo_tensor_unsafe(indices, values, tensor.sizes(), values.options().layout(at::kSparse),
+                                           tensor.is_coalesced());
+    }
     if (tensor.layout() != c10::kStrided || tensor.is_quantized() || tensor.is_nested()) {
-      throw CannotTell("the model holds a sparse, nested or quantized tensor", "memcast follows dense tensors only.");
+      throw CannotTell("the model holds a nested or quantized tensor, or a sparse one that is trained or compressed",
+                       "memcast follows dense tensors, and constant sparse ones in COO layout.");
     }
     const c10::Device gpu(c10::kCUDA, 0);
     // Python converts on the CPU. Weights that were never read have nothing to convert.

@@ -6,7 +6,7 @@
 #include "ir/graph/dtypes.h"
 #include "step/loss.h"
 #include "step/scopes.h"
-#include "step/update/updater.h"
+#include "step/updater.h"
 #include "support/activity.h"
 
 namespace memcast {

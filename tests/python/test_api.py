@@ -250,7 +250,7 @@ class Deciding(nn.Module):
         return x.repeat(9) if x.sum() > 0 else -x
 
 
-class Spectrum(nn.Module):
+class Eigenvalues(nn.Module):
     def forward(self, x):
         return torch.linalg.eig(x)
 
@@ -269,7 +269,7 @@ def test_errors_say_what_kind_they_are():
     with pytest.raises(BadInputError, match="not a plain nn"):
         estimate(torch.jit.script(nn.ReLU()), torch.zeros(8))
     with pytest.raises(CannotTellError, match="no rule for the operator linalg_eig"):
-        estimate(Spectrum(), torch.zeros(8, 8), mode="inference")
+        estimate(Eigenvalues(), torch.zeros(8, 8), mode="inference")
 
 
 def test_a_profile_prints_saves_and_draws_itself(memcast, tmp_path):

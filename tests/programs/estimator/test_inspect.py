@@ -16,15 +16,15 @@ def test_inspect_ends_with_a_command_that_runs(name, memcast, zoo, tmp_path):
     assert memcast(*shlex.split(report.splitlines()[-1])[1:]).stdout.startswith("Fits")
 
 
-class Spectrum(nn.Module):
+class Unknown(nn.Module):
     def forward(self, x, dim: int):
-        return torch.cholesky_inverse(x.relu(), dim > 0)
+        return torch._add_relu(x.relu(), x, alpha=dim)
 
 
 def test_inspect_names_the_operators_without_a_rule(memcast, save):
-    report = " ".join(memcast("inspect", save(Spectrum())).stdout.split())
+    report = " ".join(memcast("inspect", save(Unknown())).stdout.split())
     assert "Kind TorchScript, scripted" in report
-    assert "Without a rule cholesky_inverse" in report
+    assert "Without a rule _add_relu" in report
     assert report.endswith("--input-shape x=SHAPE --input dim=VALUE")
 
 
@@ -37,7 +37,7 @@ def test_inspect_lists_the_kernels_by_how_well_they_are_known(root, memcast, zoo
     checked = {row.strip('"') for row in spans.read(root / "estimator/file/phantom/checked_kernels.inc", "2.10")}
     assert every["Checked"] == checked
     assert {"nonzero", "_cudnn_rnn"} <= every["Bounded or by formula"]
-    assert "cholesky_inverse" in every["Without a rule"]
+    assert "_add_relu.Tensor" in every["Without a rule"]
     assert sum(map(len, every.values())) == len(set().union(*every.values()))
 
     of_job = sections(zoo("demo.pt"), "--input-shape", "8x128")

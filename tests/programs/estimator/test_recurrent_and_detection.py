@@ -93,7 +93,8 @@ def test_roi_align_makes_its_output_and_a_gradient_for_the_whole_input(memcast, 
 @pytest.mark.parametrize(("kind", "channels"), [("RoIPool", 64), ("PSRoIPool", 4), ("PSRoIAlign", 4)])
 def test_the_other_poolings_keep_an_index_for_each_value(kind, channels, memcast, save):
     pool = getattr(torchvision.ops, kind)(4, 1.0, *([2] if kind == "PSRoIAlign" else []))
-    profile = memcast.json("estimate", save(pool), "--input-shape", "1x64x64x64", "--input-shape", "128x5", *INFERENCE)
+    shapes = ("--input-shape", "1x64x64x64", "--input-shape", "rois=128x5")
+    profile = memcast.json("estimate", save(pool), *shapes, *INFERENCE)
     assert profile["peak"]["allocated_bytes"] == MIB + 128 * 5 * 4 + 2 * 128 * channels * 4 * 4 * 4
 
 

@@ -43,13 +43,15 @@ class Neighbours(nn.Module):
         return torch.sparse.mm(torch.sparse_coo_tensor(edges, weights, [2048, 4096]), self.features)
 
 
-def test_a_sparse_product_sorts_its_entries(memcast, save):
+def test_a_sparse_product_merges_and_compresses_its_entries(memcast, save):
     count = 16384
     shapes = ("--input-shape", f"2x{count}:int64", "--input-shape", count)
     profile = memcast.json("estimate", save(Neighbours()), *shapes, *INFERENCE)
-    # The order of the null GPU: zeros to add to, the result, then the sort's three arrays and the merged entries.
-    loaded, result = 4096 * 32 * 4 + count * (16 + 4), 2048 * 32 * 4
-    assert profile["peak"]["allocated_bytes"] == loaded + 2 * result + count * (3 * 8 + 4 + 16)
+    # As on the null GPU: zeros to add to, the result, the merged entries, 32-bit indices, and the result by columns.
+    entries, result, indices = count * (16 + 4), 2048 * 32 * 4, (2048 + 1 + count) * 4
+    allowance = indices
+    expected = 4096 * 32 * 4 + 2 * entries + 3 * result + indices + allowance
+    assert profile["peak"]["allocated_bytes"] == pytest.approx(expected, abs=1024)  # Two blocks are rounded up.
     assert profile["confidence"] == "upper_bound"
     assert memcast.json("estimate", save(Neighbours()), *shapes)["confidence"] == "upper_bound"
 

@@ -43,9 +43,19 @@ bool is_real(at::ScalarType dtype) { return c10::isFloatingType(dtype) || c10::i
 at::Tensor zero_bytes(std::size_t size) { return at::empty({static_cast<std::int64_t>(size)}, at::kByte).zero_(); }
 
 std::shared_ptr<Contents> Shadows::of(const at::Tensor& tensor) const {
+  constexpr std::size_t kLargestPadded = 16 * kMiB;
   const auto found = shadows_.find(tensor.storage().unsafeGetStorageImpl());
-  const bool is_known = found != shadows_.end() && found->second.contents->size == tensor.storage().nbytes();
-  return is_known ? found->second.contents : nullptr;
+  if (found == shadows_.end()) return nullptr;
+  const std::shared_ptr<Contents>& contents = found->second.contents;
+  const std::size_t size = tensor.storage().nbytes();
+  if (contents->size == size) return contents;
+  // `resize_` keeps what the storage held, and PyTorch pads the objects that it gathers so.
+  if (tensor.scalar_type() != at::kByte || contents->size > size || size > kLargestPadded) return nullptr;
+  const PlainScope plain;
+  if (!contents->compute()) return nullptr;
+  const at::Tensor padded = zero_bytes(size);
+  padded.narrow(0, 0, contents->bytes.numel()).copy_(contents->bytes);
+  return std::make_shared<Contents>(Contents{.size = size, .origin = contents->origin, .bytes = padded});
 }
 
 void Shadows::set(const at::Tensor& tensor, std::shared_ptr<Contents> contents) {

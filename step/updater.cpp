@@ -1,4 +1,4 @@
-#include "step/update/updater.h"
+#include "step/updater.h"
 
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/_foreach_mul.h>
@@ -10,7 +10,7 @@
 
 #include <utility>
 
-#include "step/update/dtype_groups.h"
+#include "step/model/dtype_groups.h"
 
 namespace memcast {
 namespace {

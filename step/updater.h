@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "step/update/optimizer.h"
+#include "step/optimizer.h"
 
 namespace memcast {
 

@@ -1,4 +1,4 @@
-#include "step/update/optimizer.h"
+#include "step/optimizer.h"
 
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/_foreach_add.h>
@@ -20,7 +20,7 @@
 #include <cmath>
 #include <functional>
 
-#include "step/update/dtype_groups.h"
+#include "step/model/dtype_groups.h"
 #include "support/errors.h"
 
 namespace memcast {
