@@ -118,7 +118,7 @@ operators: build
 	$(IN_ENV) cmake --build $(BUILD) --parallel $(JOBS) --target phantom-python
 	$(IN_ENV) $(BUILD)/bin/phantom-python tests/operators/check_operators.py $(OPTIONS)
 
-bench: build zoo
+bench: build zoo bench-scripts
 	[ -d $(BUILD)/bench/torchinfo ] || $(IN_ENV) python -m pip install --quiet --no-deps --target $(BUILD)/bench torchinfo==1.8.0
 	PYTHONPATH=$(BUILD)/bench PATH="$(ENV)/bin:$$PATH" python bench/bench.py $(BUILD)/bin/memcast $(ZOO) $(OPTIONS)
 
@@ -126,7 +126,8 @@ bench-modules: build
 	PYTHONPATH=python MEMCAST_EXECUTABLE=$(BUILD)/bin/memcast $(IN_ENV) python bench/modules.py
 
 bench-scripts: build script-packages
-	PATH="$(CUDA_ENV)/bin:$$PATH" python bench/scripts.py $(BUILD)/bin/memcast
+	[ -d $(BUILD)/preflight ] || "$(CUDA_ENV)/bin/python" -m pip install --quiet --target $(BUILD)/preflight torch-preflight==0.5.0
+	PYTHONPATH="$(abspath $(BUILD))/preflight" PATH="$(CUDA_ENV)/bin:$$PATH" python bench/scripts.py $(BUILD)/bin/memcast $(OPTIONS)
 
 # Too slow for CI: it exports 66 models.
 SURVEY := $(BUILD)/survey

@@ -6,14 +6,11 @@ Each figure is of a whole process. Errors are of peak allocated, against the nul
 import argparse
 import csv
 import json
-import os
 import statistics
-import subprocess
 import sys
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from timing import Run, median_run, must_run, print_row
 
 HERE = Path(__file__).resolve().parent
 REFERENCE = HERE.parent / "tests/reference"
@@ -21,42 +18,8 @@ PEERS = ("MemTracker", "torchinfo")
 DEPTHS = {"decoder_65b.pt": 80, "decoder_650b.pt": 800}
 
 
-@dataclass(frozen=True)
-class Run:
-    seconds: float
-    host_bytes: int
-    output: str
-
-    def cost(self) -> str:
-        return f"{self.seconds:.2f} s, {self.host_bytes / 1e6:.0f} MB"
-
-
-def run_once(command: Sequence[object]) -> Run | None:
-    started = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
-    assert process.stdout
-    output = process.stdout.read()
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    return Run(time.perf_counter() - started, usage.ru_maxrss * 1024, output) if process.returncode == 0 else None
-
-
-def median_run(command: Sequence[object], runs: int) -> Run | None:
-    """None if the command fails."""
-    finished = []
-    for _ in range(runs):
-        if not (run := run_once(command)):
-            return None
-        finished.append(run)
-    return sorted(finished, key=lambda run: run.seconds)[runs // 2]
-
-
 def run_memcast(options: argparse.Namespace, *words: object) -> Run:
-    command = [options.memcast, *words]
-    return median_run(command, options.runs) or sys.exit(f"This fails: {' '.join(map(str, command))}")
-
-
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+    return must_run([options.memcast, *words], options.runs)
 
 
 def plain_training_cases() -> list[dict[str, str]]:
@@ -96,6 +59,9 @@ def grow_the_graph(options: argparse.Namespace) -> None:
     for model, layers in DEPTHS.items():
         run = run_memcast(options, "estimate", options.zoo / model, *["--input-shape", "2x1024"] * 2)
         print_row(f"`estimate {model}`, with {layers} layers", run.cost())
+    for command, batch in (("estimate", "16"), ("fit", "B"), ("advise", "16")):
+        job = (options.zoo / "decoder.pt", *["--input-shape", f"{batch}x1024"] * 2, "--gpu", "t4")
+        print_row(f"`{command} decoder.pt` at {batch}x1024 on a T4", run_memcast(options, command, *job).cost())
 
 
 def main() -> None:

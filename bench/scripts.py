@@ -1,55 +1,66 @@
-"""Times scripts under memcast and on the bare null GPU, and Llama 3 8B under memcast. `make bench-scripts` runs it.
+"""Runs the test scripts under memcast, on the bare null GPU and under torch-preflight. `make bench-scripts` runs it.
 
-scripts.py MEMCAST, with CUDA PyTorch's `python` on the PATH
+scripts.py MEMCAST, with CUDA PyTorch's `python` on the PATH, and torch-preflight on the PYTHONPATH
 """
 
-import os
-import statistics
-import subprocess
+import argparse
+import contextlib
+import json
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+from timing import Run, median_run, must_run, print_row
+
 ROOT = Path(__file__).resolve().parent.parent
-REPEATS = 3
+RELEASES = ROOT / "tests/releases"
 
 
-def cost(*words: str | Path, folder: str) -> tuple[float, float]:
-    """Seconds, and the megabytes of its largest process."""
-    started = time.monotonic()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    _, status, usage = os.wait4(subprocess.Popen(words, cwd=folder, **quiet).pid, 0)  # type: ignore[call-overload]
-    if status != 0:
-        sys.exit(f"failed: {words}")
-    return time.monotonic() - started, usage.ru_maxrss / 1024
+def preflight_cell(run: Run | None, reserved: int) -> str:
+    """Its total is held against peak reserved, since it includes fragmentation."""
+    answer = json.loads(run.output) if run else {}
+    if not run or not answer["resolved"]:
+        return "no answer"
+    return f"{run.seconds:.1f} s, {(answer['total_bytes'] - answer['breakdown']['CUDA_context']) / reserved - 1:+.0%}"
+
+
+def compare(memcast: Path, runs: int) -> None:
+    print_row("Script", "Bare null GPU", "memcast", "Error", "torch-preflight")
+    print("|---|--:|--:|--:|--:|")
+    for name in sorted({row.split()[1] for row in (RELEASES / "scripts.tsv").read_text().splitlines()}):
+        script = ROOT / f"tests/scripts/{name}.py"
+        ours = must_run([memcast, "estimate", "--json", "-", "--", "python", script], runs)
+        bare = must_run([ROOT / "tests/null-gpu/run", "python", RELEASES / "record_script.py", name], runs)
+        reserved = int(bare.output.split()[-1])
+        error = json.loads(ours.output)["peak"]["reserved_bytes"] / reserved - 1
+        words = ["estimate", script, "--gpu", "a100-80gb", "--format", "json"]
+        peer = preflight_cell(median_run([sys.executable, "-m", "torch_preflight", *words], 1), reserved)
+        print_row(name, f"{bare.seconds:.1f} s", f"{ours.seconds:.1f} s", f"{error:+.1%}", peer)
+
+    job = ("--gpu", "t4", "--", "python", ROOT / "examples/train_decoder.py", "--batch-size", "{B}")
+    single = must_run([memcast, "estimate", "--dimension", "B=8", *job], 1).seconds
+    print(f"\n`fit` on a script takes {must_run([memcast, 'fit', *job], 1).seconds / single:.1f} single estimates")
+
+
+def run_large_jobs(memcast: Path) -> None:
+    llama = ("--", "python", ROOT / "bench/llama.py")
+    for name, words in (("built", ("--allow-writes", *llama)), ("loaded", (*llama, "llama"))):
+        print(f"Llama 3 8B, {name}: {must_run([memcast, 'estimate', *words], 1).cost()}")
+    for size, nodes in (("8b", 1), ("8b", 128), ("405b", 64)):
+        launch = ("torchrun", f"--nnodes={nodes}", "--nproc-per-node=8", ROOT / "bench/llama_ranks.py", size)
+        for name, options in (("rank 0", ("--rank", "0")), ("the first and the last", ())):
+            run = must_run([memcast, "estimate", *options, "--", *launch], 1)
+            print(f"Llama 3 {size.upper()}, {name} of {8 * nodes} ranks: {run.cost()}")
 
 
 def main() -> None:
-    estimate = (Path(sys.argv[1]).resolve(), "estimate")
-    print("| Script | Bare null GPU | memcast | Added |\n|---|--:|--:|--:|")
-    for row in (ROOT / "tests/scripts/peaks.tsv").read_text().splitlines()[1:]:
-        script = ROOT / f"tests/scripts/{row.split()[0]}.py"
-        if script.stem in ("generate", "hf_trainer"):  # They do not run without true values.
-            continue
-        pairs = []
-        for _ in range(REPEATS):
-            with tempfile.TemporaryDirectory() as folder:
-                ours, _ = cost(*estimate, "--", "python", script, folder=folder)
-                pairs.append((cost(ROOT / "tests/null-gpu/run", "python", script, folder=folder)[0], ours))
-        bare, ours = map(statistics.median, zip(*pairs, strict=True))
-        print(f"| {script.stem} | {bare:.1f} s | {ours:.1f} s | {ours / bare - 1:+.0%} |", flush=True)
-
-    llama = ("--", "python", ROOT / "bench/llama.py")
-    with tempfile.TemporaryDirectory() as folder:
-        for name, words in (("built", ("--allow-writes", *llama)), ("loaded", (*llama, "llama"))):
-            seconds, megabytes = cost(*estimate, *words, folder=folder)
-            print(f"Llama 3 8B, {name}: {seconds:.1f} s, {megabytes:.0f} MB")
-        for size, nodes in (("8b", 1), ("8b", 128), ("405b", 64)):
-            launch = ("torchrun", f"--nnodes={nodes}", "--nproc-per-node=8", ROOT / "bench/llama_ranks.py", size)
-            for name, options in (("rank 0", ("--rank", "0")), ("the first and the last", ())):
-                seconds, megabytes = cost(*estimate, *options, "--", *launch, folder=folder)
-                print(f"Llama 3 {size.upper()}, {name} of {8 * nodes} ranks: {seconds:.1f} s, {megabytes:.0f} MB")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("memcast", type=lambda path: Path(path).resolve())
+    parser.add_argument("--runs", type=int, default=3, help="of each command, of which the median one is shown")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        compare(options.memcast, options.runs)
+        run_large_jobs(options.memcast)
 
 
 if __name__ == "__main__":

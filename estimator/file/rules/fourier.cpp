@@ -120,8 +120,10 @@ Tensor any_real_to_complex(const Tensor& input, const std::vector<int64_t>& dime
   const bool stays_narrow = card().capability >= 80 && std::ranges::all_of(dimensions, [&](int64_t dimension) {
                               return is_power_of_two(input.size(dimension));
                             });
-  return real_to_complex(stays_narrow ? input.view(at::kHalf) : input.to(at::kFloat), dimensions, scale, is_one_sided)
-      .to(at::kComplexFloat);
+  if (!stays_narrow) return real_to_complex(input.to(at::kFloat), dimensions, scale, is_one_sided);
+  const Tensor narrow = real_to_complex(input.view(at::kHalf), dimensions, scale, true);
+  const Tensor wide = narrow.to(at::kComplexFloat);
+  return is_one_sided ? wide : empty_as(wide, input.sizes());
 }
 
 // This transform overwrites its input, so it works on a copy.
