@@ -3,7 +3,7 @@ project(memcast VERSION 0.1.0 LANGUAGES CXX)
 
 option(MEMCAST_BUILD_TESTS "Build the tests, which need Catch2 3" ${PROJECT_IS_TOP_LEVEL})
 option(MEMCAST_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
-option(MEMCAST_FETCH_LIBRARIES "Fetch missing libraries from conda-forge, which needs py-rattler" ${SKBUILD})
+option(MEMCAST_FETCH_LIBRARIES "Fetch missing libraries from conda-forge, which needs py-rattler" OFF)
 option(MEMCAST_UNITY_BUILD "Compile the files of a folder together" ON)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -164,10 +164,11 @@ release-env: env
 	[ -x "$(RELEASE_PYTHON)" ] || $(IN_ENV) python -m venv "$(RELEASE_ENV)"
 	"$(RELEASE_PYTHON)" -m pip install --quiet --no-compile 'torch==$(RELEASE).*' transformers==5.9.0 py-rattler -r tests/scripts/requirements.txt
 
-# Builds a wheel as a user would, and runs it outside the checkout.
+# Builds a wheel as a user would, without the environment's libraries, and runs it outside the checkout.
 test-wheel: release-env zoo
 	rm -rf $(BUILD)/wheel
-	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) "$(RELEASE_PYTHON)" -m pip wheel --quiet --no-deps --wheel-dir $(BUILD)/wheel .
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) "$(RELEASE_PYTHON)" -m pip wheel --quiet --no-deps --wheel-dir $(BUILD)/wheel \
+	  --config-settings cmake.define.CMAKE_IGNORE_PREFIX_PATH="$(ENV)" --config-settings wheel.build-tag=$(RELEASE) .
 	"$(RELEASE_PYTHON)" -m pip install --quiet --no-deps --force-reinstall $(BUILD)/wheel/*.whl
 	RELEASE_ENV="$(RELEASE_ENV)" MEMCAST_BUILD="$(RELEASE_PACKAGES)/memcast" $(PYTEST) tests/releases
 
