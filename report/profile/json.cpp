@@ -115,7 +115,7 @@ static void fields(auto& io, Is<Profile> auto& profile) {
   io.optional("out_of_memory", profile.out_of_memory);
   io.optional("growth_bytes_per_step", profile.growth_per_step);
   io.optional("heavier", profile.heavier);
-  io.optional("cards_with_room", profile.cards_with_room);
+  io.sparse("cards_with_room", profile.cards_with_room);
   if (!std::is_const_v<std::remove_reference_t<decltype(profile)>> || !profile.ranks.empty()) {
     fields(io, profile.seat);
     io.optional("ranks", profile.ranks);
