@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "step/autograd_nodes.h"
+#include "step/model/autograd_nodes.h"
 
 namespace memcast {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "estimator/command/recorder/journal.h"
 #include "ir/graph/values.h"
-#include "step/autograd_nodes.h"
+#include "step/model/autograd_nodes.h"
 
 namespace memcast {
 namespace {
