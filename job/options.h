@@ -77,7 +77,7 @@ struct StepOptions {
   bool channels_last = false;          ///< For weights and floating-point inputs of four or five dimensions.
   std::optional<Attention> attention;  ///< The only kernel that attention may use.
 
-  // Only training looks at the rest.
+  // Only training looks at the rest, apart from `keep_output`.
   OptimizerForm optimizer_form = OptimizerForm::kForeach;
   Defaulted<Loss> loss = Defaulted<Loss>::unstated(Loss::kMean);
   bool optimizer_in_backward = false;  ///< Each parameter is updated as soon as it has its gradient.

@@ -21,7 +21,7 @@ Input describe_input(const TensorArgument& tensor) {
 JobDescription describe_job(const Program& program, const StepOptions& step, const BoundInputs& inputs) {
   JobDescription job{.model = program.name, .method = program.schema.name(), .step = step};
   for (const TensorArgument& tensor : inputs.tensors) job.inputs.push_back(describe_input(tensor));
-  for (const OtherArgument& other : inputs.others) job.arguments.push_back({other.name, other.value, other.is_default});
+  job.arguments = inputs.others;
   return job;
 }
 

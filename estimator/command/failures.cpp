@@ -11,6 +11,8 @@
 namespace memcast {
 namespace {
 
+constexpr const char* kNoNetwork = "It has no network. If it must download, give --allow-network, or download first.";
+
 /// As a terminal would show them, where a progress bar writes over its line.
 std::vector<std::string_view> last_lines(std::string_view output) {
   constexpr std::size_t kMostLines = 60;
@@ -53,8 +55,7 @@ std::string blame_on_other_ranks(const ScriptRun& run) {
   const std::string cause = fmt::format("the script failed with exit code {}{}{}", run.ending.code,
                                         error != lines.rend() ? ": " : "", error != lines.rend() ? *error : "");
   if (wanted_network(run, permissions)) {
-    throw BadInput(cause, "It has no network. If it must download, give --allow-network, or download first.",
-                   shown_output(run));
+    throw BadInput(cause, kNoNetwork, shown_output(run));
   }
   if (const std::string blame = blame_on_other_ranks(run); !blame.empty())
     throw CannotTell(cause, blame, shown_output(run));
@@ -131,7 +132,7 @@ std::vector<Log> logs_or_failure(ScriptRun run, const std::vector<std::string>& 
   throw BadInput(
       "the script put no PyTorch tensor on the GPU",
       wanted_network(run, workload.script.permissions)
-          ? "It has no network. If it must download, give --allow-network, or download first."
+          ? kNoNetwork
           : "Check that it uses \"cuda\", and that its Python is 3.10 or later and is not started with -I, -E or -S.",
       shown_output(run));
 }

@@ -11,7 +11,7 @@ namespace memcast {
 /// The dimension is the one name in the job's shapes that has no value. Sizes are multiples of `unit`.
 FitReport fit(const Source& source, Job job, std::int64_t unit = 1);
 
-/// Also tries each size on every known card.
+/// Also tries each size on each of the usual cards.
 FitReport sweep(const Source& source, Job job, const std::string& dimension, std::span<const std::int64_t> sizes);
 
 }  // namespace memcast

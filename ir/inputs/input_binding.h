@@ -7,6 +7,7 @@
 
 #include "ir/program/program.h"
 #include "job/input_request.h"
+#include "job/setup.h"
 
 namespace memcast {
 
@@ -20,16 +21,10 @@ struct TensorArgument {
   bool requires_grad = false;
 };
 
-struct OtherArgument {
-  std::string name;
-  std::string value;  ///< As Python would write it.
-  bool is_default = false;
-};
-
 struct BoundInputs {
   std::vector<c10::IValue> values;      ///< One for each argument. A Meta tensor stands for each tensor to make.
   std::vector<TensorArgument> tensors;  ///< In the order of those stand-ins.
-  std::vector<OtherArgument> others;
+  std::vector<PlainArgument> others;
   bool are_examples = false;  ///< None was given, and these are the ones that the file was traced with.
 };
 

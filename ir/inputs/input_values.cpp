@@ -7,6 +7,7 @@
 
 #include "ir/graph/dtypes.h"
 #include "ir/inputs/input_spec.h"
+#include "ir/inputs/input_tree.h"
 #include "support/text.h"
 
 namespace memcast {
@@ -79,9 +80,7 @@ class ValueMaker {
   }
 
   IValue make_item(const c10::TypePtr& type, const Json& given, const IValue& key, const std::string& label) {
-    const std::string outer =
-        std::exchange(name_, label.find_first_of(".[]") == std::string::npos ? fmt::format("{}.{}", name_, label)
-                                                                             : fmt::format("{}[\"{}\"]", name_, label));
+    const std::string outer = std::exchange(name_, path_of_item(name_, label));
     keys_.push_back(key);
     IValue item = make(type, given);
     keys_.pop_back();

@@ -148,6 +148,8 @@ def assert_fits(
     rules: dict[str, object] = {"headroom": f"{100 * margin:f}%", "allow_approximate": allow_approximate}
     if baseline is not None:
         rules |= {"baseline": os.fspath(baseline), "name": name, "max_growth": f"{100 * max_growth:f}%"}
+    elif max_growth:
+        raise TypeError("max_growth needs a baseline")
     with tempfile.TemporaryDirectory() as folder:
         done = _run(
             "gate",

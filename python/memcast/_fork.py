@@ -48,6 +48,8 @@ def _fork_unnoticed() -> int:
     ctypes.pythonapi.PyOS_BeforeFork()
     child: int = ctypes.PyDLL(None).syscall(_SYS_FORK)
     (ctypes.pythonapi.PyOS_AfterFork_Parent if child else ctypes.pythonapi.PyOS_AfterFork_Child)()
+    if child < 0:
+        raise OSError("this process cannot fork: the machine is out of memory or of processes")
     return child
 
 

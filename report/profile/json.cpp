@@ -174,7 +174,6 @@ void require_countable(const Profile& profile, std::string_view origin) {
   }
 }
 
-/// Also takes the plain `{"time_stamps": [...], "mem_stats": [...]}`.
 Profile from_document(const Json& document, std::string_view origin) {
   if (document.is_object() && document.contains("mem_stats")) return read_samples(document, origin);
   require_schema(document, kSchemaVersion, origin, "a memcast profile");

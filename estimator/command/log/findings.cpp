@@ -164,8 +164,7 @@ void add_findings(Recording& run, const Log& log, bool are_steps_given) {
   if (log.number("cudnn_benchmark")) {
     run.warnings.emplace_back(
         "cudnn.benchmark is on, so the cuDNN allowance is four times a convolution's input and output. While cuDNN "
-        "tries "
-        "its algorithms, it also takes what memory is free, and gives that back");
+        "tries its algorithms, it also takes what memory is free, and gives that back");
   }
   if (log.number("batches_unseen")) {
     run.warnings.emplace_back("not all batches that were skipped were looked at. They are taken to be like the others");

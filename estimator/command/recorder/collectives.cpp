@@ -140,7 +140,9 @@ class Collective {
     GroupUse use = !tensors.empty() && tensors.front().is_cuda() ? GroupUse::kOnCard : GroupUse::kOnHost;
     if (is("alltoall") && use == GroupUse::kOnCard) {
       const c10::IValue splits = argument("input_split_sizes");
-      const bool is_even = splits.isNone() ? are_alike(inputs_) && are_alike(results_) : splits.toListRef().empty();
+      const bool is_even = splits.isNone()
+                               ? are_alike(inputs_) && are_alike(results_)
+                               : splits.toListRef().empty() && argument("output_split_sizes").toListRef().empty();
       use = is_even ? GroupUse::kAllToAll : GroupUse::kUnevenAllToAll;
     }
     std::unique_lock lock(*kMutex);
@@ -191,7 +193,7 @@ class Collective {
   void fetch(const at::Tensor& tensor, int sender, int receiver) const {
     const at::Tensor values = at::empty({is_message(tensor) ? tensor.numel() : 0}, tensor.scalar_type());
     const auto size = static_cast<std::int64_t>(values.nbytes());
-    if (size > 0 && peers.fetch(group(), sender, receiver, values.data_ptr(), size) == Delivery::kDelivered) {
+    if (size > 0 && peers.fetch(group(), sender, receiver, values.data_ptr(), size)) {
       put(tensor, values);
     } else if (tensor.is_cpu() || !is_real(tensor.scalar_type()) || has_true_values(tensor)) {
       put(tensor, {});  // What was made up stays so.

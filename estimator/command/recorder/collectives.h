@@ -9,7 +9,6 @@
 namespace memcast {
 
 enum class GroupUse : std::uint8_t { kOnHost, kOnCard, kAllToAll, kUnevenAllToAll };
-enum class Delivery : std::int8_t { kUnknownValues = -1, kNoSender, kDelivered };
 
 /// Python's side. Ranks are those within the group, and a receiver of -1 is every rank.
 struct Peers {
@@ -18,7 +17,7 @@ struct Peers {
   void (*meet)(const char* group) = nullptr;
   void (*involve)(const char* group, int rank) = nullptr;  ///< That rank has a part of its own, so it must run.
   void (*post)(const char* group, int sender, int receiver, const void* bytes_or_null, std::int64_t size) = nullptr;
-  Delivery (*fetch)(const char* group, int sender, int receiver, void* bytes, std::int64_t size) = nullptr;
+  bool (*fetch)(const char* group, int sender, int receiver, void* bytes, std::int64_t size) = nullptr;
   void (*exchange)(const char* group, const void* own_or_null, std::int64_t size, void* all_shares) = nullptr;
 };
 

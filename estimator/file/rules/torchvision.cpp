@@ -73,7 +73,7 @@ variable_list pool_regions(const Tensor& input, const Tensor& regions, int64_t c
   variable_list outputs =
       RegionPooling::apply(widened_by_autocast(input), full_regions,
                            std::array{input.size(1) / channels_per_output, height, width}, keeps_choices);
-  const bool is_cast = outputs[0].scalar_type() != input.scalar_type();
+  const bool is_cast = at::autocast::is_autocast_enabled(at::kCUDA);  // It casts the choices too.
   for (Tensor& output : outputs) output = is_cast ? output.to(input.scalar_type()) : output;
   return outputs;
 }

@@ -96,6 +96,10 @@ def test_the_other_poolings_keep_an_index_for_each_value(kind, channels, memcast
     shapes = ("--input-shape", "1x64x64x64", "--input-shape", "rois=128x5")
     profile = memcast.json("estimate", save(pool), *shapes, *INFERENCE)
     assert profile["peak"]["allocated_bytes"] == MIB + 128 * 5 * 4 + 2 * 128 * channels * 4 * 4 * 4
+    autocast = memcast.json("estimate", save(pool), *shapes, *INFERENCE, "--autocast", "float16")
+    assert (
+        autocast["peak"]["allocated_bytes"] == MIB + 128 * 5 * 4 + 3 * 128 * channels * 4 * 4 * 4
+    )  # As on the null GPU.
 
 
 def test_a_deformable_convolution_unfolds_a_part_of_its_batch(memcast, save):

@@ -13,6 +13,7 @@ from memcast_hooks.recorder import Confidence, assume, fact
 
 NO_ANSWER = -1
 _READING = {"item", "tolist", "cpu", "to", "numpy", "int", "float", "bool", "equal", "allclose", "isfinite", "isnan"}
+_GOES_ON = "a made-up value picks a branch, on which the job goes on"
 _ROUTING = "routing takes its worst case: each expert gets a token, and all other tokens go to the same experts"
 
 
@@ -74,7 +75,7 @@ def _answer_flag(place: Place) -> int:
             answers = _answers_for(node.test, isinstance(node, ast.Assert))
             return answers.pop() if len(answers) == 1 else NO_ANSWER
     if not places.is_users(place.file):
-        assume(Confidence.UPPER_BOUND, "a made-up value picks a branch, on which the job goes on", str(place))
+        assume(Confidence.UPPER_BOUND, _GOES_ON, str(place))
     return NO_ANSWER
 
 
@@ -103,7 +104,7 @@ def _state_branch(place: Place, branch: ast.If | ast.IfExp) -> None:
     elif syntax.hides_work(place.file, branch):
         assume(Confidence.APPROXIMATE, "a made-up value picks a branch, and the other may take more", str(place))
     else:
-        assume(Confidence.UPPER_BOUND, "a made-up value picks a branch, on which the job goes on", str(place))
+        assume(Confidence.UPPER_BOUND, _GOES_ON, str(place))
 
 
 def _may_have_left(place: Place, branch: ast.If) -> bool:

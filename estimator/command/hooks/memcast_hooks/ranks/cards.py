@@ -9,8 +9,12 @@ _MOST = 16  # PyTorch's own limit.
 MAY_ADD = os.environ.get("MEMCAST_MAY_ADD_CARDS") == "1"
 
 
+def visible() -> list[str]:
+    return os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")
+
+
 def count() -> int:
-    return len(os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(","))
+    return len(visible())
 
 
 def _require_allowed(wanted: int) -> None:

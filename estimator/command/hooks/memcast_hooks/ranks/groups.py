@@ -4,7 +4,7 @@ import ctypes
 import inspect
 import os
 from collections.abc import Callable, Iterator
-from ctypes import CFUNCTYPE, c_bool, c_char_p, c_int, c_int8, c_int64, c_uint8, c_void_p
+from ctypes import CFUNCTYPE, c_bool, c_char_p, c_int, c_int64, c_uint8, c_void_p
 from enum import IntEnum
 from types import ModuleType
 from typing import Any
@@ -74,7 +74,7 @@ class _Peers(ctypes.Structure):
         ("meet", CFUNCTYPE(None, c_char_p)),
         ("involve", CFUNCTYPE(None, c_char_p, c_int)),
         ("post", CFUNCTYPE(None, c_char_p, c_int, c_int, c_void_p, c_int64)),
-        ("fetch", CFUNCTYPE(c_int8, c_char_p, c_int, c_int, c_void_p, c_int64)),
+        ("fetch", CFUNCTYPE(c_bool, c_char_p, c_int, c_int, c_void_p, c_int64)),
         ("exchange", CFUNCTYPE(None, c_char_p, c_void_p, c_int64, c_void_p)),
     )
 

@@ -1,19 +1,10 @@
 """What the ranks that are being run tell each other, for the recorder's collectives."""
 
 import ctypes
-from enum import IntEnum
 from typing import NamedTuple
 
 from memcast_hooks.ranks import seats
 from memcast_hooks.ranks.seats import numbered, seat
-
-
-class _Delivery(IntEnum):
-    """As in collectives.h."""
-
-    UNKNOWN_VALUES = -1
-    NO_SENDER = 0
-    DELIVERED = 1
 
 
 class Group(NamedTuple):
@@ -71,14 +62,13 @@ def post(name: bytes, sender: int, receiver: int, address: int | None, size: int
     _leave(_topic(groups[name], sender, receiver, size), address, size)
 
 
-def fetch(name: bytes, sender: int, receiver: int, address: int, size: int) -> int:
+def fetch(name: bytes, sender: int, receiver: int, address: int, size: int) -> bool:
     group = groups[name]
     key, rank = _topic(group, sender, receiver, size), group.running_at(sender)
     message = _await(key, rank) if rank is not None else None
     if message:
         ctypes.memmove(address, message, size)
-        return _Delivery.DELIVERED
-    return _Delivery.NO_SENDER if message is None else _Delivery.UNKNOWN_VALUES
+    return bool(message)
 
 
 def exchange(name: bytes, own: int | None, size: int, shares: int) -> None:

@@ -109,7 +109,7 @@ def note_varying_batches() -> None:
 
 
 def _state_shared_cards(rank: int, world_size: int, uses_nccl: bool) -> None:
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")
+    visible = cards.visible()
     used = [visible[card] for card in range(torch.cuda.device_count()) if torch.cuda.max_memory_reserved(card)]
     intrudes = int(os.environ.get("LOCAL_RANK", rank % cards.count())) > 0 and "0" in used
     is_crowded = len(visible) > 1 and _ranks_of_machine(world_size) * len(used) > len(visible)
