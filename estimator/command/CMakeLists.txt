@@ -1,7 +1,8 @@
 add_subdirectory(confinement)
 add_subdirectory(log)
 
-memcast_library(command STATIC command_source.cpp failures.cpp launch.cpp measuring.cpp recent_runs.cpp seating.cpp)
+memcast_library(command STATIC command_source.cpp failures.cpp launch.cpp measuring.cpp recent_runs.cpp
+  script_process.cpp script_variables.cpp seating.cpp warm_start.cpp)
 target_link_libraries(memcast_command PUBLIC memcast_search memcast_confinement memcast_script_log)
 # For the version that the recorder is built against.
 target_include_directories(memcast_command SYSTEM PRIVATE $<TARGET_PROPERTY:LibTorch::cpu,INTERFACE_INCLUDE_DIRECTORIES>)

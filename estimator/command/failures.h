@@ -11,6 +11,7 @@ struct ScriptRun {
   Ending ending;
   std::string output;
   std::string refusal;  ///< From the hooks: an exit code, the cause and the next step, each on a line.
+  std::string imports;  ///< The installed modules that a warm process may import for it, each on a line.
   std::vector<Log> logs;
   int cards_wanted = 0;  ///< It was ended because it asked for so many.
 

@@ -71,7 +71,8 @@ Profile measure_script(const Script& script, const Job& job) {
   }
   const std::string started = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
   std::vector<Profile> profiles;
-  for (const CardLog& log : run_script(script, job, Gpu::kMachines))
+  WarmStart cold;
+  for (const CardLog& log : run_script(script, job, Gpu::kMachines, cold))
     profiles.push_back(measured_profile(log, script, job, started));
   return worst_of(std::move(profiles));
 }

@@ -34,7 +34,7 @@ RecentRuns::Recordings RecentRuns::run(const Script& script, const Job& job, con
     throw BadInput(failures_.front());
   Recordings recordings;
   try {
-    for (const CardLog& log : run_script(script, job, Gpu::kNull))
+    for (const CardLog& log : run_script(script, job, Gpu::kNull, warm_))
       recordings.push_back(std::make_shared<Recording>(read(log)));
   } catch (const BadInput& failure) {
     failures_.push_back(failure);

@@ -20,6 +20,7 @@ class RecentRuns {
 
   Recordings run(const Script& script, const Job& job, const Read& read);
 
+  WarmStart warm_;
   std::deque<std::pair<std::string, Recordings>> latest_;
   std::vector<BadInput> failures_;
   bool has_worked_ = false;

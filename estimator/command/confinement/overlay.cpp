@@ -61,7 +61,7 @@ bool is_within(std::string_view path, std::string_view folder) {
   return path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/');
 }
 
-Overlay::Overlay(std::string scratch) : scratch_(std::move(scratch)), tree_(scratch_ + "/root") {}
+Overlay::Overlay(std::string scratch) : scratch_(std::move(scratch)), tree_(scratch_ + '/' + kOverlayFolder) {}
 
 std::optional<std::string> Overlay::seen_name_of(const std::string& actual) const {
   if (!is_within(actual, tree_)) return std::nullopt;

@@ -16,6 +16,8 @@
 
 namespace memcast {
 
+inline constexpr const char* kOverlayFolder = "root";  ///< In the scratch folder.
+
 /// Whether the path is that folder, or in it.
 bool is_within(std::string_view path, std::string_view folder);
 

@@ -54,10 +54,10 @@ ScratchFolder::~ScratchFolder() {
 
 bool ScratchFolder::is_interrupted() { return waiting_signal != 0; }
 
-void ScratchFolder::remove() const {
+void ScratchFolder::remove(const char* name) const {
   std::error_code ignored;
-  unlock_folders(path_);
-  fs::remove_all(path_, ignored);
+  unlock_folders(path_ / name);
+  fs::remove_all(path_ / name, ignored);
 }
 
 void ScratchFolder::release_signals() {

@@ -17,7 +17,9 @@ class ScratchFolder {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] static bool is_interrupted();
-  void remove() const;
+
+  /// That folder in it, or all of it.
+  void remove(const char* name = "") const;
 
  private:
   void release_signals();

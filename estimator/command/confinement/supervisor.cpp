@@ -19,6 +19,7 @@
 #include <utility>
 
 #include "estimator/command/confinement/kernel_guards.h"
+#include "estimator/command/confinement/quick_reads.h"
 #include "estimator/command/confinement/tracer.h"
 #include "support/text.h"
 
@@ -29,6 +30,8 @@ using enum Ending::Kind;
 
 volatile std::sig_atomic_t job = 0;
 volatile std::sig_atomic_t reason_to_end = 0;
+volatile std::sig_atomic_t seconds_allowed = 0;
+volatile std::sig_atomic_t is_afresh = 0;
 
 // NOLINTBEGIN(concurrency-mt-unsafe): a process that has just forked has one thread.
 [[noreturn]] void become_job(Errand errand, const ScratchFolder& scratch, Ending& ending) {
@@ -66,12 +69,19 @@ void kill_children() {
   }
 }
 
-void end_job_on(int signal) {
+void end_job(int reason) {
+  reason_to_end = reason;
+  if (job > 0) kill(job, SIGKILL);
+}
+
+void begin_round(int /*signal*/) {
+  is_afresh = 1;
+  alarm(static_cast<unsigned>(seconds_allowed));
+}
+
+void handle(int signal, void (*handler)(int)) {
   struct sigaction action{};
-  action.sa_handler = [](int reason) {
-    reason_to_end = reason;
-    if (job > 0) kill(job, SIGKILL);
-  };
+  action.sa_handler = handler;
   action.sa_flags = SA_RESTART;
   sigaction(signal, &action, nullptr);
 }
@@ -83,6 +93,7 @@ Ending follow_job(const Errand& errand, const ScratchFolder& scratch) {
   int status = 0;
   for (pid_t thread = 0; (thread = waitpid(-1, &status, __WALL)) > 0 && (thread != job || WIFSTOPPED(status));) {
     if (!WIFSTOPPED(status)) continue;
+    if (std::exchange(is_afresh, 0) != 0) tracer.forget_changes(scratch.path());
     if (std::exchange(is_taken_over, true)) {
       tracer.on_stop(thread, status);
     } else if (!Tracer::take_over(job)) {
@@ -96,8 +107,9 @@ Ending follow_job(const Errand& errand, const ScratchFolder& scratch) {
 
 [[noreturn]] void become_supervisor(const Errand& errand, const ScratchFolder& scratch, pid_t parent, Ending& ending) {
   setsid();
-  end_job_on(SIGTERM);
-  end_job_on(SIGALRM);
+  handle(SIGTERM, end_job);
+  handle(SIGALRM, end_job);
+  handle(SIGUSR1, begin_round);
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   const pid_t forked = fork();
@@ -105,7 +117,8 @@ Ending follow_job(const Errand& errand, const ScratchFolder& scratch) {
   if (forked < 0) ending = {kNotStarted, errno};
   job = forked;
   if (reason_to_end != 0 || getppid() != parent) raise(SIGTERM);
-  alarm(static_cast<unsigned>(std::min<std::int64_t>(errand.seconds, INT_MAX)));
+  seconds_allowed = static_cast<int>(std::min<std::int64_t>(errand.seconds, INT_MAX));
+  begin_round(0);
 
   rlimit files{};  // The overlay keeps each folder open that it mirrors.
   getrlimit(RLIMIT_NOFILE, &files);
@@ -124,22 +137,38 @@ Ending follow_job(const Errand& errand, const ScratchFolder& scratch) {
 
 }  // namespace
 
-Ending supervise(const Errand& errand, const ScratchFolder& scratch, const std::function<void()>& meanwhile) {
+Supervisor::Supervisor(const Errand& errand, const ScratchFolder& scratch) : scratch_(scratch) {
   void* shared = mmap(nullptr, sizeof(Ending), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (shared == MAP_FAILED) return {kNotStarted, errno};
-  Ending& written = *new (shared) Ending;
+  if (shared == MAP_FAILED) throw std::bad_alloc();
+  ending_ = new (shared) Ending;
   const pid_t parent = getpid();
-  const pid_t supervisor = fork();
-  if (supervisor == 0) become_supervisor(errand, scratch, parent, written);
-  if (supervisor < 0) written = {kNotStarted, errno};
-  while (supervisor > 0 && waitpid(supervisor, nullptr, WNOHANG) == 0) {
-    if (ScratchFolder::is_interrupted()) kill(supervisor, SIGTERM);
-    meanwhile();
-    std::this_thread::sleep_for(std::chrono::milliseconds(30));
+  process_ = fork();
+  if (process_ == 0) become_supervisor(errand, scratch, parent, *ending_);
+  if (process_ < 0) *ending_ = {kNotStarted, errno};
+}
+
+Supervisor::~Supervisor() {
+  if (process_ > 0) kill(process_, SIGTERM);
+  wait_while([] { return true; });
+  munmap(ending_, sizeof(Ending));
+}
+
+void Supervisor::wait_while(const std::function<bool()>& goes_on) {
+  while (process_ > 0 && waitpid(process_, nullptr, WNOHANG) == 0) {
+    if (ScratchFolder::is_interrupted()) {
+      kill(process_, SIGTERM);
+    } else if (!goes_on()) {
+      return;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
-  const Ending ending = written;
-  munmap(shared, sizeof(Ending));
-  return ending;
+  process_ = 0;
+}
+
+void Supervisor::start_afresh() {
+  if (process_ > 0) kill(process_, SIGUSR1);
+  scratch_.remove(kOverlayFolder);
+  std::fstream(scratch_.path() / kUntouchedFile) << '1';
 }
 
 }  // namespace memcast

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,7 +29,27 @@ struct Ending {
   bool was_refused_network = false;
 };
 
-/// Calls `meanwhile` several times a second.
-Ending supervise(const Errand& errand, const ScratchFolder& scratch, const std::function<void()>& meanwhile);
+class Supervisor {
+ public:
+  /// Starts the errand. The destructor ends it.
+  Supervisor(const Errand& errand, const ScratchFolder& scratch);
+  ~Supervisor();
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+
+  /// Until the errand has ended, or `goes_on` gives false. It asks many times a second.
+  void wait_while(const std::function<bool()>& goes_on);
+
+  /// Nothing while the errand goes on.
+  [[nodiscard]] std::optional<Ending> ending() const { return process_ > 0 ? std::nullopt : std::optional(*ending_); }
+
+  /// Forgets the files that the errand has changed, and the time that it has taken. It must be idle.
+  void start_afresh();
+
+ private:
+  const ScratchFolder& scratch_;
+  Ending* ending_;  ///< Shared with the process.
+  pid_t process_ = 0;
+};
 
 }  // namespace memcast

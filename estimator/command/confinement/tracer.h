@@ -20,6 +20,8 @@ class Tracer {
   /// Deals with a thread that has stopped, and lets it go on.
   void on_stop(pid_t thread, int status);
 
+  void forget_changes(const std::string& scratch) { overlay_ = Overlay(scratch); }
+
   [[nodiscard]] bool has_refused_network() const { return has_refused_network_; }
 
  private:

@@ -7,7 +7,7 @@ if sys.version_info >= (3, 10) and "MEMCAST_LOGS" in os.environ:
     import importlib.machinery
     import importlib.util
 
-    import memcast_hooks
+    import memcast_hooks.warming
 
     memcast_hooks.wait_for_torch()
 
@@ -16,3 +16,5 @@ if sys.version_info >= (3, 10) and "MEMCAST_LOGS" in os.environ:
     hidden = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
     if hidden and hidden.loader:
         hidden.loader.exec_module(importlib.util.module_from_spec(hidden))
+
+    memcast_hooks.warming.serve()

@@ -3,6 +3,7 @@
 import os
 from types import ModuleType
 
+from memcast_hooks import warming
 from memcast_hooks.patching import after_import, before_import
 
 
@@ -15,6 +16,7 @@ def _load_null_gpu() -> None:
     """It is loaded already, unless a shell script has set LD_PRELOAD anew."""
     import ctypes
 
+    warming.note_import_of_torch()
     for library in os.environ["MEMCAST_NULL_GPU"].split():
         ctypes.CDLL(library, os.RTLD_GLOBAL)
 

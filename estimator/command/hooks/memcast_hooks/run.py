@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from memcast_hooks import big_files, guesses, loaders, models, phases, places, recorder
+from memcast_hooks import big_files, guesses, loaders, models, phases, places, recorder, warming
 from memcast_hooks.compiling import dynamo, kernels
 from memcast_hooks.patching import after_import, around
 from memcast_hooks.ranks import cards, groups, launchers, seats, sharding
@@ -77,6 +77,7 @@ def _finish() -> None:
         fact("ran_out", 1)
     if _IS_MEASURING:
         _describe_card()
+    warming.list_imports()
     fact("ended", time.monotonic_ns())
     native.memcast_finish()
 
