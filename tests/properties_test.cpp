@@ -47,12 +47,16 @@ class Dice {
   std::mt19937_64 engine_{20'240'229};  // NOLINT(bugprone-random-generator-seed): a failure must come again.
 };
 
+template <class Enum>
+Enum any(Dice& dice) {
+  return static_cast<Enum>(dice.below(std::ssize(names_of(Enum{}))));
+}
+
 Profile random_profile(Dice& dice) {
   const auto bytes = [&] { return dice.size(44); };
   const auto module = [&] { return dice.coin() ? std::optional(dice.text()) : std::nullopt; };
   const auto place = [&] {
-    return Place{static_cast<int>(dice.below(9)), 0, static_cast<Phase>(dice.below(4)), module(),
-                 static_cast<int>(dice.below(9))};
+    return Place{static_cast<int>(dice.below(9)), 0, any<Phase>(dice), module(), static_cast<int>(dice.below(9))};
   };
   Profile profile{.warnings = {dice.text()},
                   .setup = {.model = dice.text(),
@@ -67,10 +71,10 @@ Profile random_profile(Dice& dice) {
                            .steps = {{1, bytes(), bytes(), bytes()}}};
   }
   for (auto count = dice.below(4); count > 0; --count) {
-    profile.assumptions.push_back({static_cast<Confidence>(dice.below(3)), dice.text(), module(), dice.text()});
+    profile.assumptions.push_back({any<Confidence>(dice), dice.text(), module(), dice.text()});
     profile.phases.push_back({1, Phase::kBackward, bytes(), bytes(), bytes()});
     profile.curve.push_back({place(),
-                             static_cast<Edge>(dice.below(3)),
+                             any<Edge>(dice),
                              bytes(),
                              bytes(),
                              bytes(),
@@ -80,7 +84,7 @@ Profile random_profile(Dice& dice) {
                              static_cast<double>(bytes()) / 7});
     profile.modules.push_back({dice.text(), 1, dice.text(), dice.coin(), bytes(), bytes(), bytes(), bytes(), bytes()});
     profile.alive_at_peak.push_back(
-        {bytes(), static_cast<Category>(dice.below(9)), module(), {bytes()}, "int8", dice.text(), dice.text()});
+        {bytes(), any<Category>(dice), module(), {bytes()}, "int8", dice.text(), dice.text()});
   }
   return profile;
 }
@@ -203,7 +207,6 @@ TEST_CASE("the allocator's blocks never overlap, and its counters add up") {
   CHECK(allocator.allocate(kCapacity).has_value());
 }
 
-}  // namespace
 TEST_CASE("a ZIP directory gives each record's checksum, also past four gibibytes") {
   Dice dice;
   for (int round = 0; round < kRounds / 10; ++round) {
@@ -256,4 +259,5 @@ TEST_CASE("a line of Python shows the names that it binds and the arguments that
   }
 }
 
+}  // namespace
 }  // namespace memcast

@@ -69,8 +69,7 @@ TEST_CASE("files are written whole, and never over the model") {
 
 TEST_CASE("a file that is not TorchScript is named for what it is") {
   const auto refusal_of = [](const std::string& contents) {
-    write_file(scratch_path("bad.pt"), contents);
-    return run_on("estimate", scratch_path("bad.pt"), {"--input-shape", "8x128"});
+    return run_on("estimate", scratch_file("bad.pt", contents), {"--input-shape", "8x128"});
   };
   std::string whole = read_file(one_layer());
   check_refusal(run_on("estimate", scratch_path("absent.pt"), {}), 2, "No such file or directory");

@@ -8,8 +8,11 @@
 namespace memcast {
 namespace {
 
-TEST_CASE("a card is found by its key, and as nvidia-smi and PyTorch print it") {
+TEST_CASE("a card is found by its key") {
   for (const Card& card : known_cards()) CHECK(choose_card(card.key).key == card.key);
+}
+
+TEST_CASE("a card is found as nvidia-smi and PyTorch print it") {
   const auto [name, key] = GENERATE(table<const char*, const char*>({
       {"a100 80gb", "a100-80gb"},
       {"NVIDIA A100-SXM4-80GB", "a100-80gb"},

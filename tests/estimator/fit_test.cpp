@@ -70,7 +70,7 @@ TEST_CASE("fit needs one name, and a model that takes some size") {
 }
 
 TEST_CASE("a sweep lists the cards that each size fits on") {
-  // 2 x 16 MiB x B is 31 MiB, 125 GiB and 3 TiB.
+  // 2 x 16 MiB x B is 32 MiB, 125 GiB and 3 TiB.
   const Json rows = Json::parse(run_fit({"--sweep", "B=100000,1,4000", "--json", "-"}).out).at("trials");
   CHECK(rows.at(0).at("cards").size() == usual_cards().size());
   CHECK(rows.at(1).at("cards") == Json{"h200", "b200"});

@@ -9,6 +9,7 @@ namespace memcast {
 namespace {
 
 TEST_CASE("every rule names an operator that LibTorch has") {
+  REQUIRE_FALSE(cuda_rules().entries().empty());
   for (const auto& [name, entry] : cuda_rules().entries()) {
     if (name.starts_with("_use_miopen_ctc_loss")) continue;  // Only later releases have it.
     INFO(name);

@@ -61,7 +61,9 @@ TEST_CASE("the usual names of dtypes are taken, and a near miss gets a suggestio
   CHECK(parse_input_spec("8:long").dtype == c10::kLong);
   CHECK(parse_input_spec("8:BF16").dtype == c10::kBFloat16);
   CHECK(parse_input_spec("8:torch.float16").dtype == c10::kHalf);
-  CHECK(profile_of("(self): return self.table", {"--dtype", "half", "--autocast", "bf16"}).setup.dtype == "float16");
+  const Setup setup = profile_of("(self): return self.table", {"--dtype", "half", "--autocast", "bf16"}).setup;
+  CHECK(setup.dtype == "float16");
+  CHECK(setup.autocast == "bfloat16");
 
   const auto refusal_of = [](const Words& options) { return run_inference("(self, ids): return ids", options); };
   check_refusal(refusal_of(shapes({"8:flaot16"})), 2, "Did you mean float16?");

@@ -21,8 +21,8 @@ Bytes loaded_bytes(const Scripted& model, const Job& job) { return estimate(save
 TEST_CASE("a file's weights are counted, and not read") {
   const auto model = save(linear("", 4096, 4096));
   const Bytes before = bytes_read();
-  if (before == 0) SKIP("this kernel does not count reads");
   CHECK(estimate(model, inference({"1x4096"})).curve.front().model == (64 * kMiB) + (16 * kKiB));
+  if (before == 0) SKIP("this kernel does not count reads");
   CHECK(bytes_read() - before < kMiB);
 }
 

@@ -17,7 +17,7 @@ class Case(NamedTuple):
 
 
 CARDS = ["a100-80gb", "h100-80gb", "rtx-4090", "t4", "v100-16gb", "a10g", "b200", "rtx-5090"]
-HALF, FLOAT, LONG, BOOL = 5, 6, 4, 11  # TorchScript numbers its dtypes and memory formats.
+HALF, FLOAT, LONG = 5, 6, 4  # TorchScript numbers its dtypes and memory formats.
 LAST = "x.contiguous(memory_format=2)"
 LAST_3D = "x.contiguous(memory_format=3)"
 TURNED = "x.transpose(-1, -2)"

@@ -1,4 +1,4 @@
-"""Records what operators allocate on the null GPU: cases.py and op_db, into recorded/.
+"""Records what operators allocate on the null GPU: cases.py, gap_cases.py and op_db, into recorded/.
 
 Run it with the Python of a CUDA build of PyTorch, as `make record` does.
 """
@@ -105,7 +105,7 @@ def record_cases(only: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", metavar="PATTERN", help="the families of cases.py to record")
+    parser.add_argument("--cases", metavar="PATTERN", help="the families of cases.py and gap_cases.py to record")
     parser.add_argument("--op-db", metavar="PATTERN", help="the entries of op_db to record")
     parser.add_argument("--on", help=argparse.SUPPRESS)
     options = parser.parse_args()

@@ -11,7 +11,7 @@ print(json.dumps([memcast.__file__, memcast.estimate(model, inputs, mode="infere
 WEIGHTS_AND_INPUT = 4 * (1024 + 256) * 1024
 
 
-def test_a_module_and_this_release_s_export_of_it(memcast, program, root):
+def test_a_module_and_this_release_s_export_of_it(memcast, program):
     package, loaded = json.loads(program("python")("-c", MODULE).stdout)
     assert "site-packages" in package
     assert loaded["end_allocated_bytes"] == WEIGHTS_AND_INPUT
@@ -19,6 +19,6 @@ def test_a_module_and_this_release_s_export_of_it(memcast, program, root):
     assert (profile["confidence"], profile["phases"][0]["end_allocated_bytes"]) == ("exact", WEIGHTS_AND_INPUT)
 
 
-def test_it_measures(memcast, program, root, zoo):
+def test_it_measures(memcast, root, zoo):
     job = ("validate", zoo("mlp.pt"), "--input-shape", "8x128", "--tolerance", "0%")
     assert "null GPU" in memcast.under(root / "tests/null-gpu/run")(*job).stdout

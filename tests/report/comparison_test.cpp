@@ -144,7 +144,9 @@ TEST_CASE("truncated or foreign JSON gets a clear error") {
 }
 
 TEST_CASE("the parts of each point of a predicted curve sum to it") {
-  for (const CurvePoint& point : blocks(512).curve) {
+  const Profile profile = blocks(512);
+  REQUIRE_FALSE(profile.curve.empty());
+  for (const CurvePoint& point : profile.curve) {
     Bytes sum = 0;
     for (const Bytes part : point.by_category) sum += part;
     CHECK(sum == point.peak_allocated);

@@ -10,7 +10,7 @@ namespace {
 
 using Catch::Matchers::ContainsSubstring;
 
-/// Invented figures, with every optional part present.
+/// Invented figures, with that name wherever text from a model can stand.
 Profile sample(const std::string& module) {
   const Place place{.step = 1, .phase = Phase::kForward, .module = module};
   return {

@@ -144,7 +144,7 @@ TEST_CASE("the cuDNN allowance is a convolution's input plus its output, where t
   const Profile profile = estimate(model, inference({"1x16x512x512"}));
   CHECK(profile.peak.cudnn_allowance == (16 + 32) * kMiB);
   CHECK(profile.setup.usable_bytes == profile.setup.total_bytes - profile.peak.context - (48 * kMiB));
-  CHECK(estimate(save(linear("", 8, 8)), inference({"8x8"})).peak.cudnn_allowance == 0);
+  CHECK(estimate(save(linear("", 8, 8), "linear.pt"), inference({"8x8"})).peak.cudnn_allowance == 0);
 }
 
 TEST_CASE("what is alive at the peak sums to it, and says what made it and what keeps it") {

@@ -1,4 +1,4 @@
-// The figures of whole models are in programs/test_setups.py.
+// The figures of whole models are in tests/programs/step/test_setups.py.
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 

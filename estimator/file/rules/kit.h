@@ -81,6 +81,7 @@ void use_cublas();
 inline void allocates_nothing() {}
 inline Tensor like_first(const Tensor& first) { return at::empty_like(first); }
 inline Tensor contiguous_like_first(const Tensor& first) { return empty_contiguous_like(first); }
+inline Tensor contiguous_like_second(Unused /*first*/, const Tensor& second) { return empty_contiguous_like(second); }
 inline void needs_first_contiguous(const Tensor& first) { const Tensor copy = first.contiguous(); }
 
 template <class... Arguments>

@@ -29,8 +29,6 @@ Tensor silu_backward(const Tensor& gradient, const Tensor& input) {
   return at::silu_backward_out(result, gradient, input);
 }
 
-Tensor glu_backward(const Tensor& /*gradient*/, const Tensor& input) { return empty_contiguous_like(input); }
-
 }  // namespace
 
 void add_pointwise(RuleBook& book) {
@@ -49,7 +47,7 @@ void add_pointwise(RuleBook& book) {
   book.kernel({"log_sigmoid_backward"}, like_first);
   book.kernel({"silu_backward"}, silu_backward);
   book.host_code({"pow.Scalar_out"});
-  book.kernel({"glu_backward"}, glu_backward);
+  book.kernel({"glu_backward"}, contiguous_like_second);
   book.kernel({"_assert_async", "_assert_async.msg"}, allocates_nothing);
 }
 

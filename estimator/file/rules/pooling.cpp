@@ -102,8 +102,6 @@ void adaptive_max_3d_backward(const Tensor& gradient, Unused /*input*/, const Te
   const Tensor contiguous_indices = indices.contiguous();
 }
 
-Tensor fractional_3d_backward(Unused /*gradient*/, const Tensor& input) { return empty_contiguous_like(input); }
-
 Tensor unpool(const Tensor& any_input, const Tensor& any_indices, IntArrayRef output_size) {
   TORCH_CHECK(any_input.sizes() == any_indices.sizes(), "the indices ", any_indices.sizes(), " do not match ",
               any_input.sizes());
@@ -129,7 +127,7 @@ void add_pooling(RuleBook& book) {
   book.scratch({"adaptive_max_pool3d.out"}, adaptive_max_3d);
   book.scratch({"adaptive_max_pool3d_backward.grad_input"}, adaptive_max_3d_backward);
   book.kernel({"fractional_max_pool2d_backward.grad_input"}, allocates_nothing);  // Its Meta kernel would copy again.
-  book.kernel({"fractional_max_pool3d_backward"}, fractional_3d_backward);
+  book.kernel({"fractional_max_pool3d_backward"}, contiguous_like_second);
   book.kernel({"max_unpool2d", "max_unpool3d"}, unpool);
 }
 

@@ -27,10 +27,6 @@ Tensor reflection_pad2d(const Tensor& input, IntArrayRef padding) {
   return output;
 }
 
-Tensor replication_pad_backward(const Tensor& /*gradient*/, const Tensor& input) {
-  return empty_contiguous_like(input);
-}
-
 Tensor reflection_pad2d_backward(const Tensor& gradient, const Tensor& input) {
   Tensor result = empty_contiguous_like(input);
   needs_first_contiguous(gradient);
@@ -106,7 +102,7 @@ void add_rearranging(RuleBook& book) {
                needs_first_contiguous);
   book.kernel({"reflection_pad2d"}, reflection_pad2d);
   book.kernel({"reflection_pad2d_backward"}, reflection_pad2d_backward);
-  book.kernel({"replication_pad2d_backward", "replication_pad3d_backward"}, replication_pad_backward);
+  book.kernel({"replication_pad2d_backward", "replication_pad3d_backward"}, contiguous_like_second);
   book.kernel({"tril_indices"}, lower_indices);
   book.kernel({"triu_indices"}, upper_indices);
   book.kernel({"im2col"}, im2col);

@@ -1,11 +1,10 @@
 """Jobs on several cards."""
 
 import json
-import shutil
 import textwrap
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 MIB = 1 << 20
 NCCL_GROUP = 1_600_000_000
@@ -99,17 +98,16 @@ def test_a_full_card_frees_the_blocks_that_were_held(ask, ranks):
     assert profile["malloc_retries"] > 0
 
 
-def test_every_stage_of_a_pipeline_is_run(memcast, ranks, tmp_path):
+def test_every_stage_of_a_pipeline_is_run(memcast, ranks, browser, tmp_path):
     memcast("estimate", "--json", "out.json", "--html", "page.html", *ranks("pipeline.py"))
     profile = json.loads((tmp_path / "out.json").read_text())
     assert seats(profile) == [(0, 4), (1, 4), (2, 4), (3, 4)]
     assert (profile["rank"], categories(profile)["parameters"]) == (2, 2 * 512 * 16384 * 4)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto((tmp_path / "page.html").as_uri())
-        expect(page.locator("h1")).to_contain_text("for rank 2 of 4")
-        page.select_option("#rank", "rank 1 of 4")
-        expect(page.locator("h1")).to_contain_text("for rank 1 of 4")
+    page = browser.new_page()
+    page.goto((tmp_path / "page.html").as_uri())
+    expect(page.locator("h1")).to_contain_text("for rank 2 of 4")
+    page.select_option("#rank", "rank 1 of 4")
+    expect(page.locator("h1")).to_contain_text("for rank 1 of 4")
 
 
 def test_512_ranks_get_their_places_and_the_messages_of_rank_0(ask, write):

@@ -4,7 +4,7 @@ import pytest
 
 
 def test_ids_masks_and_flags_are_true(memcast, example):
-    assert memcast("estimate", *example("value_cases")).stdout
+    memcast("estimate", *example("value_cases"), status=0)  # The script asserts each value.
 
 
 def test_printing_is_no_assumption(ask, script):
@@ -28,7 +28,7 @@ def test_accuracy_improves_and_a_range_is_not_empty(ask, script):
     assert ask("estimate", *words)["confidence"] == "exact"
 
 
-def test_a_true_mask_takes_what_its_rows_do(ask, script, peaks):
+def test_a_true_mask_takes_what_its_rows_do(ask, script):
     words = script("""
         del model, optimizer
         rows = torch.empty(1000, 4096, device="cuda")

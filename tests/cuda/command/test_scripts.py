@@ -45,7 +45,7 @@ def test_several_models_go_by_their_variables(ask, example):
     assert profile["growth_bytes_per_step"] == 0
 
 
-def test_a_script_and_a_file_have_the_same_module_figures(ask, memcast, script, program, tmp_path):
+def test_a_script_and_a_file_have_the_same_module_figures(ask, memcast, script, program):
     model = "nn.Sequential(nn.Conv2d(3, 32, 3), nn.BatchNorm2d(32), nn.ReLU(), nn.Flatten(), nn.Linear(28800, 100))"
     words = script(f"""
         del model, optimizer
@@ -89,7 +89,7 @@ def test_a_measured_script_that_runs_out_says_so(memcast, on_null_gpu, script):
     assert done.stdout.startswith("Ran out of memory")
 
 
-def test_resuming_loads_the_checkpoint_and_leaves_it(ask, bare, example, peaks, tmp_path):
+def test_resuming_loads_the_checkpoint_and_leaves_it(ask, example, peaks, tmp_path):
     fresh = ask("estimate", "--allow-writes", *example("resume"))
     files = {path: path.read_bytes() for path in (tmp_path / "checkpoints").iterdir()}
     resumed = ask("estimate", *example("resume"))

@@ -36,7 +36,7 @@ def test_libraries_are_imported_for_the_first_size_and_once_for_all_others(ask, 
 
 
 def test_a_size_does_not_find_the_files_of_another(ask, script, assert_as_bare, tmp_path, monkeypatch):
-    # The first size writes nothing, so it runs in a fork as it did before.
+    # The first size writes nothing.
     words = script("""
         import os, sys, tempfile
         size = int(sys.argv[1])
@@ -64,8 +64,9 @@ def test_an_interrupted_search_leaves_no_process_and_no_folder(memcast, script, 
     words = script("""
         import os, sys, time
         if int(sys.argv[1]) > 4000:
-            with open("started", "w") as file:
+            with open("pid", "w") as file:
                 file.write(str(os.getpid()))
+            os.rename("pid", "started")
             time.sleep(600)
         step(torch.empty(int(sys.argv[1]), 256))
     """)
@@ -77,4 +78,4 @@ def test_an_interrupted_search_leaves_no_process_and_no_folder(memcast, script, 
         search.send_signal(signal.SIGINT)
     assert search.returncode == -signal.SIGINT
     assert not list((tmp_path / "temporary").iterdir())
-    assert not Path("/proc", (tmp_path / "started").read_text() or "0").exists()
+    assert not Path("/proc", (tmp_path / "started").read_text()).exists()

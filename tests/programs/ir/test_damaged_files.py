@@ -44,7 +44,7 @@ def test_bits_that_a_fixed_seed_flips(kind, memcast, capture):
         assert (done.returncode, done.stdout) in [(0, right), (2, "")], offset
 
 
-def test_a_file_without_checksums_opens(memcast, save, rezip):
+def test_a_file_without_checksums_opens(memcast, save):
     path = save(model())
     contents = path.read_bytes()
     with zipfile.ZipFile(path) as archive:

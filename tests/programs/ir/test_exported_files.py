@@ -257,7 +257,7 @@ def test_an_altered_archive_gets_a_clear_error(change, status, cause, memcast, e
     assert cause in memcast.refusal("estimate", rezip(export(tied(), square()), change), status=status)
 
 
-def test_a_truncated_compiled_or_old_archive_is_named(memcast, export, tmp_path):
+def test_a_truncated_compiled_or_old_archive_is_named(memcast, export):
     path = export(tied(), square())
     path.write_bytes(path.read_bytes()[:-5000])
     assert "cut short" in memcast.refusal("estimate", path)

@@ -11,7 +11,7 @@ ROWS = ["--input-shape", "65536x256"]  # 64 MiB of float32.
 INFERENCE = ["--mode", "inference"]
 
 
-def test_steps_run_until_the_figures_have_settled(memcast, zoo, root):
+def test_steps_run_until_the_figures_have_settled(memcast, zoo):
     job = ["estimate", zoo("decoder_7b.pt"), *["--input-shape", "2x1024:int64"] * 2, "--optimizer", "adamw"]
     job += ["--usable-memory", "200GiB"]
     settled, two, many = (memcast.json(*job, *steps) for steps in ([], ["--steps", "2"], ["--steps", "7"]))
