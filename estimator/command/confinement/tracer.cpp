@@ -108,8 +108,8 @@ class Tracer::Call {
 };
 
 bool Tracer::take_over(pid_t first) {
-  constexpr long kOptions = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE |
-                                 PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL;
+  constexpr long kOptions = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
+                            PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL;
   return ptrace(PTRACE_SETOPTIONS, first, nullptr, kOptions) == 0 && ptrace(PTRACE_CONT, first, nullptr, 0L) == 0;
 }
 
