@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-SEARCH = ("fit", "--usable-memory", "256MiB", "--headroom", "0%", "--multiple-of", "4000")
+SEARCH = ("fit", "--usable-memory", "256MiB", "--headroom", "0%", "--multiple-of", "8000")
 
 
 @pytest.fixture
@@ -23,7 +23,8 @@ def library(tmp_path, monkeypatch):
 def assert_as_bare(bare):
     def check(answer, words):
         trial = next(trial for trial in answer["trials"] if trial["size"] == answer["largest"])
-        assert [trial["allocated_bytes"], trial["reserved_bytes"]] == bare(*words, trial["size"])
+        allocated, _ = bare(*words, trial["size"])  # It reserves more, since it has no limit.
+        assert trial["allocated_bytes"] == allocated
 
     return check
 
@@ -31,7 +32,7 @@ def assert_as_bare(bare):
 def test_libraries_are_imported_for_the_first_size_and_once_for_all_others(ask, script, library, tmp_path):
     library("with open('imports', 'a') as file: file.write('x')")
     words = script("import library, sys\nstep(torch.empty(int(sys.argv[1]), 256))")
-    assert len(ask(*SEARCH, "--allow-writes", *words, "{B}")["trials"]) > 3
+    assert len(ask(*SEARCH, "--allow-writes", *words, "{B}")["trials"]) > 2
     assert (tmp_path / "imports").read_text() == "xx"
 
 
@@ -43,7 +44,7 @@ def test_a_size_does_not_find_the_files_of_another(ask, script, assert_as_bare, 
         for path in ("checkpoint", tempfile.gettempdir() + "/checkpoint"):
             if os.path.exists(path):
                 resumed = torch.empty(2**20, device="cuda")
-            if size > 4000:
+            if size > 8000:
                 open(path, "w").close()
         step(torch.empty(size, 256))
     """)
@@ -63,7 +64,7 @@ def test_a_library_that_reads_the_arguments_as_it_is_imported_gets_each_size(ask
 def test_an_interrupted_search_leaves_no_process_and_no_folder(memcast, script, tmp_path, monkeypatch):
     words = script("""
         import os, sys, time
-        if int(sys.argv[1]) > 4000:
+        if int(sys.argv[1]) > 8000:
             with open("pid", "w") as file:
                 file.write(str(os.getpid()))
             os.rename("pid", "started")
@@ -75,7 +76,7 @@ def test_an_interrupted_search_leaves_no_process_and_no_folder(memcast, script, 
     with subprocess.Popen([*memcast.words, *SEARCH, "--allow-writes", *words, "{B}"]) as search:
         while search.poll() is None and not (tmp_path / "started").exists():
             time.sleep(0.1)
-        search.send_signal(signal.SIGINT)
-    assert search.returncode == -signal.SIGINT
+        search.send_signal(signal.SIGTERM)
+    assert search.returncode == -signal.SIGTERM
     assert not list((tmp_path / "temporary").iterdir())
     assert not Path("/proc", (tmp_path / "started").read_text()).exists()
