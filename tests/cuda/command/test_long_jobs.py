@@ -9,9 +9,13 @@ def test_a_long_job_gives_the_peak_of_its_evaluation(ask, bare, example, peaks):
     profile = ask("estimate", *example("long_job"))
     assert peaks(profile) == bare(*example("long_job"), "--epochs", "6", "--batches", "5")
     assert (profile["peak_at"]["phase"], profile["confidence"]) == ("evaluation", "exact")
-    assert (
-        profile["steps_run"] + profile["batches_skipped"] == 100 * 10_000 + 99 * 2
-    )  # Later evaluations skip two of four.
+    assert profile["steps_run"] < 10_000 < profile["batches_skipped"]
+
+
+def test_every_batch_is_counted_as_run_or_as_skipped(ask, example):
+    profile = ask("estimate", *example("long_job"), "--epochs", "4", "--batches", "2000")
+    # Later evaluations skip two of their four batches.
+    assert profile["steps_run"] + profile["batches_skipped"] == 4 * 2000 + 3 * 2
 
 
 def test_the_longest_batch_is_found_among_those_that_are_skipped(ask, bare, example, peaks):
