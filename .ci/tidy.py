@@ -42,8 +42,8 @@ def check(unit: dict[str, str]) -> bool:
         path.write_text(text)
         entry = unit | {"file": str(path), "command": unit["command"].replace(unit["file"], str(path))}
         (database / "compile_commands.json").write_text(json.dumps([entry]))
-    folder = Path(sources[0] if sources else path).parent
-    configuration = folder / ".clang-tidy" if (folder / ".clang-tidy").exists() else CONFIGURATION
+    nearest = (folder / ".clang-tidy" for folder in Path(sources[0] if sources else path).parents)
+    configuration = next(filter(Path.exists, nearest), CONFIGURATION)
     command = ["clang-tidy", "--quiet", f"--config-file={configuration}", "-p", str(database), str(path)]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 

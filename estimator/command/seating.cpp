@@ -50,8 +50,11 @@ std::vector<CardLog> seated(std::vector<Log> logs, std::optional<int> only_rank)
     };
     const std::set<int> cards = cards_in(log);
     world_size = std::max(world_size, seat_at(0).world_size);
-    for (const int card : cards)
-      all.push_back({seat_at(card), cards.size() == 1 ? std::move(log) : log_of_card(log, card)});
+    if (cards.size() == 1) {
+      all.push_back({seat_at(*cards.begin()), std::move(log)});
+    } else {
+      for (const int card : cards) all.push_back({seat_at(card), log_of_card(log, card)});
+    }
   }
   require_no_sharing(all);
   std::vector<CardLog> judged;

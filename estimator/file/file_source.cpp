@@ -22,7 +22,7 @@ std::vector<Assumption> FileSource::record(const Job& job, const Take& take) con
 const Program& FileSource::program_for(const StepOptions& step) const {
   Workload workload = workload_;
   workload.step = step;
-  LoadOptions options = load_options_for(workload);
+  const LoadOptions options = load_options_for(workload);
   auto& program =
       programs_[{options.keep_names, options.keep_arguments, options.stands_for_python, options.mark_modules}];
   if (!program) program = std::make_shared<Program>(load_program(model_, options));

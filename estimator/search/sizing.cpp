@@ -98,9 +98,10 @@ FitReport search(const Source& source, const Job& job, std::int64_t unit) {
   FitReport report{.headroom = job.headroom};
   Sizer sizer(source, job, false);
   const std::optional<std::string> dimension = sizer.unknown_dimension();
-  if (!dimension)
+  if (!dimension) {
     throw BadInput("no shape has a dimension to search",
                    "Write a name in place of the size to search: --input-shape Bx1024");
+  }
   report.dimension = *dimension;
   const auto try_size = [&](std::int64_t size) { return sizer.try_size(*dimension, size); };
   if (source.counts_cards(job, *dimension)) {

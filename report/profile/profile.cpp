@@ -64,7 +64,7 @@ std::string describe(const CurvePoint& point) {
 }
 
 std::string describe(const Seat& seat) {
-  const std::string rank = fmt::format("rank {} of {}", seat.rank, seat.world_size);
+  std::string rank = fmt::format("rank {} of {}", seat.rank, seat.world_size);
   if (!seat.card) return rank;
   return fmt::format("cuda:{}{}", *seat.card, seat.world_size > 1 ? " of " + rank : "");
 }

@@ -92,9 +92,10 @@ TEST_CASE("under each setting the counters follow PyTorch's on the null GPU, thr
   // A release has a recording of its own only if it differs from the one before.
   const int minor = GENERATE(range(10, release_for({3, 0}).version.second + 1));
   std::ifstream file;
-  for (int earlier = minor; !file.is_open() && earlier >= 10; --earlier)
+  for (int earlier = minor; !file.is_open() && earlier >= 10; --earlier) {
     file.open(std::filesystem::path(MEMCAST_SOURCE_DIR) / "tests/releases/allocator" /
               (release_name({2, earlier}) + ".tsv"));
+  }
   int runs = 0;
   Bytes mebibytes = 0;
   std::size_t events = 0;

@@ -241,7 +241,7 @@ void memcast_read_counts(std::int64_t* counts) {
 }
 
 void memcast_wrap_new_kernels() { wrap_new_kernels(); }
-void memcast_stand_in_for_collectives(const Peers* peers) { stand_in_for_collectives(*peers); }
+void memcast_stand_in_for_collectives(const Peers* others) { stand_in_for_collectives(*others); }
 
 void memcast_forget_contents(c10::TensorImpl* tensor) {
   forget_contents(at::Tensor(c10::intrusive_ptr<c10::TensorImpl>::reclaim_copy(tensor)));

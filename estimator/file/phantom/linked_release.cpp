@@ -24,7 +24,7 @@ constexpr auto kHasStandIn = RuleBook::Base::kStandIn;
 struct Span {
   std::string_view text;
 
-  constexpr Span(const char* span) : text(span) {}
+  constexpr Span(const char* span) : text(span) {}  // NOLINT(google-explicit-constructor): rows give it as text.
 
   [[nodiscard]] bool has_modelled_release() const {
     const auto version_in = [](std::string_view name) {

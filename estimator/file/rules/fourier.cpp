@@ -36,9 +36,8 @@ bool is_embedded(const Tensor& batch) {
 void run_plan(const Tensor& output, const Tensor& input, IntArrayRef sizes, IntArrayRef dimensions) {
   DimVector order(input.dim());
   std::iota(order.begin(), order.end(), 0);
-  auto* const transformed = std::partition(order.begin(), order.end(), [&](int64_t dimension) {
-    return std::ranges::find(dimensions, dimension) == dimensions.end();
-  });
+  const auto is_batch = [&](int64_t dimension) { return std::ranges::find(dimensions, dimension) == dimensions.end(); };
+  auto* const transformed = std::ranges::partition(order, is_batch).begin();
   sort_by_stride({order.begin(), transformed}, input);
   std::ranges::copy(dimensions, transformed);
 
