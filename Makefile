@@ -127,7 +127,7 @@ bench-modules: build
 
 bench-scripts: build script-packages
 	[ -d $(BUILD)/preflight ] || "$(CUDA_ENV)/bin/python" -m pip install --quiet --target $(BUILD)/preflight torch-preflight==0.5.0
-	PYTHONPATH="$(abspath $(BUILD))/preflight" PATH="$(CUDA_ENV)/bin:$$PATH" python bench/scripts.py $(BUILD)/bin/memcast $(OPTIONS)
+	PATH="$(CUDA_ENV)/bin:$$PATH" python bench/scripts.py $(BUILD)/bin/memcast $(BUILD)/preflight $(OPTIONS)
 
 # Too slow for CI: it exports 66 models.
 SURVEY := $(BUILD)/survey

@@ -1,6 +1,6 @@
 """Runs the test scripts under memcast, on the bare null GPU and under torch-preflight. `make bench-scripts` runs it.
 
-scripts.py MEMCAST, with CUDA PyTorch's `python` on the PATH, and torch-preflight on the PYTHONPATH
+scripts.py MEMCAST PREFLIGHT, with CUDA PyTorch's `python` on the PATH. PREFLIGHT is the folder with torch-preflight.
 """
 
 import argparse
@@ -24,7 +24,7 @@ def preflight_cell(run: Run | None, reserved: int) -> str:
     return f"{run.seconds:.1f} s, {(answer['total_bytes'] - answer['breakdown']['CUDA_context']) / reserved - 1:+.0%}"
 
 
-def compare(memcast: Path, runs: int) -> None:
+def compare(memcast: Path, preflight: Path, runs: int) -> None:
     print_row("Script", "Bare null GPU", "memcast", "Error", "torch-preflight")
     print("|---|--:|--:|--:|--:|")
     for name in sorted({row.split()[1] for row in (RELEASES / "scripts.tsv").read_text().splitlines()}):
@@ -34,7 +34,9 @@ def compare(memcast: Path, runs: int) -> None:
         reserved = int(bare.output.split()[-1])
         error = json.loads(ours.output)["peak"]["reserved_bytes"] / reserved - 1
         words = ["estimate", script, "--gpu", "a100-80gb", "--format", "json"]
-        peer = preflight_cell(median_run([sys.executable, "-m", "torch_preflight", *words], 1), reserved)
+        # Its own copies of common packages must not reach the other runs.
+        alone = ("env", f"PYTHONPATH={preflight}", sys.executable, "-m", "torch_preflight")
+        peer = preflight_cell(median_run([*alone, *words], 1), reserved)
         print_row(name, f"{bare.seconds:.1f} s", f"{ours.seconds:.1f} s", f"{error:+.1%}", peer)
 
     job = ("--gpu", "t4", "--", "python", ROOT / "examples/train_decoder.py", "--batch-size", "{B}")
@@ -56,10 +58,11 @@ def run_large_jobs(memcast: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("memcast", type=lambda path: Path(path).resolve())
+    parser.add_argument("preflight", type=lambda path: Path(path).resolve())
     parser.add_argument("--runs", type=int, default=3, help="of each command, of which the median one is shown")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        compare(options.memcast, options.runs)
+        compare(options.memcast, options.preflight, options.runs)
         run_large_jobs(options.memcast)
 
 
