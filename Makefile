@@ -13,7 +13,7 @@ IN_ENV := PATH="$(ENV)/bin:$$PATH" PYTHONDONTWRITEBYTECODE=1
 CUDA_BUILD   := $(BUILD)/cuda
 WITH_CUDA    := PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=models
 PYTEST       := MEMCAST_ZOO="$(abspath $(ZOO))" $(IN_ENV) pytest -q -p no:cacheprovider -n $(JOBS) --dist worksteal
-SOURCES = $(shell find cli estimator examples include ir job recording report step support tests validate -name '*.cpp' -o -name '*.h')
+SOURCES = $(shell find $(filter-out build/ $(BUILD)/,$(wildcard */)) -name '*.cpp' -o -name '*.h')
 
 define NO_CONDA
 make needs micromamba, mamba or conda to install LibTorch and a compiler, and found none.
@@ -37,7 +37,7 @@ endef
 export NO_CONDA
 
 .PHONY: demo build test cuda test-cuda lint format env cuda-env zoo gate fuzz bench operators survey survey-models record record-setups record-survey
-.PHONY: bench-modules script-packages demo-script bench-scripts release-env release-build test-wheel check-release record-release
+.PHONY: bench-modules script-packages demo-script bench-scripts release-env release-build wheel test-wheel check-release record-release record-libraries
 .NOTPARALLEL:
 
 demo: build
@@ -64,8 +64,9 @@ test: demo
 	$(IN_ENV) ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 	$(PYTEST) tests/programs tests/python
 
-$(CUDA_BUILD)/build.ninja: environment-cuda.yml | cuda-env
-	$(call configure,$(CUDA_ENV),$(CUDA_BUILD)) -DMEMCAST_BUILD_TESTS=OFF
+# It takes all that does not see CUDA from the other build.
+$(CUDA_BUILD)/build.ninja: environment-cuda.yml | cuda-env build
+	$(call configure,$(CUDA_ENV),$(CUDA_BUILD)) -DMEMCAST_BUILD_TESTS=OFF -DMEMCAST_OBJECTS_FROM="$(abspath $(BUILD))"
 
 cuda: build cuda-env $(CUDA_BUILD)/build.ninja
 	$(IN_ENV) cmake --build $(CUDA_BUILD) --parallel $(JOBS) --target memcast-measure
@@ -100,6 +101,8 @@ format: env $(BUILD)/build.ninja
 	$(IN_ENV) cmake --build $(BUILD) --parallel $(JOBS) --target python-options
 	$(BUILD)/bin/python-options > $(BUILD)/step_options.py
 	mv $(BUILD)/step_options.py python/memcast/_step_options.py
+	$(IN_ENV) python cmake/write_enums.py > $(BUILD)/enums.py
+	mv $(BUILD)/enums.py python/memcast_shared/enums.py
 	$(IN_ENV) clang-format -i $(SOURCES)
 	$(IN_ENV) ruff format
 
@@ -160,17 +163,24 @@ RELEASE_ENV   ?= $(CURDIR)/.env/$(RELEASE)
 RELEASE_BUILD ?= $(BUILD)/$(RELEASE)
 RELEASE_PYTHON   := $(RELEASE_ENV)/bin/python
 RELEASE_PACKAGES := $(RELEASE_ENV)/lib/python3.13/site-packages
+PIP_INSTALL      := $(IN_ENV) uv pip install --quiet --native-tls
+RELEASE_PYTEST   := CUDA_PYTHON="$(RELEASE_PYTHON)" $(PYTEST)
 release-env: env
-	[ -x "$(RELEASE_PYTHON)" ] || $(IN_ENV) python -m venv "$(RELEASE_ENV)"
-	"$(RELEASE_PYTHON)" -m pip install --quiet --no-compile 'torch==$(RELEASE).*' transformers==5.9.0 py-rattler -r tests/scripts/requirements.txt
+	[ -x "$(RELEASE_PYTHON)" ] || $(IN_ENV) python -m venv --without-pip "$(RELEASE_ENV)"
+	$(PIP_INSTALL) --python "$(RELEASE_PYTHON)" 'torch==$(RELEASE).*' transformers==5.9.0 pip py-rattler -r tests/scripts/requirements.txt
+# Scripts under memcast write no bytecode. This does, for the part of the libraries that the tests import.
+	"$(RELEASE_PYTHON)" tests/releases/import_libraries.py
 
-# Builds a wheel as a user would, without the environment's libraries, and runs it outside the checkout.
-test-wheel: release-env zoo
+# Builds a wheel as the workflow does, without the environment's libraries, and installs it as the manual says.
+wheel: release-env
 	rm -rf $(BUILD)/wheel
-	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) "$(RELEASE_PYTHON)" -m pip wheel --quiet --no-deps --wheel-dir $(BUILD)/wheel \
-	  --config-settings cmake.define.CMAKE_IGNORE_PREFIX_PATH="$(ENV)" --config-settings wheel.build-tag=$(RELEASE) .
-	"$(RELEASE_PYTHON)" -m pip install --quiet --no-deps --force-reinstall $(BUILD)/wheel/*.whl
-	RELEASE_ENV="$(RELEASE_ENV)" MEMCAST_BUILD="$(RELEASE_PACKAGES)/memcast" $(PYTEST) tests/releases
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) PATH="$$PATH:$(ENV)/bin" .ci/build-wheel "$(RELEASE_PYTHON)" $(BUILD)/wheel \
+	  --config-settings cmake.define.CMAKE_IGNORE_PREFIX_PATH="$(ENV)"
+	"$(RELEASE_PYTHON)" -m pip uninstall --quiet --yes memcast
+	"$(RELEASE_PYTHON)" -m pip install --quiet --no-index --find-links $(BUILD)/wheel memcast 'torch==$(RELEASE).*'
+
+test-wheel: wheel
+	MEMCAST_BUILD="$(RELEASE_PACKAGES)/memcast" $(RELEASE_PYTEST) tests/releases $(OPTIONS)
 
 release-build: release-env
 	$(IN_ENV) cmake -S . -B $(RELEASE_BUILD) -G Ninja -DCMAKE_CXX_COMPILER=$(shell command -v $(CXX)) -DCMAKE_IGNORE_PREFIX_PATH="$(ENV)" \
@@ -182,9 +192,16 @@ release-build: release-env
 check-release: release-build zoo
 	PYTHONDONTWRITEBYTECODE=1 "$(RELEASE_PYTHON)" tests/operators/without_cuda.py $(RELEASE_BUILD)/bin/phantom-python \
 	  tests/operators/check_operators.py $(OPTIONS)
-	RELEASE_ENV="$(RELEASE_ENV)" MEMCAST_BUILD="$(abspath $(RELEASE_BUILD))" $(PYTEST) tests/releases/test_figures.py
+	MEMCAST_BUILD="$(abspath $(RELEASE_BUILD))" $(RELEASE_PYTEST) tests/releases --ignore tests/releases/test_wheel.py
 
 record-release: build release-env zoo
 	PYTHONDONTWRITEBYTECODE=1 "$(RELEASE_PYTHON)" tests/releases/record.py $(ZOO) $(PARTS)
 	-$(MAKE) check-release OPTIONS=--update
 	$(MAKE) check-release
+
+# Records what the oldest and the newest of the libraries in pyproject.toml have under the names that memcast patches.
+record-libraries: env
+	for bound in lowest-direct highest; do \
+	  $(IN_ENV) python -m venv --clear --without-pip .env/$$bound && \
+	  $(PIP_INSTALL) --python .env/$$bound --resolution $$bound --group supported 'torch==$(RELEASE).0' && \
+	  .env/$$bound/bin/python -B tests/releases/signatures.py || exit; done

@@ -23,6 +23,10 @@ dependencies:
   - pytest
   - pytest-xdist
   - playwright-python
+  - uv
+  # Wheels
+  - auditwheel
+  - patchelf
   # Lint
   - clang-format=22
   - clang-tools=22

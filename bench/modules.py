@@ -3,11 +3,12 @@
 import statistics
 import timeit
 
-import memcast
 import torch
 import torchvision
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.distributed._tools.mem_tracker import MemTracker
+
+import memcast
 
 SHAPE = (32, 3, 224, 224)
 

@@ -16,7 +16,7 @@ add_dependencies(memcast runtime)
 add_library(memcast_modules MODULE module_main.cpp)
 memcast_configure(memcast_modules)
 target_link_libraries(memcast_modules PRIVATE memcast_cli memcast_estimator memcast_module)
-set_target_properties(memcast_modules PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/memcast/runtime)
+set_target_properties(memcast_modules PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${MEMCAST_RUNTIME})
 if(SKBUILD)  # Python has loaded LibTorch by then.
   set_target_properties(memcast_modules PROPERTIES SKIP_BUILD_RPATH ON)
 endif()

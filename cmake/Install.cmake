@@ -22,15 +22,16 @@ endfunction()
 
 memcast_install(common TARGETS memcast_support memcast_job memcast_report memcast_recording memcast_ir memcast_step
   HEADERS job/hub_options.h job/input_request.h job/options.h job/script_options.h job/setup.h job/workload.h
+          recording/curve_point.h recording/vocabulary.h
           report/chart.h report/comparison.h report/render.h report/profile/profile.h report/profile/profile_file.h
           report/text/style.h report/text/summary.h report/text/table.h
           support/bytes.h support/defaulted.h support/errors.h support/limits.h support/named.h)
 memcast_install(estimate EXECUTABLE memcast
-  TARGETS memcast_allocator memcast_hardware memcast_analysis memcast_search memcast_estimator
-  HEADERS estimator/advice.h estimator/estimate.h estimator/fit.h estimator/inspect.h estimator/analysis/room.h
-          estimator/hardware/cards.h estimator/search/advising.h estimator/search/job.h estimator/search/sizing.h
-          estimator/search/source.h report/search/advice_report.h report/search/fit_report.h)
-install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/memcast/runtime DESTINATION lib/memcast COMPONENT estimate)
+  TARGETS memcast_hardware memcast_analysis memcast_search memcast_estimator
+  HEADERS estimator/advice.h estimator/estimate.h estimator/fit.h estimator/inspect.h analysis/room.h
+          hardware/cards.h search/advising.h search/job.h search/sizing.h
+          search/source.h report/search/advice_report.h report/search/fit_report.h)
+install(DIRECTORY ${MEMCAST_RUNTIME} DESTINATION lib/memcast COMPONENT estimate)
 if(TARGET memcast_validate)
   memcast_install(measure TARGETS memcast_validate EXECUTABLE memcast-measure
     HEADERS validate/cuda_device.h validate/measure.h validate/monitors.h)

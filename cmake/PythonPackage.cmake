@@ -2,11 +2,7 @@
 
 find_package(Python REQUIRED COMPONENTS Interpreter)
 execute_process(COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_LIST_DIR}/find_pytorch.py
-  OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE failed)
-if(failed)
-  message(FATAL_ERROR "memcast is built against your PyTorch, and none was found. Install it first. "
-                      "If it is installed, set MEMCAST_PYTHON to the Python that has it.")
-endif()
+  OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 list(POP_FRONT found torch_version torch_folder python_prefix)
 message(STATUS "Building against PyTorch ${torch_version} in ${torch_folder}")
 
@@ -20,7 +16,7 @@ function(memcast_install_into_package)
   file(WRITE ${PROJECT_BINARY_DIR}/torch-version "${torch_version}\n")
   install(FILES ${PROJECT_BINARY_DIR}/torch-version DESTINATION memcast/bin)
   install(TARGETS memcast DESTINATION memcast/bin)
-  install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/memcast/runtime DESTINATION memcast/lib/memcast)
+  install(DIRECTORY ${MEMCAST_RUNTIME} DESTINATION memcast/lib/memcast)
   if(TARGET memcast-measure)
     install(TARGETS memcast-measure DESTINATION memcast/bin)
     set_target_properties(memcast-measure PROPERTIES INSTALL_RPATH "$ORIGIN/../../nvidia/cu13/lib;$ORIGIN/../../nvidia/cuda_runtime/lib")

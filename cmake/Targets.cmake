@@ -6,31 +6,41 @@ function(memcast_configure target)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${MEMCAST_WARNINGS_AS_ERRORS})
 
   # Most of a file's time goes to the templates in LibTorch's, CLI11's and nlohmann/json's headers, so the files of a
-  # folder are compiled together, a dozen at a time. Their private names must differ.
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${MEMCAST_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
-  get_target_property(sources ${target} SOURCES)
-  foreach(source ${sources})
-    cmake_path(GET source PARENT_PATH folder)
-    string(MAKE_C_IDENTIFIER "in/${folder}" folder)
-    math(EXPR count_${folder} "0${count_${folder}} + 1")
-    math(EXPR dozen "(${count_${folder}} - 1) / 12")
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}${dozen})
-  endforeach()
+  # target are compiled together. Their private names must differ.
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${MEMCAST_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
-# memcast_library(FOLDER [STATIC|OBJECT] SOURCE...) makes the current folder the target memcast_FOLDER.
+# memcast_offer_headers(NAME) makes the current folder's headers those of NAME.
 #
-# Its headers are reached through a link in the build tree that only its dependents see, so an include that goes
-# against the dependency table in docs/architecture.md fails to compile.
-function(memcast_library name)
-  add_library(memcast_${name} ${ARGN})
-  memcast_configure(memcast_${name})
+# They are reached through a link in the build tree that only their users see, so an include that goes against the
+# dependency table in docs/architecture.md fails to compile.
+function(memcast_offer_headers name)
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   set(root ${PROJECT_BINARY_DIR}/include/${name})
   cmake_path(GET folder PARENT_PATH parent)
   file(MAKE_DIRECTORY ${root}/${parent})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${folder} SYMBOLIC)
-  target_include_directories(memcast_${name} PUBLIC $<BUILD_INTERFACE:${root}>)
+endfunction()
+
+# memcast_use_headers(TARGET NAME...) is for a target that links none of their code.
+function(memcast_use_headers target)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_BINARY_DIR}/include/)
+  target_include_directories(${target} PRIVATE ${ARGN})
+endfunction()
+
+# memcast_library(NAME STATIC|OBJECT SOURCE...) makes the current folder the target memcast_NAME.
+function(memcast_library name kind)
+  set(sources ${ARGN})
+  if(MEMCAST_OBJECTS_FROM AND EXISTS ${MEMCAST_OBJECTS_FROM}/objects/${name})
+    file(READ ${MEMCAST_OBJECTS_FROM}/objects/${name} sources)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${MEMCAST_OBJECTS_FROM}/objects/${name})
+  endif()
+  add_library(memcast_${name} ${kind} ${sources})
+  set_target_properties(memcast_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/objects/${name} CONTENT $<TARGET_OBJECTS:memcast_${name}>)
+  memcast_configure(memcast_${name})
+  memcast_offer_headers(${name})
+  target_include_directories(memcast_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include/${name}>)
   target_compile_features(memcast_${name} PUBLIC cxx_std_20)
 endfunction()
 

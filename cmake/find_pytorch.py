@@ -70,6 +70,8 @@ def main() -> int:
     for python, variables in [(Path(named), as_user)] if named else candidates():
         if python and subprocess.run([python, "-c", ASK], env=variables, stderr=subprocess.DEVNULL).returncode == 0:
             return 0
+    print("memcast is built against your PyTorch, and none was found. Install it first.", file=sys.stderr)
+    print("If it is installed, set MEMCAST_PYTHON to the Python that has it.", file=sys.stderr)
     return 1
 
 

@@ -1,18 +1,9 @@
-# These have no LibTorch.
-add_subdirectory(allocator)
-add_subdirectory(hardware)
-add_subdirectory(analysis)
-add_subdirectory(search)
-
-add_subdirectory(command)
-add_subdirectory(hub)
-
 # An OBJECT library: the phantom device registers itself statically, and an archive's linker would drop that.
 memcast_library(estimator OBJECT
   estimate.cpp
-  file/dataflow_recorder.cpp file/file_source.cpp file/later_steps.cpp file/propagation.cpp file/ways.cpp
+  file/dataflow_recorder.cpp file/file_source.cpp file/later_steps.cpp file/propagation.cpp file/scenario_search.cpp
   file/inspect/graph_listing.cpp file/inspect/model_summary.cpp file/inspect/operator_coverage.cpp
-  file/inspect/shape_guesses.cpp file/inspect/trial_run.cpp
+  file/inspect/likely_shapes.cpp file/inspect/trial_run.cpp
   file/phantom/backward_thread.cpp file/phantom/cuda_hooks.cpp file/phantom/device.cpp file/phantom/fused_kernels.cpp
   file/phantom/linked_release.cpp file/phantom/rule_book.cpp
   file/rules/attention.cpp file/rules/batch_norm.cpp file/rules/convolution.cpp file/rules/cub.cpp
@@ -25,7 +16,7 @@ memcast_library(estimator OBJECT
   file/rules/recurrent.cpp file/rules/reduction_buffers.cpp file/rules/reductions.cpp file/rules/rules.cpp
   file/rules/softmax.cpp file/rules/sorting.cpp file/rules/sparse.cpp file/rules/torchvision.cpp
   file/rules/upsampling.cpp
-  file/values/guesses.cpp file/values/known_values.cpp file/values/recipes.cpp file/values/value_observer.cpp)
+  file/values/unknown_values.cpp file/values/known_values.cpp file/values/recipes.cpp file/values/value_observer.cpp)
 # ATen's headers for group norm and layer norm give one name to two types, and one for `unfold` has no include guard.
 set_source_files_properties(file/rules/group_norm.cpp file/rules/rearranging.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(memcast_estimator PUBLIC memcast_search memcast_step PRIVATE ${CMAKE_DL_LIBS})

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "estimator/search/advising.h"
+#include "search/advising.h"
 
 namespace memcast {
 

@@ -4,7 +4,7 @@
 #include "estimator/advice.h"
 #include "estimator/file/file_source.h"
 #include "estimator/fit.h"
-#include "estimator/search/unstated.h"
+#include "search/unstated.h"
 
 namespace memcast {
 

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <memory>
 
-#include "estimator/search/job.h"
 #include "report/profile/profile.h"
+#include "search/job.h"
 
 namespace memcast {
 

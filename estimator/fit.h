@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "estimator/search/sizing.h"
+#include "search/sizing.h"
 
 namespace memcast {
 

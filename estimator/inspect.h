@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "estimator/search/job.h"
+#include "search/job.h"
 
 namespace memcast {
 

@@ -8,11 +8,16 @@ from decoder import CONTEXT, VOCABULARY, Decoder
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--batch-size", type=int, default=8)
+parser.add_argument("--compile", action="store_true", help="compile each block")
 args = parser.parse_args()
 
 torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
 with torch.device("cuda"):
     model = Decoder()
+
+if args.compile:
+    for block in model.blocks:
+        block.compile()
 
 if "RANK" in os.environ:
     from torch.distributed.fsdp import fully_shard

@@ -5,7 +5,7 @@ memcast_library(ir STATIC
   exported/calls.cpp exported/document.cpp exported/graph_builder.cpp exported/helper_operators.cpp
   exported/input_checks.cpp exported/module_builder.cpp exported/module_stack.cpp
   exported/reader.cpp exported/signature.cpp exported/strip.cpp exported/weights.cpp
-  graph/confinement.cpp graph/dtypes.cpp graph/failure.cpp graph/module_tree.cpp graph/source_line.cpp
+  graph/model_guard.cpp graph/dtypes.cpp graph/failure.cpp graph/module_tree.cpp graph/source_line.cpp
   inputs/dtype_inference.cpp inputs/input_binding.cpp inputs/input_spec.cpp inputs/input_tree.cpp
   inputs/input_values.cpp
   passes/module_markers.cpp passes/number_uses.cpp passes/open_branches.cpp passes/outlining.cpp

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "ir/exported/reader.h"
-#include "ir/graph/confinement.h"
 #include "ir/graph/failure.h"
+#include "ir/graph/model_guard.h"
 #include "ir/graph/nodes.h"
 #include "ir/passes/module_markers.h"
 #include "ir/passes/open_branches.h"
@@ -78,7 +78,7 @@ Program load_program(const std::filesystem::path& file, const LoadOptions& optio
 
 void load_confined(const std::filesystem::path& file, const Limits& limits, const std::function<void()>& load) {
   const Activity activity("Loading " + file.filename().string());
-  const Confinement confinement(limits, &Limits::load_seconds);  // A model's `__setstate__` runs as it loads.
+  const ModelGuard guard(limits, &Limits::load_seconds);  // A model's `__setstate__` runs as it loads.
   try {
     load();
   } catch (const Error&) {
@@ -86,7 +86,7 @@ void load_confined(const std::filesystem::path& file, const Limits& limits, cons
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const std::exception& error) {
-    confinement.rethrow_refusal(fmt::format("loading {}", file.string()));
+    guard.rethrow_refusal(fmt::format("loading {}", file.string()));
     explain_load_failure(file, error);
   }
 }

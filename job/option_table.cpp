@@ -16,7 +16,7 @@ std::vector<StepOption> list_options() {
   return {
       {.key = "runtime",
        .syntax = choice(&StepOptions::runtime, kRuntimes),
-       .help = "How the model is run: script is TorchScript's interpreter, fused (or optimized) is its fusing "
+       .help = "How the model is run: script is TorchScript's interpreter, fused is its fusing "
                "executor, and eager is ordinary Python, which cannot be measured",
        .field = &Setup::runtime,
        .stored = kRequired},

@@ -20,10 +20,9 @@ enum class Attention : std::uint8_t { kFlash, kEfficient, kCudnn, kMath };
 enum class Boundaries : std::uint8_t { kAll, kWeighted };
 
 /// TorchScript's interpreter alone, its default executor, which fuses operators after a warm-up, or Python itself.
-/// That executor has two names, and a report repeats the one that was given.
-enum class Runtime : std::uint8_t { kScript, kFused, kOptimized, kEager };
+enum class Runtime : std::uint8_t { kScript, kFused, kEager };
 
-inline bool fuses(Runtime runtime) { return runtime == Runtime::kFused || runtime == Runtime::kOptimized; }
+inline bool fuses(Runtime runtime) { return runtime == Runtime::kFused; }
 
 inline constexpr auto kModes = std::to_array<Named<Mode>>({{"train", Mode::kTrain}, {"inference", Mode::kInference}});
 
@@ -54,10 +53,8 @@ inline constexpr auto kAttentions = std::to_array<Named<Attention>>({
 inline constexpr auto kBoundaries =
     std::to_array<Named<Boundaries>>({{"all", Boundaries::kAll}, {"weighted", Boundaries::kWeighted}});
 
-inline constexpr auto kRuntimes = std::to_array<Named<Runtime>>({{"script", Runtime::kScript},
-                                                                 {"fused", Runtime::kFused},
-                                                                 {"optimized", Runtime::kOptimized},
-                                                                 {"eager", Runtime::kEager}});
+inline constexpr auto kRuntimes = std::to_array<Named<Runtime>>(
+    {{"script", Runtime::kScript}, {"fused", Runtime::kFused}, {"eager", Runtime::kEager}});
 
 /// The fewest that are run unless the user gives a number. Optimizer state first exists in the second.
 inline constexpr int kUsualSteps = 2;

@@ -56,6 +56,10 @@ std::string describe_value(const StepOption& option, const Setup& setup) {
 
 }  // namespace
 
+std::string migrated_runtime(const std::string& stored) {
+  return lowercase(trim(stored)) == "optimized" ? name_in(kRuntimes, Runtime::kFused) : stored;
+}
+
 std::string describe(const Input& input) {
   return fmt::format("{} = {}{}", input.name, format_tensor(input.shape, input.dtype),
                      input.fill ? fmt::format(" filled with {}", *input.fill) : "");

@@ -72,6 +72,9 @@ struct Setup {
   [[nodiscard]] Bytes memory() const { return usable_given ? usable_bytes + headroom_bytes : total_bytes; }
 };
 
+/// Stored files may call the fusing executor `optimized`.
+std::string migrated_runtime(const std::string& stored);
+
 /// `mask = 8x128:int64 filled with 1`.
 std::string describe(const Input& input);
 

@@ -1,2 +1,2 @@
-memcast_library(recording STATIC curve.cpp dataflow.cpp recording.cpp)
-target_link_libraries(memcast_recording PUBLIC memcast_report $<BUILD_INTERFACE:boost_headers>)
+memcast_library(recording STATIC curve.cpp dataflow.cpp recording.cpp timeline_builder.cpp vocabulary.cpp)
+target_link_libraries(memcast_recording PUBLIC memcast_job $<BUILD_INTERFACE:boost_headers>)

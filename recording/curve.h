@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "job/options.h"
+#include "recording/curve_point.h"
 #include "recording/timeline.h"
 
 namespace memcast {

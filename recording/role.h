@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "report/profile/profile.h"
+#include "recording/vocabulary.h"
 
 namespace memcast {
 

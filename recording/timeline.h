@@ -7,7 +7,7 @@
 #include <tuple>
 #include <vector>
 
-#include "report/profile/profile.h"
+#include "recording/vocabulary.h"
 
 namespace memcast {
 

@@ -4,7 +4,7 @@ memcast_library(report STATIC
   profile/json.cpp profile/profile.cpp
   search/advice_report.cpp search/fit_report.cpp
   text/style.cpp text/summary.cpp text/table.cpp)
-target_link_libraries(memcast_report PUBLIC memcast_job)
+target_link_libraries(memcast_report PUBLIC memcast_recording)
 
 # embed(NAME FILE...) joins files of page/ into the string literal NAME.inc.
 function(embed name)

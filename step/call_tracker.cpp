@@ -3,8 +3,10 @@
 #include <ATen/SequenceNumber.h>
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
-#include "step/model/autograd_nodes.h"
+#include "support/torch/autograd_nodes.h"
 
 namespace memcast {
 namespace {
@@ -26,7 +28,11 @@ CallTracker::CallTracker(ModelData& model_data, Timeline& timeline, StepObserver
         auto* tracker = static_cast<CallTracker*>(current_run().listener);
         if (const auto node = torch::autograd::get_current_node()) tracker->before_backward_node(*node);
         return nullptr;
-      })) {}
+      })),
+      builder_(timeline, [this](Mark& mark) {
+        mark.model_bytes = model_data_.read();
+        observer_.on_mark(mark);
+      }) {}
 
 void CallTracker::add_module(const ModuleInfo& module, const c10::ivalue::Object* object) {
   if (object != nullptr) module_indices_[object] = timeline_.modules.size();
@@ -36,46 +42,29 @@ void CallTracker::add_module(const ModuleInfo& module, const c10::ivalue::Object
 CallTracker::~CallTracker() { at::removeCallback(backward_callback_); }
 
 void CallTracker::begin_phase(const Position& start) {
-  timeline_.now = start;
-  calls_so_far_.assign(timeline_.modules.size(), 0);
-  if (start.phase == Phase::kForward) makers_.clear();
+  builder_.begin_phase(start);
+  if (start.phase == Phase::kForward) makers_ = {};
 }
 
 void CallTracker::end_phase() {
-  if (timeline_.now.phase == Phase::kBackward) run_backward_of(std::nullopt);
-  mark(Edge::kEnd, std::nullopt);
+  if (timeline_.now.phase == Phase::kBackward) builder_.run_backward_of(std::nullopt);
+  builder_.end_phase();
 }
 
 void CallTracker::enter(const c10::ivalue::Object& module) {
   const auto found = module_indices_.find(&module);
   // A module outside the tree, such as one in a plain list, counts as its caller.
-  enter(found != module_indices_.end() ? found->second : timeline_.calls.at(open_calls_.back()).module);
+  enter(found != module_indices_.end() ? found->second : timeline_.calls.at(builder_.open_calls().back()).module);
 }
 
 void CallTracker::enter(std::size_t index) {
-  Position& now = timeline_.now;
-  if (!open_calls_.empty()) timeline_.calls[open_calls_.back()].is_leaf = false;
-  open_calls_.push_back(timeline_.calls.size());
-  timeline_.calls.push_back({.module = index,
-                             .step = now.step,
-                             .number = calls_so_far_.at(index)++,
-                             .enter_mark = timeline_.marks.size(),
-                             .micro_batch = now.micro_batch,
-                             .is_recomputed = now.phase != Phase::kForward});
-  mark(Edge::kBefore, open_calls_.back());
-  if (now.phase == Phase::kBackward) {
-    interrupted_ = now;
-    now.phase = Phase::kRecompute;
-  }
-  run_forward_of(open_calls_.back());
+  builder_.enter(index);
+  note_maker();
 }
 
 void CallTracker::leave() {
-  timeline_.calls[open_calls_.back()].leave_mark = timeline_.marks.size();
-  mark(Edge::kAfter, open_calls_.back());
-  open_calls_.pop_back();
-  run_forward_of(open_calls_.empty() ? Call() : open_calls_.back());
-  if (open_calls_.empty() && timeline_.now.phase == Phase::kRecompute) timeline_.now = interrupted_;
+  builder_.leave(builder_.open_calls().back());
+  note_maker();
 }
 
 void CallTracker::run_backward(const std::function<void()>& backward) {
@@ -87,23 +76,9 @@ void CallTracker::warn(const std::string& text) {
   if (std::ranges::count(timeline_.warnings, text) == 0) timeline_.warnings.push_back(text);
 }
 
-void CallTracker::mark(Edge edge, Call call) {
-  timeline_.marks.push_back({edge, call, timeline_.now, model_data_.read()});
-  observer_.on_mark(timeline_.marks.back());
-}
-
-void CallTracker::run_forward_of(Call call) {
-  timeline_.now.call = call;
-  if (timeline_.now.phase == Phase::kForward) makers_.emplace_back(at::sequence_number::peek(), call);
-}
-
-void CallTracker::run_backward_of(Call call) {
-  if (call == timeline_.now.call) return;
-  if (timeline_.now.call) mark(Edge::kAfter, timeline_.now.call);
-  timeline_.now.call = std::nullopt;
-  if (call) mark(Edge::kBefore, call);
-  timeline_.now.call = call;
-  counted_gradients_.clear();
+void CallTracker::note_maker() {
+  if (timeline_.now.phase != Phase::kForward) return;
+  makers_.add(forward_thread_, static_cast<std::int64_t>(at::sequence_number::peek()), timeline_.now.call);
 }
 
 void CallTracker::before_backward_node(const Node& node) {
@@ -113,27 +88,24 @@ void CallTracker::before_backward_node(const Node& node) {
     model_data_.expect_gradient(accumulator->variable);
     return;
   }
-  const Call call = maker_of(node);
-  run_backward_of(call);
-  if (call) count_gradients(node, *call);
+  builder_.run_backward_of(maker_of(node));
+  if (timeline_.now.call) count_gradients(node);
 }
 
-void CallTracker::count_gradients(const Node& node, std::size_t call) {
-  ModuleCall& record = timeline_.calls[call];
+void CallTracker::count_gradients(const Node& node) {
   for (const torch::autograd::Edge& edge : node.next_edges()) {
     if (!edge.is_valid()) continue;
     const Node& receiver = *edge.function;
-    const bool stays_inside = !is_accumulator(receiver) && maker_of(receiver) == call;
-    if (stays_inside || !counted_gradients_.emplace(&receiver, edge.input_nr).second) continue;
-    const bool is_for_parameter = is_accumulator(receiver) || is_cast_of_parameter(receiver);
-    (is_for_parameter ? record.parameter_gradients : record.gradients_passed_back) += gradient_bytes(edge);
+    if (!is_accumulator(receiver) && maker_of(receiver) == timeline_.now.call) continue;
+    builder_.count({.receiver = {std::bit_cast<std::int64_t>(&receiver), edge.input_nr},
+                    .is_for_parameter = leads_to_parameter(receiver),
+                    .bytes = gradient_bytes(edge)});
   }
 }
 
 CallTracker::Call CallTracker::maker_of(const Node& node) const {
-  if (node.thread_id() != forward_thread_) return differentiating_call_;  // Each thread numbers its own.
-  const auto after = std::ranges::upper_bound(makers_, node.sequence_nr(), {}, &decltype(makers_)::value_type::first);
-  return after == makers_.begin() ? Call() : std::prev(after)->second;
+  if (std::cmp_not_equal(node.thread_id(), forward_thread_)) return differentiating_call_;
+  return makers_.of(forward_thread_, static_cast<std::int64_t>(node.sequence_nr()));
 }
 
 }  // namespace memcast

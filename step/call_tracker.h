@@ -3,12 +3,10 @@
 #include <ATen/record_function.h>
 
 #include <cstdint>
-#include <set>
 #include <unordered_map>
-#include <utility>
-#include <vector>
 
 #include "ir/passes/module_markers.h"
+#include "recording/timeline_builder.h"
 #include "step/model/model_data.h"
 #include "step/observer.h"
 
@@ -18,7 +16,7 @@ struct Node;
 
 namespace memcast {
 
-/// Writes the Timeline of a run, and shows each mark to the observer.
+/// Tells the Timeline of a run what the model does, and shows each mark to the observer.
 ///
 /// Forward boundaries come from the graph's markers. Autograd numbers its nodes as it makes them, so in backward a
 /// node's number tells which call made it. Markers that run during backward are those of a recomputation.
@@ -42,13 +40,11 @@ class CallTracker final : public MarkerListener {
   void warn(const std::string& text) override;
 
  private:
-  using Call = std::optional<std::size_t>;
+  using Call = TimelineBuilder::Call;
 
-  void mark(Edge edge, Call call);
-  void run_forward_of(Call call);
-  void run_backward_of(Call call);
+  void note_maker();
   void before_backward_node(const torch::autograd::Node& node);
-  void count_gradients(const torch::autograd::Node& node, std::size_t call);
+  void count_gradients(const torch::autograd::Node& node);
   [[nodiscard]] Call maker_of(const torch::autograd::Node& node) const;
 
   ModelData& model_data_;
@@ -56,13 +52,10 @@ class CallTracker final : public MarkerListener {
   StepObserver& observer_;
   at::CallbackHandle backward_callback_;
   std::unordered_map<const c10::ivalue::Object*, std::size_t> module_indices_;
-  std::vector<int> calls_so_far_;  ///< By module, in this phase.
-  std::vector<std::size_t> open_calls_;
-  Position interrupted_;                                ///< Where backward goes on after a recomputation.
-  std::vector<std::pair<std::uint64_t, Call>> makers_;  ///< Who made the autograd nodes from each number on.
-  std::uint64_t forward_thread_ = at::RecordFunction::currentThreadId();
+  TimelineBuilder builder_;
+  NodeMakers<Call> makers_;  ///< In the latest forward pass.
+  std::int64_t forward_thread_ = static_cast<std::int64_t>(at::RecordFunction::currentThreadId());
   Call differentiating_call_;  ///< The last that ran a backward of its own, and so made nodes on another thread.
-  std::set<std::pair<const void*, std::uint32_t>> counted_gradients_;
 };
 
 }  // namespace memcast

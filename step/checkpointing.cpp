@@ -9,12 +9,12 @@
 #include <functional>
 #include <utility>
 
-#include "ir/graph/values.h"
 #include "ir/passes/module_markers.h"
 #include "ir/passes/open_branches.h"
 #include "ir/passes/outlining.h"
 #include "step/scopes.h"
 #include "support/patterns.h"
+#include "support/torch/values.h"
 
 namespace memcast {
 namespace {

@@ -6,10 +6,10 @@
 #include <set>
 
 #include "ir/graph/dtypes.h"
-#include "ir/graph/values.h"
 #include "job/option_table.h"
 #include "support/patterns.h"
 #include "support/text.h"
+#include "support/torch/values.h"
 
 namespace memcast {
 namespace {

@@ -5,7 +5,7 @@
 #include "ir/inputs/input_binding.h"
 #include "job/workload.h"
 #include "recording/timeline.h"
-#include "report/profile/profile.h"
+#include "recording/vocabulary.h"
 
 namespace memcast {
 

@@ -7,11 +7,11 @@
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/runtime/interpreter.h>
 
-#include "ir/graph/values.h"
 #include "step/checkpointing.h"
 #include "step/device_model.h"
 #include "step/model/attribute_watch.h"
 #include "step/model/freezing.h"
+#include "support/torch/values.h"
 
 namespace memcast {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "ir/graph/confinement.h"
 #include "ir/graph/dtypes.h"
+#include "ir/graph/model_guard.h"
 #include "step/loss.h"
 #include "step/scopes.h"
 #include "step/updater.h"
@@ -67,7 +67,7 @@ class Runner {
     std::optional<Activity> activity;
     if (options_.accumulate > 1)
       activity.emplace(fmt::format("Batch {} of {}", start.micro_batch + 1, options_.accumulate));
-    Confinement::start_pass();
+    ModelGuard::start_pass();
     begin_phase(start, Phase::kForward);
     at::Tensor loss;
     c10::IValue output = forward(loss);

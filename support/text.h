@@ -12,6 +12,8 @@ namespace memcast {
 
 std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
+inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
 /// The whole of `text` as a number, or nothing.
 template <class Number>
 std::optional<Number> to_number(std::string_view text) {

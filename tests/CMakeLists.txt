@@ -2,24 +2,21 @@ find_package(Catch2 3 REQUIRED)
 add_compile_options(-O0)  # Compiling the tests takes far longer than running them.
 
 add_executable(memcast_tests
-  properties_test.cpp
-  cli/cli_test.cpp
-  estimator/allocator_test.cpp estimator/cards_test.cpp estimator/fit_test.cpp
-  estimator/modules_test.cpp estimator/rules_test.cpp
-  helpers/command_line.cpp helpers/scripted.cpp
-  ir/inputs_test.cpp ir/loading_test.cpp
-  report/comparison_test.cpp report/gate_test.cpp report/report_test.cpp
-  step/behaviour_test.cpp step/setups_test.cpp
-  support/support_test.cpp)
+  analysis/allocator_test.cpp cli/cli_test.cpp estimator/modules_test.cpp hardware/cards_test.cpp
+  helpers/command_line.cpp ir/inputs_test.cpp ir/loading_test.cpp
+  report/comparison_test.cpp report/gate_test.cpp report/report_test.cpp search/fit_test.cpp
+  step/behaviour_test.cpp step/setups_test.cpp support/support_test.cpp
+  # These come last because they include LibTorch, whose CHECK replaces Catch2's.
+  estimator/rules_test.cpp helpers/scripted.cpp properties_test.cpp)
 memcast_configure(memcast_tests)
 target_link_libraries(memcast_tests PRIVATE memcast_cli memcast_estimator Catch2::Catch2WithMain)
 target_compile_definitions(memcast_tests PRIVATE
   MEMCAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}" MEMCAST_BINARY_DIR="${PROJECT_BINARY_DIR}")
 
 # It links no LibTorch, and so shows that nothing behind the seam needs it.
-add_executable(memcast_seam_tests command/log_test.cpp recording/recording_test.cpp)
+add_executable(memcast_seam_tests script/log_test.cpp recording/recording_test.cpp)
 memcast_configure(memcast_seam_tests)
-target_link_libraries(memcast_seam_tests PRIVATE memcast_command Catch2::Catch2WithMain)
+target_link_libraries(memcast_seam_tests PRIVATE memcast_script Catch2::Catch2WithMain)
 target_compile_definitions(memcast_seam_tests PRIVATE MEMCAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/tests)

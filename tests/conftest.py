@@ -10,11 +10,20 @@ import sys
 from pathlib import Path
 
 import pytest
+import warm_python
 from playwright.sync_api import sync_playwright
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("MEMCAST_BUILD", ROOT / "build"))
 ZOO = Path(os.environ.get("MEMCAST_ZOO", BUILD / "zoo"))
+
+
+def pytest_configure(config):
+    """Before the workers start, so that they share it."""
+    if "CUDA_PYTHON" in os.environ and "WARM_PYTHON_FOLDER" not in os.environ:
+        dispatcher = warm_python.Dispatcher(os.environ["CUDA_PYTHON"])
+        config.add_cleanup(dispatcher.close)
+        os.environ["WARM_PYTHON_FOLDER"] = str(dispatcher.folder)
 
 
 class Program:
@@ -25,6 +34,7 @@ class Program:
 
     def __call__(self, *words, status=0, env=None, **options):
         command = [str(word) for word in (*self.words, *words)]
+        options["pass_fds"] = [*map(int, os.environ.get("WARM_PYTHON_SOCKET", "").split())]
         done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}), **options)
         assert done.returncode == status, done.stdout[-2000:] + done.stderr[-2000:]
         return done
@@ -56,6 +66,20 @@ def program():
 @pytest.fixture(scope="session")
 def memcast():
     return Program(BUILD / "bin/memcast")
+
+
+@pytest.fixture
+def cuda_python(request, monkeypatch):
+    """A Python with CUDA's PyTorch, which comes first on the PATH. It is warm, unless the test is marked `cold`."""
+    folders = [Path(os.environ["CUDA_PYTHON"]).parent]
+    if not request.node.get_closest_marker("cold"):
+        folders.insert(0, Path(os.environ["WARM_PYTHON_FOLDER"]))
+        channel = warm_python.connect(folders[0])
+        request.addfinalizer(channel.close)
+        monkeypatch.setenv("WARM_PYTHON_SOCKET", str(channel.fileno()))
+    monkeypatch.setenv("PATH", os.pathsep.join(map(str, [*folders, os.environ["PATH"]])))
+    monkeypatch.setenv("PYTHON_EXEC", str(folders[0] / "python"))  # For the ranks of torchrun.
+    return Program(folders[0] / "python")
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@
 #include <map>
 #include <random>
 
-#include "estimator/allocator/caching_allocator.h"
-#include "estimator/hardware/card_choice.h"
+#include "analysis/allocator/caching_allocator.h"
+#include "hardware/card_choice.h"
 #include "ir/archive/private_paths.h"
 #include "ir/archive/sparse_archive.h"
 #include "ir/archive/sparse_file.h"
@@ -117,7 +117,7 @@ TEST_CASE("any description is of a card with room, or is refused") {
       REQUIRE_FALSE(std::string(error.next_step()).empty());
     }
   }
-  CHECK(accepted > 0);
+  REQUIRE(accepted > 0);
 }
 
 TEST_CASE("any text is a shape that can be counted, or is refused") {
@@ -134,7 +134,7 @@ TEST_CASE("any text is a shape that can be counted, or is refused") {
       REQUIRE_FALSE(error.next_step().empty());
     }
   }
-  CHECK(accepted > 20);
+  REQUIRE(accepted > 20);
 }
 
 TEST_CASE("any size is read back exactly, and from its short form within the rounding") {
@@ -200,11 +200,11 @@ TEST_CASE("the allocator's blocks never overlap, and its counters add up") {
     REQUIRE(allocator.allocated() == total);
     REQUIRE((total <= allocator.reserved() && allocator.reserved() <= kCapacity));
   }
-  CHECK(allocator.retries() > 0);
+  REQUIRE(allocator.retries() > 0);
 
   // Once all is released every segment has merged, so all can go back to make room for one block.
   for (const auto& [address, size] : live) allocator.release(address);
-  CHECK(allocator.allocate(kCapacity).has_value());
+  REQUIRE(allocator.allocate(kCapacity).has_value());
 }
 
 TEST_CASE("a ZIP directory gives each record's checksum, also past four gibibytes") {

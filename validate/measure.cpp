@@ -9,11 +9,12 @@
 #include <ctime>
 #include <memory>
 
-#include "ir/graph/confinement.h"
 #include "ir/graph/failure.h"
+#include "ir/graph/model_guard.h"
 #include "ir/graph/nodes.h"
 #include "ir/load.h"
 #include "recording/curve.h"
+#include "recording/growth.h"
 #include "step/plan.h"
 #include "step/program_model.h"
 #include "step/runner.h"
@@ -25,8 +26,6 @@ namespace memcast {
 namespace {
 
 using Sample = MemoryMonitor::Sample;
-
-constexpr int kMostUnstatedSteps = 10;  // Unless the user gives their number.
 
 std::vector<cuda::Counters> peaks_by_step(const Timeline& timeline, std::span<const Sample> samples) {
   std::vector<cuda::Counters> by_step(static_cast<std::size_t>(timeline.now.step) + 1);
@@ -63,11 +62,10 @@ class MonitoringObserver final : public StepObserver {
     const std::vector<cuda::Counters> peaks = peaks_by_step(timeline_, monitor_.samples());
     cuda::Counters before;
     for (const cuda::Counters& step : std::span(peaks).first(peaks.size() - 1)) before.raise_to(step);
-    has_spare_step_ = timeline_.now.step > kUsualSteps && peaks.back().allocated <= before.allocated &&
-                      peaks.back().reserved <= before.reserved;
+    has_spare_step_ = timeline_.now.step > kUsualSteps && !takes_more(peaks.back(), before);
     if (has_spare_step_) return false;
     statistics_ = cuda::read_statistics();
-    return timeline_.now.step < kMostUnstatedSteps;
+    return needs_another_step(Outlook::kChanging, timeline_.now.step);
   }
 
   /// Those from before the spare step, if there was one.
@@ -181,12 +179,12 @@ Profile measure(const std::filesystem::path& model, const Workload& given, const
   const BoundaryEvents events(program, workload.step, timeline, options.observers);
   MonitoringObserver observer(*monitor, events, timeline);
   const double start = MemoryMonitor::now();
-  const Confinement confinement(workload.limits.with_room_for(bytes_of_weights(program)), &Limits::seconds);
+  const ModelGuard guard(workload.limits.with_room_for(bytes_of_weights(program)), &Limits::seconds);
   try {
     monitor->start();
     run_steps(*upload_program(program, plan.inputs, plan.description.step), plan.description.step, observer, timeline);
   } catch (const std::exception& error) {
-    confinement.rethrow_refusal(locate_failure(timeline, read_failure(error).source));
+    guard.rethrow_refusal(locate_failure(timeline, read_failure(error).source));
     if (dynamic_cast<const Error*>(&error) != nullptr) throw;
     profile.out_of_memory = explain(error, timeline, plan.next_step);
     // Unless an observer ran out, between two stretches.
@@ -200,8 +198,7 @@ Profile measure(const std::filesystem::path& model, const Workload& given, const
     samples = samples.first(timeline.marks.size());
     --timeline.now.step;
   } else if (!workload.step.steps.is_stated() && profile.fits()) {
-    profile.assumptions.push_back(
-        {.text = "the last step still raised the peak, so later ones may take more. Try more --steps"});
+    profile.assumptions.push_back(doubt_of_later_steps("raised the peak"));
   }
   profile.setup.steps = std::max(profile.setup.steps, timeline.now.step);
   std::ranges::copy(timeline.warnings, std::back_inserter(profile.warnings));

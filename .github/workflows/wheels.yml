@@ -1,4 +1,4 @@
-# Builds a wheel for each version of PyTorch, and adds them to a release. A wheel's build tag is that version.
+# Builds a wheel for each version of PyTorch, and adds them to a release. Each requires its own PyTorch.
 name: Wheels
 on:
   release:
@@ -23,22 +23,24 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: pip install --no-cache-dir "torch==$TORCH" numpy
-      - run: pip wheel --no-deps --wheel-dir wheels --config-settings "wheel.build-tag=$TORCH" .
-      - name: Run both kinds of job from it
+      - run: pip install --no-cache-dir "torch==$TORCH" numpy auditwheel patchelf
+      - run: .ci/build-wheel python wheels
+      - name: Run each kind of job from it
         working-directory: ${{ runner.temp }}
         run: |
-          pip install --no-deps "$GITHUB_WORKSPACE"/wheels/*.whl
+          pip install --no-index --find-links "$GITHUB_WORKSPACE/wheels" memcast "torch==$TORCH"
           python "$GITHUB_WORKSPACE/examples/export_decoder.py"
           memcast gate decoder.pt2 --input-shape 8x1024 --max-peak 90%
           memcast gate --max-peak 90% -- python "$GITHUB_WORKSPACE/examples/train.py"
+          memcast gate --max-peak 90% -- torchrun --nproc-per-node 2 "$GITHUB_WORKSPACE/examples/train_decoder.py"
       - uses: actions/upload-artifact@v4
         with:
           name: torch-${{ matrix.torch }}
           path: wheels
 
   publish:
-    if: github.event_name == 'release'
+    # The wheels that passed are added even if another failed.
+    if: ${{ !cancelled() && github.event_name == 'release' }}
     needs: wheel
     runs-on: ubuntu-latest
     permissions:
@@ -47,6 +49,6 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
-      - run: gh release upload "$GITHUB_REF_NAME" ./*.whl --repo "$GITHUB_REPOSITORY"
+      - run: gh release upload "$GITHUB_REF_NAME" ./*.whl --clobber --repo "$GITHUB_REPOSITORY"
         env:
           GH_TOKEN: ${{ github.token }}

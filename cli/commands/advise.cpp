@@ -6,7 +6,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/options/outputs.h"
-#include "estimator/search/advising.h"
+#include "search/advising.h"
 
 namespace memcast::cli {
 namespace {

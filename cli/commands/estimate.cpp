@@ -2,7 +2,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/options/outputs.h"
-#include "estimator/search/unstated.h"
+#include "search/unstated.h"
 
 namespace memcast::cli {
 

@@ -4,7 +4,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/options/outputs.h"
-#include "estimator/search/sizing.h"
+#include "search/sizing.h"
 #include "support/text.h"
 
 namespace memcast::cli {

@@ -5,7 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/options/gate_config.h"
 #include "cli/options/outputs.h"
-#include "estimator/search/gating.h"
+#include "search/gating.h"
 #include "support/shares.h"
 #include "support/text.h"
 

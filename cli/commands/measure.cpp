@@ -5,10 +5,10 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/measuring_process.h"
 #include "cli/options/outputs.h"
-#include "estimator/command/command_source.h"
-#include "estimator/command/measuring.h"
-#include "estimator/search/worst_case.h"
 #include "report/render.h"
+#include "script/command_source.h"
+#include "script/measuring.h"
+#include "search/worst_case.h"
 
 namespace memcast::cli {
 namespace {

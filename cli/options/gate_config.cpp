@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "job/setup.h"
 #include "support/errors.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -96,7 +97,7 @@ class ConfigReader {
   [[nodiscard]] std::vector<std::string> texts_of(const std::string& key, const Json& value) const {
     if (value.is_null()) return {};
     if (key == "inputs") return {path_from(value)};
-    if (!value.is_structured()) return {plain_text(value)};
+    if (!value.is_structured()) return {key == "runtime" ? migrated_runtime(plain_text(value)) : plain_text(value)};
     if (value.empty() && !key.starts_with("input")) {
       refuse(fmt::format("has an empty \"{}\"", key), "Give it a value, or write null.");
     }

@@ -4,8 +4,8 @@
 
 #include <cstdlib>
 
-#include "estimator/allocator/settings.h"
-#include "estimator/hardware/card_choice.h"
+#include "analysis/allocator/settings.h"
+#include "hardware/card_choice.h"
 #include "support/shares.h"
 
 namespace memcast::cli {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/common/options.h"
-#include "estimator/search/job.h"
+#include "search/job.h"
 
 namespace memcast::cli {
 

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "estimator/command/command_source.h"
 #include "estimator/file/file_source.h"
-#include "estimator/hub/hub_source.h"
 #include "job/option_table.h"
+#include "script/command_source.h"
+#include "script/hub/hub_source.h"
 #include "support/files.h"
 
 namespace memcast::cli {

@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "cli/options/job_options.h"
-#include "estimator/command/launch.h"
-#include "estimator/search/source.h"
+#include "script/launch.h"
+#include "search/source.h"
 
 namespace memcast::cli {
 

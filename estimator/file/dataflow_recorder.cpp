@@ -9,7 +9,7 @@
 #include <span>
 
 #include "ir/graph/dtypes.h"
-#include "ir/graph/values.h"
+#include "support/torch/values.h"
 
 namespace memcast {
 namespace {

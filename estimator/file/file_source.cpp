@@ -1,6 +1,6 @@
 #include "estimator/file/file_source.h"
 
-#include "estimator/file/ways.h"
+#include "estimator/file/scenario_search.h"
 #include "ir/load.h"
 #include "step/plan.h"
 
@@ -16,7 +16,7 @@ Source::Freedom FileSource::can_vary() const {
 }
 
 std::vector<Assumption> FileSource::record(const Job& job, const Take& take) const {
-  return record_each_way(runnable_of(program_for(job.step)), job, take);
+  return record_each_scenario(runnable_of(program_for(job.step)), job, take);
 }
 
 const Program& FileSource::program_for(const StepOptions& step) const {

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <map>
 
-#include "estimator/search/source.h"
+#include "search/source.h"
 
 namespace memcast {
 

@@ -5,8 +5,8 @@
 
 #include <ranges>
 
-#include "estimator/analysis/settling.h"
-#include "report/text/summary.h"
+#include "analysis/leaks.h"
+#include "recording/growth.h"
 
 namespace memcast {
 namespace {
@@ -28,7 +28,7 @@ std::optional<std::size_t> largest_left_over(const Recording& run) {
   return largest;
 }
 
-Assumption describe_leak(const Recording& run, const std::function<std::string(Vertex)>& source_of) {
+Assumption cause_of_leak(const Recording& run, const std::function<std::string(Vertex)>& source_of) {
   const std::size_t id = largest_left_over(run).value_or(0);
   const Vertex maker = run.flow().storages().at(id).made_by;
   const auto& attributes = run.timeline.changing_attributes;
@@ -36,8 +36,7 @@ Assumption describe_leak(const Recording& run, const std::function<std::string(V
   if (!attributes.empty()) {
     keeper = fmt::format("the attribute {}", fmt::join(attributes | std::views::take(3), " or "));
   }
-  return {.text = fmt::format("memory leaks {} at every step: {} keeps what {} makes here",
-                              format_bytes(run.growth_per_step), keeper, run.flow().graph()[maker].label()),
+  return {.text = fmt::format(": {} keeps what {} makes here", keeper, run.flow().graph()[maker].label()),
           .module = run.place_of(maker).module,
           .source = source_of(maker)};
 }
@@ -47,18 +46,13 @@ Assumption describe_leak(const Recording& run, const std::function<std::string(V
 void note_later_steps(Recording& run, bool has_settled, const std::function<std::string(Vertex)>& source_of) {
   const bool are_steps_given = run.job.step.steps.is_stated();
   const auto& attributes = run.timeline.changing_attributes;
-  if (are_steps_given || !has_settled) {
-    run.growth_per_step =
-        growth_per_step(run.trace, events_at_step_ends(run.timeline, run.events_at_mark), !attributes.empty());
-  }
-  if (run.growth_per_step > 0 && are_steps_given) {
-    run.warnings.push_back(describe(describe_leak(run, source_of)));
-  } else if (run.growth_per_step > 0) {
-    run.assumptions.push_back(describe_leak(run, source_of));
-  } else if (!attributes.empty() || !has_settled) {
-    run.assumptions.push_back(
-        {.text = fmt::format("the last step still changed {}, so later ones may take more. Try more --steps",
-                             attributes.empty() ? "what is kept" : "the attribute " + attributes.front())});
+  if (are_steps_given || !has_settled) run.growth_per_step = leak_of_model(run);
+  if (run.growth_per_step > 0) {
+    state_leak(run, cause_of_leak(run, source_of), are_steps_given);
+  } else if (!attributes.empty()) {
+    run.assumptions.push_back(doubt_of_later_steps("changed the attribute " + attributes.front()));
+  } else if (!has_settled) {
+    run.assumptions.push_back(doubt_of_later_steps("changed what is kept"));
   }
 }
 

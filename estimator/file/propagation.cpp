@@ -6,26 +6,22 @@
 
 #include <utility>
 
-#include "estimator/analysis/settling.h"
+#include "analysis/settling.h"
 #include "estimator/file/dataflow_recorder.h"
 #include "estimator/file/later_steps.h"
 #include "estimator/file/phantom/backward_thread.h"
 #include "estimator/file/phantom/linked_release.h"
 #include "estimator/file/rules/rules.h"
-#include "estimator/file/values/guesses.h"
+#include "estimator/file/values/unknown_values.h"
 #include "estimator/file/values/value_observer.h"
-#include "ir/graph/confinement.h"
 #include "ir/graph/failure.h"
+#include "ir/graph/model_guard.h"
 #include "step/program_model.h"
 #include "step/runner.h"
 #include "support/text.h"
 
 namespace memcast {
 namespace {
-
-// Without --steps, a model whose steps keep changing runs this many. One whose steps repeat runs until it has settled.
-constexpr int kMostChangingSteps = 10;
-constexpr int kMostRisingSteps = 50;
 
 // The fusing executor profiles forward in the first step, and backward in the second.
 constexpr int kWarmUpSteps = 2;
@@ -63,8 +59,7 @@ class TraceObserver final : public StepObserver {
                        (warm_up_steps_ > 0 && step_ < warm_up_steps_ + kUsualSteps)
                    ? Outlook::kChanging
                    : outlook_after(device_.trace(), events_at_step_ends(timeline_, events_at_mark_), target_);
-    return outlook_ != Outlook::kSettled &&
-           step_ < (outlook_ == Outlook::kRising ? kMostRisingSteps : kMostChangingSteps);
+    return needs_another_step(outlook_, step_);
   }
 
   [[nodiscard]] bool has_settled() const { return outlook_ == Outlook::kSettled; }
@@ -111,7 +106,7 @@ std::string describe_call(const DataflowRecorder& recorder, const DataflowRecord
   return fmt::format("{}({})", recorder.operation(call.vertex).name, fmt::join(inputs, ", "));
 }
 
-[[noreturn]] void explain(const std::exception& error, const PhantomDevice& device, const Guesses& guesses,
+[[noreturn]] void explain(const std::exception& error, const PhantomDevice& device, const UnknownValues& unknown,
                           const DataflowRecorder& recorder, const Timeline& timeline, const std::string& next_step) {
   const Failure failure = read_failure(error);
   const auto& call = recorder.unfinished();
@@ -131,7 +126,7 @@ std::string describe_call(const DataflowRecorder& recorder, const DataflowRecord
     throw CannotTell(fmt::format("{}: {}{}", where, what, failure.message),
                      "memcast follows dense tensors and sparse ones in COO layout, and not nested or quantized ones.");
   }
-  if (guesses.has_stand_ins()) {
+  if (unknown.has_stand_ins()) {
     throw FailsOnStandIn(
         fmt::format("{}: {}{}", where, what, failure.message),
         "memcast took a size or value in place of the real one, with which the model may work. State the "
@@ -162,16 +157,16 @@ Runnable runnable_of(const Program& program) {
 
 Recording propagate(const Runnable& model, const Job& job, Scenario& scenario) {
   Plan plan = model.plan(job);
-  const Confinement confinement(job.limits, &Limits::seconds);
+  const ModelGuard guard(job.limits, &Limits::seconds);
   at::Generator(at::detail::getDefaultCPUGenerator()).set_current_seed(0);  // The same job gives the same profile.
   PhantomDevice device({job.card, cudnn_version_of(job.cudnn), job.step.runtime == Runtime::kEager}, cuda_rules());
   Timeline timeline;
-  Guesses guesses(device);
-  ValueObserver values(device, guesses, scenario, plan.inputs, timeline, model.is_stripped);
+  UnknownValues unknown(device);
+  ValueObserver values(device, unknown, scenario, plan.inputs, timeline, model.is_stripped);
   TraceObserver observer(device, values, timeline, job);
   DataflowRecorder recorder(device, timeline);
-  if (model.running_line) guesses.allow_made_up_floats();
-  guesses.locate_with([&] {
+  if (model.running_line) unknown.allow_made_up_floats();
+  unknown.locate_with([&] {
     if (model.running_line) return model.running_line();
     const auto& call = recorder.unfinished();
     return call ? recorder.source_of(call->vertex) : std::string();
@@ -179,16 +174,16 @@ Recording propagate(const Runnable& model, const Job& job, Scenario& scenario) {
   try {
     run_steps(*model.upload(plan), plan.description.step, observer, timeline);
   } catch (const std::exception& error) {
-    confinement.rethrow_refusal(locate_failure(timeline, read_failure(error).source));
+    guard.rethrow_refusal(locate_failure(timeline, read_failure(error).source));
     if (dynamic_cast<const Error*>(&error) != nullptr && !device.refusal()) throw;
-    explain(error, device, guesses, recorder, timeline, plan.next_step);
+    explain(error, device, unknown, recorder, timeline, plan.next_step);
   }
 
   // What follows the last mark is the run being taken down.
   Trace trace = device.trace();
   trace.events.resize(observer.events_at_mark().back());
   add_doubts(plan.assumptions, device, recorder, timeline);
-  std::ranges::copy(guesses.assumptions(), std::back_inserter(plan.assumptions));
+  std::ranges::copy(unknown.assumptions(), std::back_inserter(plan.assumptions));
   std::ranges::copy(timeline.warnings, std::back_inserter(plan.warnings));
   std::ranges::copy(device.warnings(), std::back_inserter(plan.warnings));
   plan.description.cudnn = job.cudnn;

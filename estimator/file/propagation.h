@@ -1,8 +1,8 @@
 #pragma once
 
 #include "estimator/file/values/scenario.h"
-#include "estimator/search/job.h"
 #include "recording/recording.h"
+#include "search/job.h"
 #include "step/plan.h"
 #include "step/step_model.h"
 

@@ -1,6 +1,6 @@
 #include "estimator/module/module_source.h"
 
-#include "estimator/file/ways.h"
+#include "estimator/file/scenario_search.h"
 #include "ir/graph/dtypes.h"
 #include "ir/inputs/input_spec.h"
 #include "job/option_table.h"
@@ -48,7 +48,7 @@ std::vector<Assumption> ModuleSource::record(const Job& job, const Take& take) c
                                                    plan.description.step);
                             },
                         .running_line = [&] { return ask(python_, "running_line"); }};
-  return record_each_way(module, eager, take);
+  return record_each_scenario(module, eager, take);
 }
 
 }  // namespace memcast

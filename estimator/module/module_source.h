@@ -1,7 +1,7 @@
 #pragma once
 
 #include "estimator/module/python_model.h"
-#include "estimator/search/source.h"
+#include "search/source.h"
 
 namespace memcast {
 

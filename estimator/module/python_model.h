@@ -1,6 +1,7 @@
 // A module in this process's Python, run eagerly. python/memcast/_engine.py is the other side.
 #pragma once
 
+#include "job/setup.h"
 #include "step/step_model.h"
 #include "support/json.h"
 

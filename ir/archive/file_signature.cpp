@@ -36,8 +36,6 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {4, "\0\0\0\0{"sv, {"a safetensors file", kWeightsAreNotEnough}},
 });
 
-bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
-
 /// A protocol buffer that opens with a small `ir_version`, and goes on with another field of ONNX's ModelProto.
 bool is_onnx(std::string_view head) {
   return head.size() > 2 && head[0] == '\x08' && static_cast<unsigned char>(head[1]) < 64 &&

@@ -10,7 +10,7 @@
 namespace memcast {
 namespace {
 
-constexpr int kSchemaVersion = 1;
+constexpr int kStrippedVersion = 1;
 
 }  // namespace
 
@@ -31,7 +31,7 @@ bool SparseFile::has_hole_at(std::uint64_t offset) const {
 }
 
 std::string serialize(const SparseFile& file) {
-  Json header{{"schema_version", kSchemaVersion}, {"size", file.size}, {"extents", Json::array()}};
+  Json header{{"schema_version", kStrippedVersion}, {"size", file.size}, {"extents", Json::array()}};
   std::string contents;
   for (const auto& [offset, bytes] : file.extents) {
     header["extents"].push_back({offset, bytes.size()});
@@ -50,7 +50,7 @@ SparseFile parse_sparse_file(std::string_view bytes, std::string_view origin) {
   const std::size_t header_end = bytes.find('\n', kStrippedMagic.size());
   require(bytes.starts_with(kStrippedMagic) && header_end != std::string_view::npos);
   const Json header = parse_json(bytes.substr(0, header_end).substr(kStrippedMagic.size()), origin);
-  require_schema(header, kSchemaVersion, origin, "a stripped model");
+  require_schema(header, kStrippedVersion, origin, "a stripped model");
   Bytes size = 0;
   std::vector<std::vector<Bytes>> extents;
   JsonReader(header, origin).required("size", size);

@@ -12,8 +12,6 @@
 namespace memcast {
 namespace {
 
-constexpr auto kNowhere = std::string_view::npos;
-
 std::string_view text_of(const std::exception& error) {
   const auto* with_backtrace = dynamic_cast<const c10::Error*>(&error);
   return with_backtrace != nullptr ? with_backtrace->what_without_backtrace() : error.what();
@@ -22,7 +20,7 @@ std::string_view text_of(const std::exception& error) {
 /// What follows the last `marker`, or all of `text`.
 std::string_view after_last(std::string_view text, std::string_view marker) {
   const std::size_t found = text.rfind(marker);
-  return found == kNowhere ? text : text.substr(found + marker.size());
+  return found == std::string_view::npos ? text : text.substr(found + marker.size());
 }
 
 }  // namespace

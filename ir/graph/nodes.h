@@ -2,7 +2,7 @@
 
 #include <torch/csrc/jit/ir/ir.h>
 
-#include "ir/graph/values.h"
+#include "support/torch/values.h"
 
 namespace memcast {
 

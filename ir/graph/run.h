@@ -5,7 +5,7 @@
 
 namespace memcast {
 
-class Confinement;
+class ModelGuard;
 class MarkerListener;
 class OpenBranches;
 
@@ -15,7 +15,7 @@ class StandInDevice {};
 /// There is one at a time in a process, and not one for each thread: backward has a thread of its own. A part is null
 /// while there is none.
 struct Run {
-  Confinement* confinement = nullptr;
+  ModelGuard* guard = nullptr;
   MarkerListener* listener = nullptr;
   OpenBranches* branches = nullptr;
   StandInDevice* device = nullptr;

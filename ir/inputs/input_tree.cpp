@@ -7,13 +7,13 @@
 namespace memcast {
 namespace {
 
-constexpr int kSchemaVersion = 1;
+constexpr int kInputsVersion = 1;
 constexpr std::size_t kLongestPath = 32;
 
 Json read_inputs_file(const std::string& file, const std::vector<std::string>& argument_names) {
   Json inputs = read_json_file(file);
   if (inputs.is_object() && inputs.contains("schema_version")) {
-    require_schema(inputs, kSchemaVersion, file, "an inputs file");
+    require_schema(inputs, kInputsVersion, file, "an inputs file");
     inputs = inputs.size() == 2 ? inputs.value("inputs", Json()) : Json();
   }
   if (inputs.is_object()) return inputs;

@@ -3,7 +3,7 @@
 #include <torch/csrc/jit/frontend/function_schema_parser.h>
 #include <torch/csrc/jit/runtime/custom_operator.h>
 
-#include "ir/graph/confinement.h"
+#include "ir/graph/model_guard.h"
 #include "ir/graph/nodes.h"
 #include "ir/graph/side_effects.h"
 
@@ -18,17 +18,17 @@ MarkerListener* listener() { return current_run().listener; }
 void enter(Stack& stack) {
   const c10::IValue module = torch::jit::pop(stack);
   ++current_run().call_depth;
-  Confinement::count_depth(1);
+  ModelGuard::count_depth(1);
   if (listener() != nullptr) listener()->enter(module.toObjectRef());
 }
 
 void leave(Stack& /*stack*/) {
   --current_run().call_depth;
-  Confinement::count_depth(-1);
+  ModelGuard::count_depth(-1);
   if (listener() != nullptr) listener()->leave();
 }
 
-void iterate(Stack& /*stack*/) { Confinement::count_iteration(); }
+void iterate(Stack& /*stack*/) { ModelGuard::count_iteration(); }
 
 void expect_view(Stack& stack) {
   const auto values = torch::jit::last(stack, 3);

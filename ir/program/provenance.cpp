@@ -12,7 +12,7 @@
 #include "ir/graph/module_tree.h"
 #include "ir/graph/nodes.h"
 #include "ir/graph/source_line.h"
-#include "ir/graph/values.h"
+#include "support/torch/values.h"
 
 namespace memcast {
 namespace {

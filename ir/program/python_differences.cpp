@@ -8,6 +8,7 @@
 #include "ir/graph/source_line.h"
 #include "ir/passes/module_markers.h"
 #include "ir/passes/outlining.h"
+#include "support/text.h"
 
 namespace memcast {
 namespace {
@@ -15,8 +16,6 @@ namespace {
 using torch::jit::Node;
 using torch::jit::Value;
 using When = Caveat::When;
-
-bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
 bool is_from(const Value& module, std::string_view package) {
   return module.type()->annotation_str().starts_with(fmt::format("__torch__.{}.", package));

@@ -17,12 +17,15 @@ from torch.utils import _pytree as pytree
 
 from memcast import _phantom, _upload
 from memcast._job import ModuleJob
+from memcast_shared import patching
+from memcast_shared.enums import Category, Phase
 
-# The numbers of Category and Phase in report/profile/profile.h.
-PARAMETERS, BUFFERS, OPTIMIZER, CONSTANTS, INPUTS, ACTIVATIONS = 0, 1, 3, 4, 5, 6
-FORWARD, BACKWARD, STEPPING = 1, 2, 3
-
-_PLUMBING = (str(Path(torch.__file__).parent), str(Path(__file__).parent), "<frozen")
+_PLUMBING = (
+    str(Path(torch.__file__).parent),
+    str(Path(__file__).parent),
+    str(Path(patching.__file__).parent),
+    "<frozen",
+)
 
 
 def _line_among(frames: list[traceback.FrameSummary]) -> str:
@@ -96,10 +99,10 @@ class Engine:
             module.forward = functools.partial(torch.utils.checkpoint.checkpoint, module.forward, use_reentrant=False)
         for number, module in enumerate(self._modules):
             for name, tensor in module._parameters.items():
-                self._give(tensor, PARAMETERS, number, name)
+                self._give(tensor, Category.PARAMETERS, number, name)
         for number, module in enumerate(self._modules):
             for name, constant in _upload.plain_tensors(module):
-                self._give(constant, CONSTANTS, number, name)
+                self._give(constant, Category.CONSTANTS, number, name)
 
     def make_inputs(self, shapes: list[list[int]]) -> None:
         made = {}
@@ -107,7 +110,7 @@ class Engine:
             dtype = self._job.dtype_of(example, self._options["dtype"])
             tensor = _upload.empty_like(example, shape, dtype, self._options["channels_last"])
             made[id(example)] = tensor.requires_grad_(example.requires_grad)
-            self._give(tensor, INPUTS, -1, name)
+            self._give(tensor, Category.INPUTS, -1, name)
         self._args, self._kwargs = pytree.tree_map_only(
             Tensor, lambda each: made[id(each)], (self._job.args, self._job.kwargs)
         )
@@ -117,24 +120,24 @@ class Engine:
         for number, module in enumerate(self._modules):
             owners |= {id(tensor): (number, name) for name, tensor in module._parameters.items()}
             for name, buffer in module._buffers.items():
-                self._give(buffer, BUFFERS, number, name)
+                self._give(buffer, Category.BUFFERS, number, name)
         for parameter, state in (entry for optimizer in self._optimizers for entry in optimizer.state.items()):
             number, name = owners.get(id(parameter), (-1, "a parameter"))
             for key, value in state.items() if isinstance(state, Mapping) else ():
                 for tensor in _hidden_tensors(value):
-                    self._give(tensor, OPTIMIZER, number, f"{key} of {name}")
+                    self._give(tensor, Category.OPTIMIZER, number, f"{key} of {name}")
 
     def forward(self) -> None:
         torch.autocast_increment_nesting()  # The step's autocast is outermost, and keeps its casts until it ends.
         try:
             output = self._model(*self._args, **self._kwargs)
             if self._job.loss and self._options["trains"]:
-                self._give(self._job.loss(output), ACTIVATIONS, -1, "loss")
+                self._give(self._job.loss(output), Category.ACTIVATIONS, -1, "loss")
         finally:
             torch.autocast_decrement_nesting()
         for leaf in pytree.tree_leaves(output):
             for tensor in _hidden_tensors(leaf):
-                self._give(tensor, ACTIVATIONS, -1, "output" if tensor is leaf else "hidden")
+                self._give(tensor, Category.ACTIVATIONS, -1, "output" if tensor is leaf else "hidden")
 
     def step_optimizer(self) -> None:
         if (given := self._job.optimizer) is not None:
@@ -161,22 +164,21 @@ class Engine:
         )
         return {f"{path}.{name}".lstrip("."): _print_of(value) for path, name, value in attributes}
 
-    def _give(self, tensor: Tensor | None, category: int, module: int, name: str) -> None:
+    def _give(self, tensor: Tensor | None, category: Category, module: int, name: str) -> None:
         if tensor is not None:
             self._native.memcast_give(tensor._cdata, category, module, name.encode(errors="backslashreplace"))
 
-    def _turn_to(self, phase: int) -> None:
+    def _turn_to(self, phase: Phase) -> None:
         if self._job.step and not (self._open_calls or self._open_backward_passes):
             self._native.memcast_turn_to(phase)
 
     def _watch_calls(self) -> None:
-        call_module: Callable[..., Any] = nn.Module._call_impl
-
         # Hooks would do too, but some modules leave their fast path when they see any.
-        def call(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+        @patching.around("torch.nn:Module._call_impl")
+        def call(call_module: Callable[..., Any], module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
             if id(module) not in self._numbers:
                 return call_module(module, *args, **kwargs)
-            self._turn_to(FORWARD)
+            self._turn_to(Phase.FORWARD)
             self._native.memcast_enter_module(self._numbers[id(module)])
             self._open_calls += 1
             try:
@@ -185,20 +187,18 @@ class Engine:
                 self._open_calls -= 1
                 self._native.memcast_leave_module()
 
-        nn.Module._call_impl = call  # type: ignore[method-assign,assignment]
-
     def _watch_phases(self) -> None:
-        backward, grad = torch.autograd.backward, torch.autograd.grad
-
-        def run_backward(*args: Any, **kwargs: Any) -> None:
-            self._turn_to(BACKWARD)
+        @patching.around("torch.autograd:backward")
+        def run_backward(backward: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
+            self._turn_to(Phase.BACKWARD)
             self._open_backward_passes += 1
             try:
                 backward(*args, **kwargs)
             finally:
                 self._open_backward_passes -= 1
 
-        def run_grad(*args: Any, **kwargs: Any) -> Any:
+        @patching.around("torch.autograd:grad")
+        def run_grad(grad: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
             """On the thread that stands for autograd's own, as backward_thread.h explains."""
             outcome: list[Any] = []
 
@@ -218,7 +218,6 @@ class Engine:
             if optimizer not in self._optimizers:
                 optimizer.state.clear()  # It is the host's, or an earlier run's.
                 self._optimizers.append(optimizer)
-            self._turn_to(STEPPING)
+            self._turn_to(Phase.OPTIMIZER)
 
-        torch.autograd.backward, torch.autograd.grad = run_backward, run_grad
         register_optimizer_step_pre_hook(before_step)

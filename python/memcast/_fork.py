@@ -1,6 +1,7 @@
 """Runs the command line on a module, in a fork. So the model, the random state and PyTorch stay as they were."""
 
 import ctypes
+import functools
 import gc
 import io
 import os
@@ -17,8 +18,14 @@ import torch
 from memcast._engine import Engine
 from memcast._executable import CannotTellError, checked, locate
 from memcast._job import ModuleJob
+from memcast_shared import patching
 
 _SYS_FORK = 57
+
+
+def _give_up(folder: Path, cause: str, next_step: str) -> NoReturn:
+    (folder / "err").write_text(f"memcast: cannot tell: {cause}\n  {next_step}\n", "utf-8", "backslashreplace")
+    os._exit(3)
 
 
 def _become_engine(job: ModuleJob, library: Path, words: list[str], folder: Path) -> NoReturn:
@@ -31,6 +38,7 @@ def _become_engine(job: ModuleJob, library: Path, words: list[str], folder: Path
         warnings.simplefilter("ignore")
         torch.set_num_threads(1)  # The parent's threads are not here.
         gc.freeze()  # Collecting would touch, and so copy, every page of the parent's objects.
+        patching.start(functools.partial(_give_up, folder))
         native = ctypes.CDLL(str(library))
         answer = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p)(Engine(job, native).answer)
         arguments = (ctypes.c_char_p * len(words))(*map(os.fsencode, words))

@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from memcast_shared.patching import assign
+
 
 def _nothing(*_: object, **__: object) -> None:
     return None
@@ -34,11 +36,12 @@ def plug_in() -> None:
         "is_bf16_supported": lambda *_, **__: True,
         "stream": lambda _: contextlib.nullcontext(),
     }
-    vars(torch.cuda).update(replacements)
+    for name, replacement in replacements.items():
+        assign(f"torch.cuda:{name}", replacement)
     # The rules call LibTorch's Meta kernels, over which Python has put its own.
     torch._meta_registrations._meta_lib_dont_use_me_use_register_meta._destroy()
     # The rule for recurrent layers takes their weights as flat already.
-    torch.nn.RNNBase.flatten_parameters = _nothing  # type: ignore[method-assign]
+    assign("torch.nn:RNNBase.flatten_parameters", _nothing)
     for name in ("nms", "roi_align", "roi_pool", "ps_roi_align", "ps_roi_pool", "deform_conv2d"):
         setattr(torch.ops.torchvision, name, getattr(torch.ops.memcast_torchvision, name))
     if "torch._dynamo" in sys.modules:
@@ -55,8 +58,6 @@ def name_card(card: dict[str, Any]) -> None:
         total_memory=card["total"],
         multi_processor_count=card["multiprocessors"],
     )
-    vars(torch.cuda).update(
-        get_device_capability=lambda *_: (major, minor),
-        get_device_name=lambda *_: card["name"],
-        get_device_properties=lambda *_: properties,
-    )
+    assign("torch.cuda:get_device_capability", lambda *_: (major, minor))
+    assign("torch.cuda:get_device_name", lambda *_: card["name"])
+    assign("torch.cuda:get_device_properties", lambda *_: properties)

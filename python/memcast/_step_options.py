@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 class StepOptions(TypedDict, total=False):
-    runtime: Literal["script", "fused", "optimized", "eager"]
+    runtime: Literal["script", "fused", "eager"]
     mode: Literal["train", "inference"]
     optimizer: str | torch.optim.Optimizer | Callable[..., torch.optim.Optimizer]
     dtype: torch.dtype | str | None

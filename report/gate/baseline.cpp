@@ -5,7 +5,7 @@
 
 namespace memcast {
 
-constexpr int kSchemaVersion = 1;
+constexpr int kBaselineVersion = 1;
 
 // NOLINTNEXTLINE(misc-use-anonymous-namespace): JsonWriter and JsonReader find it by its argument.
 static void fields(auto& io, Is<BaselineEntry> auto& entry) {
@@ -25,7 +25,7 @@ BaselineEntry baseline_entry(const Profile& profile) {
 
 Baseline read_baseline(const std::filesystem::path& file) {
   const Json document = read_json_file(file);
-  require_schema(document, kSchemaVersion, file.string(), "a baseline");
+  require_schema(document, kBaselineVersion, file.string(), "a baseline");
   if (document.value("kind", Json()) != "baseline" || !document.value("jobs", Json()).is_object()) {
     throw BadInput(fmt::format("{} is not a baseline", file.string()), "Check that it is the right file.");
   }
@@ -39,7 +39,7 @@ Baseline read_baseline(const std::filesystem::path& file) {
 std::string render_baseline(const Baseline& baseline) {
   Json jobs = Json::object();
   for (const auto& [name, entry] : baseline) jobs[name] = JsonWriter::write(entry);
-  return format_json({{"schema_version", kSchemaVersion}, {"kind", "baseline"}, {"jobs", jobs}}, 4);
+  return format_json({{"schema_version", kBaselineVersion}, {"kind", "baseline"}, {"jobs", jobs}}, 4);
 }
 
 }  // namespace memcast

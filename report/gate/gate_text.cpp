@@ -13,7 +13,7 @@ namespace {
 using enum GateCheck::Kind;
 using TitledTable = std::pair<std::string, Table>;
 
-constexpr std::size_t kTopRows = 8;
+constexpr std::size_t kListedRows = 8;
 
 struct StatusWords {
   std::string_view key;
@@ -92,7 +92,7 @@ Table checks_table(const GatedJob& job) {
 
 Table module_changes_table(std::span<const ModuleShare> changes) {
   Table table("<>", {"module", "change"});
-  const std::size_t shown = std::min(changes.size(), kTopRows);
+  const std::size_t shown = std::min(changes.size(), kListedRows);
   for (const auto& [module, bytes] : changes.first(shown)) {
     table.add({owner_label(module), format_signed_bytes(bytes)});
   }
@@ -114,7 +114,7 @@ std::vector<TitledTable> evidence(const GatedJob& job) {
   return {{"Changed set-up", changes_table(job.setup_changes, "baseline", "now")},
           {"Alive at the peak, against the baseline", module_changes_table(job.module_changes)},
           {"Largest tensors at the peak, in " + describe(profile.peak.place),
-           tensors_table(profile.alive_at_peak, is_too_large ? kTopRows : 0)}};
+           tensors_table(profile.alive_at_peak, is_too_large ? kListedRows : 0)}};
 }
 
 std::string title_of(const GatedJob& job) {
@@ -172,7 +172,7 @@ Json object(const GatedJob& job) {
               {"error", job.trouble.empty() ? Json() : Json(job.trouble.front())}};
   if (!job.profile) return fields;
   const Profile& profile = *job.profile;
-  const std::span tensors = std::span(profile.alive_at_peak).first(std::min(profile.alive_at_peak.size(), kTopRows));
+  const std::span tensors = std::span(profile.alive_at_peak).first(std::min(profile.alive_at_peak.size(), kListedRows));
   fields.update({{"confidence", name_of(profile.confidence())},
                  {"assumptions", JsonWriter::write(profile.assumptions)},
                  {"warnings", profile.warnings},

@@ -7,7 +7,7 @@
 
 namespace memcast {
 
-constexpr int kSchemaVersion = 1;
+constexpr int kProfileVersion = 1;
 
 // These are outside an unnamed namespace so that JsonWriter and JsonReader find them by their arguments.
 // NOLINTBEGIN(misc-use-anonymous-namespace)
@@ -97,7 +97,7 @@ static void fields(auto& io, Is<RankFigures> auto& rank) {
 }
 
 static void fields(auto& io, Is<Profile> auto& profile) {
-  io.derived("schema_version", kSchemaVersion);
+  io.derived("schema_version", kProfileVersion);
   io.required("kind", profile.kind);
   io.derived("origin", profile.origin());
   io.derived("confidence", profile.confidence());
@@ -176,7 +176,7 @@ void require_countable(const Profile& profile, std::string_view origin) {
 
 Profile from_document(const Json& document, std::string_view origin) {
   if (document.is_object() && document.contains("mem_stats")) return read_samples(document, origin);
-  require_schema(document, kSchemaVersion, origin, "a memcast profile");
+  require_schema(document, kProfileVersion, origin, "a memcast profile");
   if (!document.contains("curve")) {
     throw BadInput(fmt::format("{} is not a memcast profile: it has no \"curve\"", origin),
                    "`memcast estimate` and `memcast measure` write one with --json.");

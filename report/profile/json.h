@@ -46,6 +46,8 @@ void fields(auto& io, Is<Setup> auto& setup) {
   io.required("gpu", setup.gpu);
   io.required("torch", setup.torch);
   option_fields(io, setup, kRequired);
+  if constexpr (!std::is_const_v<std::remove_reference_t<decltype(setup)>>)
+    setup.runtime = migrated_runtime(setup.runtime);
   option_fields(io, setup, kBeforeCard);
   io.optional("total_bytes", setup.total_bytes);
   io.optional("usable_bytes", setup.usable_bytes);

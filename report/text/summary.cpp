@@ -157,13 +157,6 @@ std::string describe(const Place& place, const std::string& operation) {
                                                           : fmt::format("{}, in {}", describe(place), operation);
 }
 
-std::string describe(const Assumption& assumption) {
-  if (!assumption.module)
-    return assumption.source.empty() ? assumption.text : assumption.source + ": " + assumption.text;
-  const std::string source = assumption.source.empty() ? "" : fmt::format(" ({})", assumption.source);
-  return fmt::format("{}{}: {}", module_label(*assumption.module), source, assumption.text);
-}
-
 Table peaks_table(const Profile& profile) {
   const Peak& peak = profile.peak;
   Table table("<><");

@@ -31,9 +31,6 @@ std::string how_to_settle(const HeavierJob& heavier);
 /// `step 2, backward of head, in AddmmBackward0`.
 std::string describe(const Place& place, const std::string& operation);
 
-/// `head (model.py:41): ...`.
-std::string describe(const Assumption& assumption);
-
 Table peaks_table(const Profile& profile);
 
 /// A sentence that names the smallest. Empty where the profile does not tell.

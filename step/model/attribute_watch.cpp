@@ -6,7 +6,7 @@
 #include <bit>
 #include <cmath>
 
-#include "ir/graph/values.h"
+#include "support/torch/values.h"
 
 namespace memcast {
 namespace {

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import subprocess
 
@@ -23,12 +22,7 @@ def on_gpu(has_real_card, on_null_gpu):
     return (lambda program: program) if has_real_card else on_null_gpu
 
 
-@pytest.fixture(scope="session")
-def cuda_python(program):
-    return program(os.environ["CUDA_PYTHON"])
-
-
-@pytest.fixture(scope="session")
+@pytest.fixture
 def record(root, on_gpu, cuda_python):
     """Plain PyTorch's figures for a job."""
     return lambda *job: json.loads(on_gpu(cuda_python)(root / "tests/reference/record.py", *job).stdout)

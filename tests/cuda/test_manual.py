@@ -48,11 +48,11 @@ def assert_shows(shown, output):
 
 
 @pytest.fixture(scope="session")
-def examples(tmp_path_factory, cuda_python):
+def examples(tmp_path_factory, program):
     """A folder in which a reader has run `python examples/export_decoder.py`, and has GPT-2's configuration cached."""
     folder = tmp_path_factory.mktemp("manual")
     shutil.copytree(ROOT / "examples", folder / "examples")
-    cuda_python("examples/export_decoder.py", cwd=folder)
+    program(os.environ["CUDA_PYTHON"])("examples/export_decoder.py", cwd=folder)
     cached, commit = folder / "hub/models--openai-community--gpt2", "0" * 40
     config = {"model_type": "gpt2", "architectures": ["GPT2LMHeadModel"]}  # The defaults are GPT-2's own sizes.
     for path, text in {"refs/main": commit, f"snapshots/{commit}/config.json": json.dumps(config)}.items():
@@ -64,7 +64,6 @@ def examples(tmp_path_factory, cuda_python):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_page_runs_as_it_shows(page, examples, memcast, cuda_python, on_null_gpu, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(examples, tmp_path / "reader"))
-    monkeypatch.setenv("PATH", f"{Path(os.environ['CUDA_PYTHON']).parent}:{os.environ['PATH']}")
     monkeypatch.setenv("HF_HUB_CACHE", str(Path("hub").resolve()))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     for name, text in re.findall(r"Save this as `(\S+)`:\n\n```\w+\n(.*?)```", page.read_text(), re.DOTALL):

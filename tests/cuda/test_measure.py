@@ -77,8 +77,8 @@ def test_the_sampling_monitor_can_miss_a_peak_and_says_so(measure_mlp):
 
 def test_the_fusing_executor_is_measured_as_plain_pytorch_runs_it(memcast, zoo, on_gpu, record):
     job = [zoo("encoder.pt"), "--input-shape", "32x256x512", "--steps", "3"]
-    fused = on_gpu(memcast).json("measure", *job, "--runtime", "optimized")
-    assert fused["setup"]["runtime"] == "optimized"
+    fused = on_gpu(memcast).json("measure", *job, "--runtime", "fused")
+    assert fused["setup"]["runtime"] == "fused"
     assert fused["phases"] == record(*job, "--runtime", "fused")["phases"]
     assert fused["phases"] != on_gpu(memcast).json("measure", *job)["phases"]
 

@@ -14,7 +14,7 @@ TEST_CASE("every rule names an operator that LibTorch has") {
     if (name.starts_with("_use_miopen_ctc_loss")) continue;  // Only later releases have it.
     INFO(name);
     const std::string_view plain = name.substr(name.starts_with(RuleBook::kSparse) ? RuleBook::kSparse.size() : 0);
-    CHECK(c10::Dispatcher::singleton().findOp(torch::jit::parseName(fmt::format("aten::{}", plain))).has_value());
+    REQUIRE(c10::Dispatcher::singleton().findOp(torch::jit::parseName(fmt::format("aten::{}", plain))).has_value());
   }
 }
 

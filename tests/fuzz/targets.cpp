@@ -7,12 +7,10 @@
 #include <cstdlib>
 #include <map>
 
+#include "analysis/allocator/caching_allocator.h"
+#include "analysis/analyse.h"
 #include "cli/options/gate_config.h"
-#include "estimator/allocator/caching_allocator.h"
-#include "estimator/analysis/analyse.h"
-#include "estimator/command/launch.h"
-#include "estimator/command/log/cards_in_log.h"
-#include "estimator/hardware/card_choice.h"
+#include "hardware/card_choice.h"
 #include "ir/archive/file_signature.h"
 #include "ir/archive/private_paths.h"
 #include "ir/archive/sparse_file.h"
@@ -26,6 +24,8 @@
 #include "report/chart.h"
 #include "report/gate/gate.h"
 #include "report/render.h"
+#include "script/launch.h"
+#include "script/log/cards_in_log.h"
 #include "support/json.h"
 #include "support/shares.h"
 #include "support/text.h"

@@ -9,23 +9,23 @@
 #include "estimator/file/phantom/device.h"
 #include "estimator/file/phantom/linked_release.h"
 #include "estimator/file/rules/rules.h"
-#include "estimator/file/values/guesses.h"
-#include "estimator/hardware/fft_workspace.h"
+#include "estimator/file/values/unknown_values.h"
+#include "hardware/fft_workspace.h"
 
 namespace memcast {
 namespace {
 
 std::optional<PhantomDevice> device;
-std::optional<Guesses> guesses;
+std::optional<UnknownValues> unknown;
 
 PyObject* as_python(const nlohmann::json& value) { return PyUnicode_FromString(value.dump().c_str()); }
 
 PyObject* plug_in(PyObject* /*module*/, PyObject* card) {
   const char* name = PyUnicode_AsUTF8(card);
   if (name == nullptr) return nullptr;
-  guesses.reset();
+  unknown.reset();
   device.reset();
-  guesses.emplace(
+  unknown.emplace(
       device.emplace(PhantomDevice::Platform{find_card(name), modelled_release().cudnn_version}, cuda_rules()));
   Py_RETURN_NONE;
 }
@@ -38,7 +38,7 @@ PyObject* state(PyObject* /*module*/, PyObject* /*no_arguments*/) {
     if (event.action == Trace::Action::kRelease) events.emplace_back(event.storage, -event.bytes);
   }
   std::vector<std::string> doubts = phantom.doubts();
-  for (const Assumption& assumption : Guesses::current().assumptions()) {
+  for (const Assumption& assumption : UnknownValues::current().assumptions()) {
     // The null GPU makes the same allowance, so it excuses no difference.
     if (assumption.text != kFftAssumption) doubts.push_back(assumption.text);
   }

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 import torch
-from memcast import BadInputError, CannotTellError, advise, assert_fits, estimate, estimate_command, fit
 from module_cases import CASES
 from torch import nn
 from torch.utils.checkpoint import checkpoint
+
+from memcast import BadInputError, CannotTellError, advise, assert_fits, estimate, estimate_command, fit
 
 MIB = 2**20
 

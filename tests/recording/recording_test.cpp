@@ -7,11 +7,11 @@
 #include <fstream>
 #include <sstream>
 
-#include "estimator/analysis/analyse.h"
-#include "estimator/search/advising.h"
-#include "estimator/search/gating.h"
-#include "estimator/search/sizing.h"
+#include "analysis/analyse.h"
 #include "report/render.h"
+#include "search/advising.h"
+#include "search/gating.h"
+#include "search/sizing.h"
 
 namespace memcast {
 namespace {

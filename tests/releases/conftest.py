@@ -4,14 +4,14 @@ import os
 from pathlib import Path
 
 import pytest
+import spans
 
-RELEASE_ENV = Path(os.environ["RELEASE_ENV"])
+RELEASE_ENV = Path(os.environ["CUDA_PYTHON"]).parents[1]
 
 
 @pytest.fixture(autouse=True)
-def outside_the_checkout(tmp_path, monkeypatch):
+def outside_the_checkout(tmp_path, monkeypatch, cuda_python):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{RELEASE_ENV / 'bin'}:{os.environ['PATH']}")
 
 
 @pytest.fixture(scope="session")
@@ -23,3 +23,10 @@ def memcast(memcast, program):
 @pytest.fixture(scope="session")
 def release(memcast):
     return ".".join(memcast("--version").stdout.split()[-1].split(".")[:2])
+
+
+@pytest.fixture(scope="session")
+def recorded(release):
+    """This release's rows of a table, by their names."""
+    assert release in spans.recorded_releases()
+    return lambda table: dict(row.split("\t", 1) for row in spans.read(Path(__file__).with_name(table), release))

@@ -1,6 +1,7 @@
 """Records this Python's PyTorch on the null GPU, into the tables of every release: record.py ZOO [PART...]"""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -58,17 +59,33 @@ def cases():
         store_cases(json.load(file), RELEASE)
 
 
+def peaks_of(script, **options):
+    return output_of("tests/releases/record_script.py", ROOT / script, under=[NULL_GPU], **options).splitlines()[-1]
+
+
 def scripts():
     table, rows = ROOT / "tests/releases/scripts.tsv", []
     for name in sorted({row.split()[0] for _, row in spans.spans_and_rows(table)}):
         with tempfile.TemporaryDirectory() as folder:
-            printed = output_of("tests/releases/record_script.py", name, under=[NULL_GPU], cwd=folder)
-        rows.append(f"{name}\t{printed.splitlines()[-1]}")
+            rows.append(f"{name}\t{peaks_of(f'tests/scripts/{name}.py', cwd=folder)}")
     spans.write(table, RELEASE, rows)
 
 
+def ranks():
+    """The manual's decoder alone, and as rank 0 of so many."""
+    rows = []
+    for count in ("alone", "1", "16"):
+        seat = {} if count == "alone" else {"RANK": "0", "WORLD_SIZE": count}
+        rows.append(f"{count}\t{peaks_of('examples/train_decoder.py', env=os.environ | seat)}")
+    spans.write(ROOT / "tests/releases/ranks.tsv", RELEASE, rows)
+
+
+def signatures():
+    output_of("tests/releases/signatures.py", "torch", "triton")
+
+
 if __name__ == "__main__":
-    for part in (libraries, kernels, operators, allocator, cases, scripts):
+    for part in (libraries, kernels, operators, allocator, cases, scripts, ranks, signatures):
         if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
             print(f"Recording the {part.__name__} of PyTorch {RELEASE}", flush=True)
             part()

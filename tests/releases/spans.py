@@ -12,7 +12,7 @@ from itertools import groupby
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-RELEASES = ROOT / "estimator/hardware/releases.inc"
+RELEASES = ROOT / "hardware/releases.inc"
 
 
 def as_numbers(release):

@@ -11,23 +11,18 @@ HERE = Path(__file__).parent
 SCRIPTS = sorted({row.split()[0] for _, row in spans.spans_and_rows(HERE / "scripts.tsv")})
 
 
-def recorded(table, release):
-    assert release in spans.recorded_releases()
-    return dict(row.split("\t", 1) for row in spans.read(HERE / table, release))
-
-
-def test_the_reference_cases(memcast, release, program, root, zoo):
-    expected = {name: json.loads(figures) for name, figures in recorded("cases.tsv", release).items()}
+def test_the_reference_cases(memcast, recorded, program, root, zoo):
+    expected = {name: json.loads(figures) for name, figures in recorded("cases.tsv").items()}
     Path("expected.json").write_text(json.dumps(expected))
     score = program(sys.executable, root / "tests/reference/score.py", *memcast.words, zoo("mlp.pt").parent)
     assert "34 of 34 cases" in score("--expected", "expected.json", "--allocated", 0, "--reserved", 0).stdout
 
 
 @pytest.mark.parametrize("name", SCRIPTS)
-def test_a_script(name, memcast, release, root):
+def test_a_script(name, memcast, recorded, root):
     profile = json.loads(memcast("estimate", "--json", "-", "--", "python", root / f"tests/scripts/{name}.py").stdout)
     peak = profile["peak"]
-    assert f"{peak['allocated_bytes']}\t{peak['reserved_bytes']}" == recorded("scripts.tsv", release)[name]
+    assert f"{peak['allocated_bytes']}\t{peak['reserved_bytes']}" == recorded("scripts.tsv")[name]
     assert profile["confidence"] != "approximate"
 
 

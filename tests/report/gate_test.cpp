@@ -175,6 +175,19 @@ TEST_CASE("a stored configuration gates several jobs against its stored baseline
   CHECK(run({"gate", "--config", config}).status == 0);
 }
 
+TEST_CASE("stored files may call the fusing executor by its old name, and the command line may not") {
+  const std::string config = stored_sample("gate_v1_optimized.json");
+  const std::string baseline = scratch_path("optimized.json").string();
+  REQUIRE(run_gate(repeater(24), {"--runtime", "fused", "--baseline", baseline, "--update-baseline"}).status == 0);
+  Json stored = read_json_file(baseline);
+  stored.at("jobs").at("model.pt").at("setup").at("runtime") = "optimized";
+  scratch_file("optimized.json", stored.dump());
+  const Outcome outcome = run({"gate", "--config", config, "--json", "-"});
+  CHECK(outcome.status == 0);
+  CHECK_THAT(outcome.out, ContainsSubstring("baseline_bytes") && !ContainsSubstring("\"optimized\""));
+  check_refusal(run_gate(repeater(24), {"--runtime", "optimized", "--max-peak", "90%"}), 2, "fused");
+}
+
 TEST_CASE("a configuration may be written as people and programs do") {
   repeater(1);
   const Outcome outcome = run({"gate", "--json", "-", "--config",

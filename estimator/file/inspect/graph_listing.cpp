@@ -10,9 +10,9 @@
 
 #include "estimator/file/file_source.h"
 #include "estimator/inspect.h"
-#include "estimator/search/worst_case.h"
 #include "recording/recording.h"
 #include "report/text/table.h"
+#include "search/worst_case.h"
 #include "support/text.h"
 
 namespace memcast {

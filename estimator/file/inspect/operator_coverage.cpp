@@ -8,8 +8,8 @@
 #include "estimator/file/rules/dispatch.h"
 #include "estimator/file/rules/rules.h"
 #include "estimator/inspect.h"
-#include "estimator/search/worst_case.h"
 #include "recording/recording.h"
+#include "search/worst_case.h"
 #include "support/text.h"
 
 namespace memcast {

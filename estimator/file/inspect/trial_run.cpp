@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "estimator/file/inspect/shape_guesses.h"
-#include "estimator/search/worst_case.h"
+#include "estimator/file/inspect/likely_shapes.h"
 #include "ir/inputs/input_binding.h"
 #include "ir/inputs/input_tree.h"
 #include "report/text/summary.h"
+#include "search/worst_case.h"
 #include "step/plan.h"
 #include "support/text.h"
 
@@ -84,7 +84,7 @@ TrialRun try_to_run(const FileSource& source, const Job& job) {
   std::string failure;
   std::string next_step;
   for (const Job& attempt :
-       jobs_to_try(job, is_guessing ? guess_shapes(program) : std::vector<Words>{job.inputs.shapes})) {
+       jobs_to_try(job, is_guessing ? likely_shapes(program) : std::vector<Words>{job.inputs.shapes})) {
     try {
       TrialRun trial = run_once(source, attempt);
       if (is_guessing) trial.findings.emplace_back("Shapes", "those below are a guess that the model takes");

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "estimator/file/phantom/rule_book.h"
-#include "estimator/hardware/cards.h"
+#include "hardware/cards.h"
 #include "ir/graph/run.h"
 #include "recording/dataflow.h"
 #include "recording/trace.h"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "estimator/file/phantom/rule_book.h"
-#include "estimator/hardware/torch_release.h"
+#include "hardware/torch_release.h"
 
 namespace memcast {
 

@@ -2,6 +2,7 @@
 #include <ATen/native/ConvUtils.h>
 
 #include "estimator/file/rules/kit.h"
+#include "hardware/allowances.h"
 
 namespace memcast::rules {
 namespace {
@@ -16,7 +17,7 @@ Tensor run_cudnn(IntArrayRef result_sizes, const Tensor& weight, const Tensor& d
   if (result.numel() == 0) return result;
   const Tensor formatted_weight = weight.contiguous(format);
   const Tensor formatted_data = data.contiguous(format);
-  PhantomDevice::current().note_cudnn_workspace(bytes_of(data) + bytes_of(result));
+  PhantomDevice::current().note_cudnn_workspace(convolution_allowance(bytes_of(data), bytes_of(result)));
   return result;
 }
 
@@ -25,7 +26,7 @@ Tensor run_cudnn_for_weight(const Tensor& weight, const Tensor& output_side, con
   const Tensor formatted_output = output_side.contiguous(format);
   const Tensor formatted_input = input_side.contiguous(format);
   Tensor result = at::empty(weight.sizes(), weight.options().memory_format(format));
-  PhantomDevice::current().note_cudnn_workspace(bytes_of(input_side) + bytes_of(output_side));
+  PhantomDevice::current().note_cudnn_workspace(convolution_allowance(bytes_of(input_side), bytes_of(output_side)));
   return result;
 }
 

@@ -8,7 +8,7 @@
 #include <algorithm>
 
 #include "estimator/file/phantom/device.h"
-#include "estimator/file/values/guesses.h"
+#include "estimator/file/values/unknown_values.h"
 
 namespace memcast {
 namespace {
@@ -61,7 +61,7 @@ void run_kernel(const std::string& name, const OperatorHandle& op, Stack* stack)
   const std::size_t count = op.schema().arguments().size();
   const std::span arguments = std::span(*stack).last(count);
   if (name != "copy_" && !name.starts_with("_use_")) require_one_device(arguments);
-  KnownValues::Call call(Guesses::current().known(), op, arguments);
+  KnownValues::Call call(UnknownValues::current().known(), op, arguments);
   if (entry.base == RuleBook::Base::kNothing) {
     boxing::Values results = entry.rule(arguments);
     if (results.empty()) results = written_arguments(op.schema(), arguments);

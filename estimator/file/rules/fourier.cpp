@@ -3,8 +3,8 @@
 #include <ranges>
 
 #include "estimator/file/rules/kit.h"
-#include "estimator/file/values/guesses.h"
-#include "estimator/hardware/fft_workspace.h"
+#include "estimator/file/values/unknown_values.h"
+#include "hardware/fft_workspace.h"
 
 namespace memcast::rules {
 namespace {
@@ -54,7 +54,7 @@ void run_plan(const Tensor& output, const Tensor& input, IntArrayRef sizes, IntA
               "cuFFT only supports dimensions whose sizes are powers of two when computing in half precision");
   if (!is_embedded(batch) || (is_half_precision && batch.stride(-1) != 1))
     batch = batch.clone(MemoryFormat::Contiguous);
-  Guesses::current().assume(Confidence::kUpperBound, kFftAssumption);
+  UnknownValues::current().assume(Confidence::kUpperBound, kFftAssumption);
   raw_bytes(fft_workspace(points, batch.size(0), complex.element_size()));
 
   DimVector strides(order.size());

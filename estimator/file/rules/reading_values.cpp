@@ -13,8 +13,8 @@
 
 #include "estimator/file/rules/cub.h"
 #include "estimator/file/rules/kit.h"
-#include "estimator/file/values/guesses.h"
 #include "estimator/file/values/known_values.h"
+#include "estimator/file/values/unknown_values.h"
 
 namespace memcast::rules {
 namespace {
@@ -22,13 +22,13 @@ namespace {
 using Kind = KnownValues::Kind;
 using Triple = std::tuple<Tensor, Tensor, Tensor>;
 
-Guesses& guesses() { return Guesses::current(); }
-Tensor known(const Tensor& tensor, Kind kind = Kind::kExact) { return guesses().known().find(tensor, kind); }
+UnknownValues& unknown() { return UnknownValues::current(); }
+Tensor known(const Tensor& tensor, Kind kind = Kind::kExact) { return unknown().known().find(tensor, kind); }
 
 /// The values of a tensor that counts flags, as if all were set.
 Tensor largest_counts(const Tensor& tensor) {
   const Tensor ceiling = known(tensor, Kind::kCeiling);
-  return ceiling.defined() ? ceiling.clamp_max(guesses().count(tensor, ceiling.max().item<int64_t>())) : ceiling;
+  return ceiling.defined() ? ceiling.clamp_max(unknown().count(tensor, ceiling.max().item<int64_t>())) : ceiling;
 }
 
 [[noreturn]] void refuse_unbounded() {
@@ -42,13 +42,13 @@ at::Scalar read_number(const Tensor& tensor) {
   TORCH_CHECK(tensor.numel() > 0, "a tensor without elements has no value");
   const Tensor first = tensor.as_strided({}, {});
   Tensor value = known(first);
-  if (!value.defined() && guesses().may_make_up_number()) {
-    if (tensor.scalar_type() != at::kBool) guesses().note_stand_in();
+  if (!value.defined() && unknown().may_make_up_number()) {
+    if (tensor.scalar_type() != at::kBool) unknown().note_stand_in();
     value = at::ones({}, tensor.scalar_type());  // It can be divided by.
   }
   if (!value.defined()) value = largest_counts(first);
-  if (!value.defined() && tensor.scalar_type() == at::kBool) return guesses().flag();
-  if (!value.defined() && tensor.is_floating_point() && guesses().may_make_up_float()) return 1.0;
+  if (!value.defined() && tensor.scalar_type() == at::kBool) return unknown().flag();
+  if (!value.defined() && tensor.is_floating_point() && unknown().may_make_up_float()) return 1.0;
   if (!value.defined()) refuse_unbounded();
   return value.item();
 }
@@ -87,7 +87,7 @@ void compact(int64_t count, int64_t tile, Bytes state_bytes = 8) {
 
 int64_t count_picked(const Tensor& input) {
   const Tensor values = known(input);
-  return values.defined() ? values.count_nonzero().item<int64_t>() : guesses().count(input, input.numel());
+  return values.defined() ? values.count_nonzero().item<int64_t>() : unknown().count(input, input.numel());
 }
 
 // The result is stored with a row for each dimension.
@@ -118,7 +118,7 @@ int64_t count_distinct(const Tensor& input, bool is_consecutive) {
     if (pool.defined()) most = std::min(most, distinct(pool));
     if (input.scalar_type() == at::kBool) most = std::min<int64_t>(most, 2);
   }
-  return guesses().count(input, most);
+  return unknown().count(input, most);
 }
 
 Tensor longs(const Tensor& like, IntArrayRef sizes) { return empty_as(like, sizes, at::kLong); }
@@ -177,7 +177,7 @@ Triple unique_slices(const Tensor& input, int64_t dim, bool with_inverse, bool w
   };
   at::DimVector sizes(input.sizes());
   sizes[static_cast<std::size_t>(at::maybe_wrap_dim(dim, input.dim()))] =
-      values.defined() ? distinct().size(dim) : guesses().count(input, slices);
+      values.defined() ? distinct().size(dim) : unknown().count(input, slices);
   const Tensor contiguous = input.movedim(dim, 0).contiguous();
   const Tensor order_and_scratch = longs(input, {2, slices});
   const Tensor inverse = longs(input, {with_inverse ? slices : 0});
@@ -241,7 +241,7 @@ void download_values(const Tensor& to, const Tensor& from) {
     return;
   }
   doubt("values that are copied from the GPU are taken to be zeros");
-  guesses().note_stand_in();
+  unknown().note_stand_in();
   to.zero_();
 }
 

@@ -4,7 +4,7 @@
 #include <ATen/ops/_cudnn_rnn.h>
 
 #include "estimator/file/rules/kit.h"
-#include "estimator/hardware/recurrent_sizes.h"
+#include "hardware/recurrent_sizes.h"
 
 namespace memcast::rules {
 namespace {

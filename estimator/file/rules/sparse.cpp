@@ -4,7 +4,7 @@
 #include <ATen/ops/cat.h>
 
 #include "estimator/file/rules/kit.h"
-#include "estimator/file/values/guesses.h"
+#include "estimator/file/values/unknown_values.h"
 
 namespace memcast::rules {
 namespace {
@@ -54,7 +54,8 @@ void multiply_sparse(const Tensor& left, const Tensor& right, const Tensor& out)
 Tensor coalesce(const Tensor& self) {
   const int64_t count = self._nnz();
   if (count < 2) return self.clone()._coalesced_(true);
-  Guesses::current().assume(Confidence::kUpperBound, "a sparse tensor is taken to have no two entries in one place");
+  UnknownValues::current().assume(Confidence::kUpperBound,
+                                  "a sparse tensor is taken to have no two entries in one place");
   const Tensor values = parts_of(self).values().contiguous();
   const Tensor places = empty_as(values, {count}, at::kLong);
   const Tensor order = empty_contiguous_like(places);
@@ -77,8 +78,8 @@ Tensor multiply_and_add(const Tensor& addend, const Tensor& sparse, const Tensor
   require_dtype_of(sparse, dense);
   TORCH_CHECK(!is_half(dense) && (dense.is_floating_point() || dense.is_complex()),
               "\"addmm_sparse_cuda\" not implemented for ", dense.scalar_type());
-  Guesses::current().assume(Confidence::kUpperBound,
-                            "cuSPARSE's workspace is an allowance: one index for each entry and each row");
+  UnknownValues::current().assume(Confidence::kUpperBound,
+                                  "cuSPARSE's workspace is an allowance: one index for each entry and each row");
   Tensor result = empty_as(dense, {sparse.size(0), dense.size(1)});
   const Tensor merged = sparse.coalesce();
   const Tensor row_starts = empty_as(dense, {sparse.size(0) + 1}, at::kInt);

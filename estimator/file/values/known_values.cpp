@@ -10,7 +10,7 @@
 #include "estimator/file/phantom/device.h"
 #include "estimator/file/values/recipes.h"
 #include "ir/archive/weightless_load.h"
-#include "ir/graph/values.h"
+#include "support/torch/values.h"
 
 namespace memcast {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <set>
 
-#include "ir/graph/values.h"
+#include "support/torch/values.h"
 
 namespace memcast {
 namespace {

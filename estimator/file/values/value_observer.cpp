@@ -3,28 +3,28 @@
 #include <ATen/ops/empty_like.h>
 
 #include "estimator/file/phantom/device.h"
-#include "estimator/file/values/guesses.h"
 #include "estimator/file/values/known_values.h"
+#include "estimator/file/values/unknown_values.h"
 #include "ir/archive/weightless_load.h"
 
 namespace memcast {
 
-ValueObserver::ValueObserver(const PhantomDevice& device, Guesses& guesses, Scenario& scenario,
+ValueObserver::ValueObserver(const PhantomDevice& device, UnknownValues& unknown, Scenario& scenario,
                              const BoundInputs& inputs, const Timeline& timeline, bool is_stripped)
-    : device_(device), guesses_(guesses), scenario_(scenario), timeline_(timeline), is_stripped_(is_stripped) {
-  guesses.follow(scenario, timeline);
+    : device_(device), unknown_(unknown), scenario_(scenario), timeline_(timeline), is_stripped_(is_stripped) {
+  unknown.follow(scenario, timeline);
   for (const TensorArgument& input : inputs.tensors) {
     if (input.fill) filled_inputs_.insert(input.name);
   }
 }
 
 void ValueObserver::on_mark(const Mark& mark) {
-  if (mark.edge == Edge::kEnd) guesses_.end_phase();
+  if (mark.edge == Edge::kEnd) unknown_.end_phase();
   if (mark.stretch.phase == Phase::kLoad) storages_at_load_ = device_.allocations().size();
 }
 
 void ValueObserver::on_role(const at::Tensor& tensor, const Role& role) {
-  if (is_data(tensor, role)) guesses_.known().forget(tensor);
+  if (is_data(tensor, role)) unknown_.known().forget(tensor);
   if (timeline_.now.phase == Phase::kBackward && !scenario_.sides.empty()) share_gradients(tensor, role);
 }
 

@@ -9,13 +9,13 @@
 
 namespace memcast {
 
-class Guesses;
+class UnknownValues;
 class PhantomDevice;
 
 /// Tells the phantom device which of the step's tensors are data, and makes the run follow a scenario.
 class ValueObserver {
  public:
-  ValueObserver(const PhantomDevice& device, Guesses& guesses, Scenario& scenario, const BoundInputs& inputs,
+  ValueObserver(const PhantomDevice& device, UnknownValues& unknown, Scenario& scenario, const BoundInputs& inputs,
                 const Timeline& timeline, bool is_stripped);
 
   void on_mark(const Mark& mark);
@@ -26,7 +26,7 @@ class ValueObserver {
   void share_gradients(const at::Tensor& tensor, const Role& role);
 
   const PhantomDevice& device_;
-  Guesses& guesses_;
+  UnknownValues& unknown_;
   Scenario& scenario_;
   const Timeline& timeline_;
   bool is_stripped_;

@@ -30,7 +30,7 @@ def test_the_action_s_step_fails_with_the_gate_and_writes_the_summary(memcast, r
 @pytest.mark.parametrize(("tag", "is_built"), [("v1", False), ("a-commit", True), ("", True)])
 def test_the_action_takes_the_release_s_wheel_where_there_is_one(tag, is_built, root, program, tmp_path):
     stand_ins = {
-        "gh": '[ "$3 $7" = "v1 memcast-*-2.16.0-py3-*.whl" ] && mkdir "$9" && touch "$9/released.whl"',
+        "gh": '[ "$3 $7" = "v1 memcast-*.2.16.0-py3-*.whl" ] && mkdir "$9" && touch "$9/released.whl"',
         "python": f'echo "$@" >> {tmp_path}/log; [ "$3" != wheel ] || {{ mkdir "$7" && touch "$7/built.whl"; }}',
     }
     for name, body in stand_ins.items():

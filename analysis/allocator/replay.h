@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include "analysis/allocator/settings.h"
+#include "recording/trace.h"
+
+namespace memcast {
+
+/// What the allocator model made of a trace.
+struct Replay {
+  struct Counters {
+    Bytes allocated = 0;
+    Bytes reserved = 0;
+
+    bool operator==(const Counters&) const = default;
+  };
+
+  /// The first request that could not be met.
+  struct Failure {
+    std::size_t event = 0;
+    Counters counters;
+    int retries = 0;
+    Bytes short_by = 0;  ///< The further capacity with which this replay reached the end of the trace.
+  };
+
+  std::vector<Counters> after_event;
+  std::vector<Bytes> block_sizes;  ///< By storage.
+  std::size_t peak_event = 0;      ///< The first event after which `peak.allocated` is allocated.
+  Counters peak;
+  Bytes peak_active = 0;
+  Bytes cudnn_allowance = 0;
+  int retries = 0;
+  std::optional<Failure> failure;
+};
+
+/// Always reaches the end: where memory runs out, the capacity grows by what is missing.
+Replay replay(const Trace& trace, const AllocatorSettings& settings = {},
+              Bytes capacity = std::numeric_limits<Bytes>::max());
+
+/// The same figures from what PyTorch's own allocator did: each storage's block, and what was reserved after each
+/// event.
+Replay as_observed(const Trace& trace, const std::vector<Bytes>& block_sizes, const std::vector<Bytes>& reserved);
+
+}  // namespace memcast

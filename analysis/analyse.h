@@ -1,0 +1,13 @@
+#pragma once
+
+#include "analysis/allocator/settings.h"
+#include "analysis/room.h"
+#include "recording/recording.h"
+#include "report/profile/profile.h"
+
+namespace memcast {
+
+/// Replays the recording in the allocator of the release that made it, and tells what that shows.
+Profile analyse(const Recording& run, const Card& card, const AllocatorSettings& settings = {}, const Room& room = {});
+
+}  // namespace memcast

@@ -1,0 +1,175 @@
+// memcast forks a supervisor, which forks the job. The supervisor adopts all orphans, and outlives a memcast that is
+// killed for long enough to clean up.
+#include "confinement/supervisor.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <climits>
+#include <cstdlib>
+#include <fstream>
+#include <thread>
+#include <utility>
+
+#include "confinement/kernel_guards.h"
+#include "confinement/quick_reads.h"
+#include "confinement/tracer.h"
+#include "support/text.h"
+
+namespace memcast {
+namespace {
+
+using enum Ending::Kind;
+
+volatile std::sig_atomic_t job = 0;
+volatile std::sig_atomic_t reason_to_end = 0;
+volatile std::sig_atomic_t seconds_allowed = 0;
+volatile std::sig_atomic_t is_afresh = 0;
+
+// NOLINTBEGIN(concurrency-mt-unsafe): a process that has just forked has one thread.
+[[noreturn]] void become_job(ConfinedCommand command, const ScratchFolder& scratch, Ending& ending) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  setpgid(0, 0);
+  for (const int signal : {SIGTERM, SIGXFSZ}) std::signal(signal, SIG_DFL);
+  const rlimit no_core{};
+  setrlimit(RLIMIT_CORE, &no_core);
+  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  dup2(open(command.output.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR), STDOUT_FILENO);
+  dup2(STDOUT_FILENO, STDERR_FILENO);
+  for (const auto& [name, value] : command.variables) setenv(name.c_str(), value.c_str(), 1);
+  std::vector<char*> words(command.words.size() + 1);
+  std::ranges::transform(command.words, words.begin(), [](std::string& word) { return word.data(); });
+
+  const bool is_traced = command.permissions.writes || (ptrace(PTRACE_TRACEME, 0, 0, 0) == 0 && raise(SIGSTOP) == 0);
+  if (is_traced && raise_guards(command.permissions, scratch.path())) {
+    if (command.folder.empty() || chdir(command.folder.c_str()) == 0) execvp(words.front(), words.data());
+    ending = {kNotStarted, errno};
+  } else {
+    ending = {kNotConfined, errno};
+  }
+  _exit(EXIT_FAILURE);
+}
+// NOLINTEND(concurrency-mt-unsafe)
+
+void kill_children() {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
+    const auto process = to_number<pid_t>(entry.path().filename().string());
+    std::string line;  // `123 (name) state parent ...`
+    if (!process || !std::getline(std::ifstream(entry.path() / "stat"), line, '\0')) continue;
+    const std::vector<std::string_view> fields = split(std::string_view(line).substr(line.rfind(')') + 1), ' ');
+    if (fields.size() > 2 && to_number<pid_t>(fields[2]) == getpid()) kill(*process, SIGKILL);
+  }
+}
+
+void end_job(int reason) {
+  reason_to_end = reason;
+  if (job > 0) kill(job, SIGKILL);
+}
+
+void begin_round(int /*signal*/) {
+  is_afresh = 1;
+  alarm(static_cast<unsigned>(seconds_allowed));
+}
+
+void handle(int signal, void (*handler)(int)) {
+  struct sigaction action{};
+  action.sa_handler = handler;
+  action.sa_flags = SA_RESTART;
+  sigaction(signal, &action, nullptr);
+}
+
+/// Until the first process has ended.
+Ending follow_job(const ConfinedCommand& command, const ScratchFolder& scratch) {
+  Tracer tracer(scratch.path(), command.permissions.network);
+  bool is_taken_over = false;
+  int status = 0;
+  for (pid_t thread = 0; (thread = waitpid(-1, &status, __WALL)) > 0 && (thread != job || WIFSTOPPED(status));) {
+    if (!WIFSTOPPED(status)) continue;
+    if (std::exchange(is_afresh, 0) != 0) tracer.forget_changes(scratch.path());
+    if (std::exchange(is_taken_over, true)) {
+      tracer.on_stop(thread, status);
+    } else if (!Tracer::take_over(job)) {
+      return {kNotConfined, errno};
+    }
+  }
+  if (reason_to_end == SIGALRM) return {kTimedOut, 0, tracer.has_refused_network()};
+  return {WIFEXITED(status) ? kExited : kSignalled, WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status),
+          tracer.has_refused_network()};
+}
+
+[[noreturn]] void become_supervisor(const ConfinedCommand& command, const ScratchFolder& scratch, pid_t parent,
+                                    Ending& ending) {
+  setsid();
+  handle(SIGTERM, end_job);
+  handle(SIGALRM, end_job);
+  handle(SIGUSR1, begin_round);
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  const pid_t forked = fork();
+  if (forked == 0) become_job(command, scratch, ending);
+  if (forked < 0) ending = {kNotStarted, errno};
+  job = forked;
+  if (reason_to_end != 0 || getppid() != parent) raise(SIGTERM);
+  seconds_allowed = static_cast<int>(std::min<std::int64_t>(command.seconds, INT_MAX));
+  begin_round(0);
+
+  rlimit files{};  // The overlay keeps each folder open that it mirrors.
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+
+  const Ending outcome = follow_job(command, scratch);
+  if (ending.kind == kSignalled) ending = outcome;
+  job = 0;
+  do {
+    kill_children();
+  } while (waitpid(-1, nullptr, __WALL) > 0);
+  if (getppid() != parent) scratch.remove();
+  _exit(EXIT_SUCCESS);
+}
+
+}  // namespace
+
+Supervisor::Supervisor(const ConfinedCommand& command, const ScratchFolder& scratch) : scratch_(scratch) {
+  void* shared = mmap(nullptr, sizeof(Ending), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED) throw std::bad_alloc();
+  ending_ = new (shared) Ending;
+  const pid_t parent = getpid();
+  process_ = fork();
+  if (process_ == 0) become_supervisor(command, scratch, parent, *ending_);
+  if (process_ < 0) *ending_ = {kNotStarted, errno};
+}
+
+Supervisor::~Supervisor() {
+  if (process_ > 0) kill(process_, SIGTERM);
+  wait_while([] { return true; });
+  munmap(ending_, sizeof(Ending));
+}
+
+void Supervisor::wait_while(const std::function<bool()>& goes_on) {
+  while (process_ > 0 && waitpid(process_, nullptr, WNOHANG) == 0) {
+    if (ScratchFolder::is_interrupted()) {
+      kill(process_, SIGTERM);
+    } else if (!goes_on()) {
+      return;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  process_ = 0;
+}
+
+void Supervisor::start_afresh() {
+  if (process_ > 0) kill(process_, SIGUSR1);
+  scratch_.remove(kOverlayFolder);
+  std::fstream(scratch_.path() / kUntouchedFile) << '1';
+}
+
+}  // namespace memcast

@@ -1,0 +1,45 @@
+// Points the system calls of a traced job at the overlay, and refuses those that would reach the network.
+#pragma once
+
+#include <sys/user.h>
+
+#include <map>
+
+#include "confinement/overlay.h"
+#include "confinement/system_calls.h"
+
+namespace memcast {
+
+class Tracer {
+ public:
+  Tracer(const std::string& scratch, bool allows_network) : overlay_(scratch), allows_network_(allows_network) {}
+
+  /// For the job's first stop. False if the kernel refuses.
+  static bool take_over(pid_t first);
+
+  /// Deals with a thread that has stopped, and lets it go on.
+  void on_stop(pid_t thread, int status);
+
+  void forget_changes(const std::string& scratch) { overlay_ = Overlay(scratch); }
+
+  [[nodiscard]] bool has_refused_network() const { return has_refused_network_; }
+
+ private:
+  class Call;
+
+  /// Whether the arguments were changed.
+  bool on_call(pid_t thread);
+  void check_socket_call(Call& call);
+  void redirect_socket(Call& call, int address, const std::string& path);
+  void name_working_folder(const Call& call) const;
+  void redirect(Call& call, const PathArgument& argument);
+  std::string place_for(const Overlay::Found& found, PathUse use, int open_flags);
+  std::string place_to_open(const Overlay::Found& found, int flags);
+
+  Overlay overlay_;
+  bool allows_network_;
+  bool has_refused_network_ = false;
+  std::map<pid_t, user_regs_struct> to_restore_;  ///< A program expects its arguments back in their registers.
+};
+
+}  // namespace memcast

@@ -1,2 +1,0 @@
-memcast_library(script_log STATIC cards_in_log.cpp findings.cpp log.cpp module_names.cpp recording_from_log.cpp script_timeline.cpp)
-target_link_libraries(memcast_script_log PUBLIC memcast_recording)

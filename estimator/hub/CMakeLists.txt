@@ -1,2 +1,0 @@
-memcast_library(hub STATIC hub_source.cpp)
-target_link_libraries(memcast_hub PUBLIC memcast_command PRIVATE memcast_ir)

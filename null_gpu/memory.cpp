@@ -1,0 +1,181 @@
+// The card's memory, pinned host memory, and the copies between them.
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+
+#include "null_gpu/host_pages.h"
+#include "null_gpu/stub.h"
+
+namespace null_gpu {
+namespace {
+
+constexpr std::size_t kPage = 2 * memcast::kMiB;
+constexpr std::size_t kArena = std::size_t{1} << 46;
+
+std::size_t bytes_in(const char* variable, std::size_t otherwise) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? std::strtoull(text, nullptr, 10) : otherwise;
+}
+
+struct Taken {
+  std::size_t bytes = 0;
+  int card = current_card();
+};
+
+struct Memory {
+  std::mutex mutex;
+  std::size_t size = kArena;
+  char* base = nullptr;
+  std::size_t top = 0;
+  std::map<int, std::size_t> used;  ///< By card.
+  std::size_t limit = bytes_in("NULL_GPU_LIMIT_BYTES", total_memory());
+  std::map<const void*, Taken> live;
+  std::map<const void*, std::size_t> pinned;
+  std::map<std::uint64_t, Taken> mapped;
+
+  // Nothing reads these addresses. A machine may limit them all the same.
+  Memory() {
+    const auto reserve = [&] {
+      return mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    };
+    while ((base = static_cast<char*>(reserve())) == MAP_FAILED && size > kPage) size /= 2;
+    top = size - (reinterpret_cast<std::uintptr_t>(base) % kPage);
+  }
+};
+
+Memory& memory() {
+  static auto* instance = new Memory;  // Outlives PyTorch's static destructors.
+  return *instance;
+}
+
+bool on_device(const void* pointer) { return pointer >= memory().base && pointer < memory().base + memory().size; }
+
+bool is_pinned(const void* pointer) {
+  const std::scoped_lock lock(memory().mutex);
+  const auto after = memory().pinned.upper_bound(pointer);
+  if (after == memory().pinned.begin()) return false;
+  return pointer < static_cast<const char*>(std::prev(after)->first) + std::prev(after)->second;
+}
+
+}  // namespace
+
+// Addresses fall, as they mostly do under the Linux driver. The order matters: PyTorch breaks ties between free blocks
+// of one size by address.
+void* reserve_addresses(std::size_t bytes) {
+  const std::size_t span = (bytes + kPage - 1) / kPage * kPage;
+  std::unique_lock lock(memory().mutex);
+  if (span <= memory().top) return memory().base + (memory().top -= span);
+  lock.unlock();
+  lack("cudaMalloc beyond this machine's address space");
+  std::abort();
+}
+
+bool take_memory(std::size_t bytes) {
+  const std::scoped_lock lock(memory().mutex);
+  std::size_t& used = memory().used[current_card()];
+  if (bytes > memory().limit - used) return false;
+  used += bytes;
+  return true;
+}
+
+extern "C" {
+
+int cudaMalloc(void** pointer, std::size_t bytes) {
+  if (!take_memory(bytes)) return kOutOfMemory;
+  *pointer = reserve_addresses(bytes);
+  const std::scoped_lock lock(memory().mutex);
+  memory().live[*pointer] = {bytes};
+  return 0;
+}
+
+int cudaFree(void* pointer) {
+  const std::scoped_lock lock(memory().mutex);
+  if (auto block = memory().live.extract(pointer)) memory().used[block.mapped().card] -= block.mapped().bytes;
+  return 0;
+}
+
+int cudaMemGetInfo(std::size_t* free, std::size_t* total) {
+  const std::scoped_lock lock(memory().mutex);
+  *total = total_memory();
+  *free = *total - std::min(*total, memory().used[current_card()] + bytes_in("NULL_GPU_CONTEXT_BYTES", 0));
+  return 0;
+}
+
+// Virtual memory, for expandable segments.
+int cuMemAddressReserve(void** start, std::size_t bytes) { return *start = reserve_addresses(bytes), 0; }
+
+int cuMemCreate(std::uint64_t* handle, std::size_t bytes) {
+  if (!take_memory(bytes)) return kOutOfMemory;
+  *handle = reinterpret_cast<std::uint64_t>(next_handle());
+  const std::scoped_lock lock(memory().mutex);
+  memory().mapped[*handle] = {bytes};
+  return 0;
+}
+
+int cuMemRelease(std::uint64_t handle) {
+  const std::scoped_lock lock(memory().mutex);
+  if (auto entry = memory().mapped.extract(handle)) memory().used[entry.mapped().card] -= entry.mapped().bytes;
+  return 0;
+}
+
+// The driver pages it out when the card is full, so it takes none of the card for good. The host may touch it.
+int cudaMallocManaged(void** pointer, std::size_t bytes) {
+  *pointer = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return *pointer != MAP_FAILED ? tell(null_gpu_taps.on_managed_memory, static_cast<std::int64_t>(bytes))
+                                : kOutOfMemory;
+}
+
+int cudaHostRegister(void* pointer, std::size_t bytes) {
+  const std::scoped_lock lock(memory().mutex);
+  memory().pinned[pointer] = bytes;
+  return 0;
+}
+
+int cudaHostUnregister(void* pointer) {
+  const std::scoped_lock lock(memory().mutex);
+  memory().pinned.erase(pointer);
+  return 0;
+}
+
+int cudaHostAlloc(void** pointer, std::size_t bytes) {
+  *pointer = std::calloc(1, bytes);
+  return *pointer != nullptr ? cudaHostRegister(*pointer, bytes) : kOutOfMemory;
+}
+
+int cudaFreeHost(void* pointer) {
+  cudaHostUnregister(pointer);
+  std::free(pointer);
+  return 0;
+}
+
+// The card keeps nothing: copies to it are dropped, and copies from it give zeros.
+int cudaMemcpy(void* to, const void* from, std::size_t bytes) {
+  if (on_device(to)) return 0;
+  if (!on_device(from)) return std::memmove(to, from, bytes), 0;
+  blank(to, bytes);
+  if (bytes <= sizeof(std::int64_t) && null_gpu_taps.count_read_back != nullptr) {
+    const std::int64_t count = null_gpu_taps.count_read_back();
+    std::memcpy(to, &count, bytes);
+  }
+  return 0;
+}
+
+int cudaMemcpyAsync(void* to, const void* from, std::size_t bytes) { return cudaMemcpy(to, from, bytes); }
+
+int cudaPointerGetAttributes(void* attributes, const void* pointer) {
+  enum Kind : std::uint8_t { kUnregistered, kHost, kDevice };
+  const Kind of_host = is_pinned(pointer) ? kHost : kUnregistered;
+  const std::array<int, 6> kind_device_and_pointers{on_device(pointer) ? kDevice : of_host, current_card()};
+  std::memcpy(attributes, kind_device_and_pointers.data(), sizeof kind_device_and_pointers);
+  return 0;
+}
+
+int cudaGetSymbolAddress(void** pointer) { return *pointer = reserve_addresses(1), 0; }
+
+}  // extern "C"
+}  // namespace null_gpu

@@ -1,0 +1,53 @@
+// No header of NVIDIA's is included anywhere. So the null GPU builds without them, and one build serves CUDA 12 and 13.
+#pragma once
+
+#include <cstddef>
+
+#include "hardware/card_table.h"
+#include "null_gpu/taps.h"
+
+// Defines a C entry point that ignores its arguments and reports success.
+#define SUCCEEDS(name) \
+  extern "C" int name() { return 0; }
+
+// Defines one that hands out an opaque handle through its first argument.
+#define MAKES_HANDLE(name)             \
+  extern "C" int name(void** handle) { \
+    *handle = null_gpu::next_handle(); \
+    return 0;                          \
+  }
+
+// Defines one that starts a kernel.
+#define LAUNCHES(name) \
+  extern "C" int name() { return null_gpu::launch(); }
+
+// Defines one that is not stood in for, and gives that error code.
+#define LACKS(name, code) \
+  extern "C" int name() { return null_gpu::lack(#name), code; }
+
+extern "C" null_gpu::Taps null_gpu_taps;
+
+namespace null_gpu {
+
+inline constexpr int kOutOfMemory = 2;
+
+int tell(auto* tap, auto... arguments) {
+  if (tap != nullptr) tap(arguments...);
+  return 0;
+}
+
+int launch();
+void lack(const char* call);
+void* next_handle();
+
+const memcast::CardRow& card();
+int current_card();  ///< This thread's. All are of the same kind.
+std::size_t total_memory();
+
+/// Address space that costs no host memory.
+void* reserve_addresses(std::size_t bytes);
+
+/// Counts `bytes` against the current card's capacity; false when they do not fit.
+bool take_memory(std::size_t bytes);
+
+}  // namespace null_gpu

@@ -1,0 +1,1 @@
+"""What the package and the hooks in a script's process both use. It imports no PyTorch."""

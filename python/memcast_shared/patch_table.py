@@ -1,0 +1,146 @@
+"""Every name of another library that memcast replaces or wraps. docs/contributing/patches.md explains the columns."""
+
+import re
+from typing import NamedTuple
+
+Version = tuple[int, ...]
+
+
+def version_in(text: str) -> Version:
+    """The first two numbers."""
+    return tuple(map(int, re.findall(r"\d+", text)[:2]))
+
+
+class Patch(NamedTuple):
+    name: str  # `module:path`
+    versions: str  # `2.10-2.12`, or `2.13-` for that one and all later ones.
+    parameters: str  # A `*` stands for any that memcast only passes on.
+    purpose: str
+    is_borrowed: bool = False  # The module imports the function from another, and its callers look for it here.
+
+    @property
+    def module(self) -> str:
+        return self.name.partition(":")[0]
+
+    @property
+    def library(self) -> str:
+        return self.module.partition(".")[0]
+
+    @property
+    def since(self) -> Version:
+        return version_in(self.versions.partition("-")[0])
+
+    def holds_for(self, version: Version) -> bool:
+        until = version_in(self.versions.partition("-")[2])
+        return self.since <= version <= (until or version)
+
+
+# fmt: off
+_STEPS = [
+    Patch("torch.nn:Module.__init__", "2.10-", "self*", "find the job's modules"),
+    Patch("torch.nn:Module.__setstate__", "2.10-", "self*", "find modules that are copied or loaded"),
+    Patch("torch.nn:Module._apply", "2.10-", "*", "see that weights have moved"),
+    Patch("torch.nn:Module._call_impl", "2.10-", "self, args, kwargs", "mark each call of a module"),
+    Patch("torch.autograd:backward", "2.10-", "*", "mark backward passes"),
+    Patch("torch.optim:Optimizer.profile_hook_step", "2.10-", "func", "mark the steps of optimizers"),
+    Patch("torch:save", "2.10-", "*", "mark saving", is_borrowed=True),
+    Patch("transformers.cache_utils:Cache.update", "4.56-", "*", "label the cache of keys and values"),
+    Patch("torch._C:_cuda_setMemoryFraction", "2.10-", "*", "learn the script's own limit", is_borrowed=True),
+    Patch("torch._ops:_Ops.load_library", "2.10-", "*", "follow the values of an extension's kernels"),
+    Patch("os:_exit", "3.10-", "*", "end the recording of a process that skips its exit handlers", is_borrowed=True),
+]
+
+_LARGE_FILES = [
+    Patch("torch.nn:Parameter.__new__", "2.10-", "*", "keep weights out of the host's memory"),
+    Patch("torch:UntypedStorage.from_file", "2.10-", "*", "leave mapped weights unread"),
+    Patch("torch:load", "2.10-", "f, *mmap*", "map a large checkpoint", is_borrowed=True),
+    Patch("torch.serialization:_open_zipfile_writer_file.__enter__", "2.10-", "self", "save blank weights as holes"),
+    Patch("safetensors.torch:save_file", "0.4-", "tensors, filename, metadata*", "mark saving, and leave holes"),
+]
+
+_LOADERS = [
+    Patch("torch.utils.data.dataloader:DataLoader.__init__", "2.10-", "self*", "notice a loader that is never read"),
+    Patch("torch.utils.data.dataloader:_BaseDataLoaderIter.__init__", "2.10-", "self, loader*", "see an epoch begin"),
+    Patch("torch.utils.data.dataloader:_BaseDataLoaderIter._reset", "2.10-", "self, loader*", "see an epoch begin"),
+    Patch("torch.utils.data.dataloader:_BaseDataLoaderIter.__next__", "2.10-", "self", "skip batches that repeat"),
+    Patch("transformers.trainer_callback:DefaultFlowCallback.on_epoch_end", "4.56-", "self, args, *",
+          "evaluate in an epoch that was shortened"),
+    *(Patch(f"{package}.loops.training_epoch_loop:_TrainingEpochLoop._should_check_val_fx", "2.4-", "self*",
+            "validate in an epoch that was shortened") for package in ("lightning.pytorch", "pytorch_lightning")),
+]
+
+_LAUNCHERS = [
+    Patch("torch.distributed.launcher.api:launch_agent", "2.10-2.12", "config, entrypoint, args",
+          "start only the ranks that can differ"),
+    Patch("torch.distributed.launcher.api:launch_agent", "2.13-", "config, entrypoint, args, health_check_server",
+          "start only the ranks that can differ"),
+    Patch("torch.multiprocessing.spawn:start_processes", "2.10-", "fn, args, nprocs*", "give the processes cards"),
+    Patch("torch.multiprocessing:start_processes", "2.10-", "fn, args, nprocs*", "give the processes cards",
+          is_borrowed=True),
+    Patch("accelerate.commands.launch:_validate_launch_command", "1.0-", "args", "give the processes cards"),
+    Patch("accelerate.utils.launch:is_port_in_use", "1.0-", "port", "do without a socket", is_borrowed=True),
+    *(Patch(f"{package}.utilities.device_parser:_sanitize_gpu_ids", "2.4-", "gpus*", "give the processes cards")
+      for package in ("lightning.fabric", "lightning_fabric")),
+    *(Patch(f"{package}.plugins.environments.lightning:find_free_network_port", "2.4-", "", "do without a socket")
+      for package in ("lightning.fabric", "lightning_fabric")),
+]
+
+_RANKS = [
+    Patch("torch.distributed:init_process_group", "2.10-", "*", "refuse to measure ranks", is_borrowed=True),
+    Patch("torch.distributed.distributed_c10d:rendezvous", "2.10-", "url, rank, world_size, kwargs",
+          "do without a socket", is_borrowed=True),
+    Patch("torch.distributed.distributed_c10d:_store_based_barrier", "2.10-", "*", "wait for no rank that is not run"),
+    Patch("torch.distributed.distributed_c10d:_new_process_group_helper", "2.10-",
+          "group_size, group_rank, global_ranks_in_group, backend, store, group_name, backend_options, *device_id*",
+          "stand in for NCCL and Gloo"),
+    Patch("torch.distributed.pipelining.stage:_PipelineStageBase.__init__", "2.10-", "self*", "run every stage"),
+    Patch("torch.distributed.checkpoint.default_planner:_validate_global_plan", "2.10-", "global_plan, metadata",
+          "save a checkpoint without the plans of the ranks that are not run"),
+    Patch("torch.nn.parallel:DistributedDataParallel._ddp_init_helper", "2.10-", "self*", "label DDP's buckets"),
+    Patch("torch.distributed:Reducer._rebuild_buckets", "2.10-", "*", "label DDP's buckets"),
+    *(Patch(f"torch.distributed.fsdp._flat_param:FlatParamHandle.{method}", "2.10-", "self*", "label FSDP's storages")
+      for method in ("shard", "pre_unshard", "unshard")),
+    *(Patch(f"torch.distributed.fsdp._fully_shard._fsdp_param_group:FSDPParamGroup.{method}", "2.10-", "self*",
+            "label FSDP's storages") for method in ("unshard", "wait_for_unshard")),
+    Patch("torch.distributed.fsdp._fully_shard._fsdp_param_group:foreach_reduce", "2.10-", "fsdp_params, *",
+          "label FSDP's gradients", is_borrowed=True),
+]
+
+_COMPILING = [
+    Patch("torch._dynamo.trace_rules:check", "2.10-", "obj*", "keep the hooks out of compiled graphs"),
+    Patch("torch._dynamo.callback:CompilationCallbackHandler.run_start_callbacks", "2.10-", "*",
+          "see that compiling begins"),
+    Patch("torch._dynamo.callback:CompilationCallbackHandler.run_end_callbacks", "2.10-", "*",
+          "see that compiling has ended"),
+    Patch("torch._inductor.runtime.triton_heuristics:CachingAutotuner.precompile", "2.10-", "*", "compile no kernel"),
+    Patch("torch._inductor.runtime.triton_heuristics:CachingAutotuner.run", "2.10-",
+          "self, args, stream, benchmark_run, kwargs", "launch no kernel"),
+    Patch("torch._inductor.fx_passes.pad_mm:should_pad", "2.10-2.10", "key, ori_time, pad_time", "try both paddings"),
+    Patch("torch._inductor.fx_passes.pad_mm:is_padded_faster", "2.11-", "key, ori_time, pad_time", "try both paddings"),
+    Patch("torch._inductor.fx_passes.pad_mm:is_mm_compute_bound", "2.10-", "*", "try both paddings"),
+    Patch("torch._inductor.select_algorithm:AlgorithmSelectorCache.__call__", "2.10-", "self, name, choices, *",
+          "choose a kernel without timing it"),
+    Patch("torch.utils._triton:triton_hash_with_backend", "2.10-", "", "do without a driver"),
+    Patch("triton.runtime.jit:JITFunction.run", "3.6-", "self, args, *", "launch no kernel"),
+    Patch("triton.backends.nvidia.driver:CudaUtils.__init__", "3.6-", "self", "do without a driver"),
+]
+
+# For a module in Python, which runs with no CUDA at all.
+_PHANTOM = [
+    *(Patch(f"torch.cuda:{name}", "2.10-", "*", "answer for the phantom device", is_borrowed=True) for name in (
+        "_exchange_device", "_initialized", "_lazy_init", "_maybe_exchange_device", "current_device", "device_count",
+        "empty_cache", "get_device_capability", "get_device_name", "get_device_properties", "init", "is_available",
+        "is_bf16_supported", "is_current_stream_capturing", "manual_seed_all", "set_device", "stream", "synchronize")),
+    Patch("torch.nn:RNNBase.flatten_parameters", "2.10-", "self", "do without cuDNN"),
+    Patch("torch.autograd:grad", "2.10-", "*", "run a model's own backward pass on its thread"),
+]
+# fmt: on
+
+PATCHES = (*_STEPS, *_LARGE_FILES, *_LOADERS, *_LAUNCHERS, *_RANKS, *_COMPILING, *_PHANTOM)
+
+
+def patch_for(name: str, version: Version) -> Patch | None:
+    """None where that version needs none. One that is older than any in the table is held to the oldest."""
+    rows = [patch for patch in PATCHES if patch.name == name]
+    oldest = min(patch.since for patch in PATCHES if patch.library == rows[0].library)
+    return next((patch for patch in rows if patch.holds_for(max(version, oldest))), None)

@@ -1,0 +1,70 @@
+#include "recording/vocabulary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace memcast {
+namespace {
+
+using Name = std::string_view;
+
+constexpr auto kPhases =
+    std::to_array<Name>({"load", "forward", "backward", "optimizer", "recompute", "evaluation", "saving"});
+constexpr auto kEdges = std::to_array<Name>({"before", "after", "end"});
+constexpr auto kConfidences = std::to_array<Name>({"exact", "upper_bound", "approximate"});
+constexpr auto kCategories =
+    std::to_array<Name>({"parameters", "buffers", "gradients", "optimizer", "constants", "inputs", "activations",
+                         "temporaries", "workspaces", "kv_cache", "shards", "gathered", "buckets"});
+
+/// `edge` goes before the phase.
+std::string describe_place(const Place& place, std::string_view edge) {
+  std::string text = fmt::format("step {}, ", place.step);
+  if (place.micro_batch > 0 && place.phase != Phase::kOptimizer) {
+    text += fmt::format("{} {}, ", place.phase == Phase::kEvaluation ? "pass" : "micro-batch", place.micro_batch);
+  }
+  text += fmt::format("{}{}", edge, name_of(place.phase));
+  if (place.module) text += " of " + module_label(*place.module);
+  if (place.call > 0) text += fmt::format(" (call {})", place.call);
+  return text;
+}
+
+}  // namespace
+
+std::span<const Name> names_of(Phase /*phase*/) { return kPhases; }
+std::span<const Name> names_of(Edge /*edge*/) { return kEdges; }
+std::span<const Name> names_of(Confidence /*confidence*/) { return kConfidences; }
+std::span<const Name> names_of(Category /*category*/) { return kCategories; }
+
+std::string module_label(std::string_view path) { return std::string(path.empty() ? "(model)" : path); }
+
+std::string owner_label(const std::optional<std::string>& path) { return path ? module_label(*path) : "(no module)"; }
+
+std::string describe(const Place& place) { return place.phase == Phase::kLoad ? "loading" : describe_place(place, ""); }
+
+std::string describe(const Place& place, Edge edge) {
+  if (place.phase == Phase::kLoad) return "end of loading";
+  return describe_place(place, fmt::format("{} ", edge == Edge::kEnd ? "end of" : name_of(edge)));
+}
+
+std::string describe(const Seat& seat) {
+  std::string rank = fmt::format("rank {} of {}", seat.rank, seat.world_size);
+  if (!seat.card) return rank;
+  return fmt::format("cuda:{}{}", *seat.card, seat.world_size > 1 ? " of " + rank : "");
+}
+
+void add_once(std::vector<Assumption>& assumptions, const Assumption& assumption) {
+  const auto is_same = [&](const Assumption& made) {
+    return made.text == assumption.text && made.source == assumption.source;
+  };
+  if (std::ranges::none_of(assumptions, is_same)) assumptions.push_back(assumption);
+}
+
+std::string describe(const Assumption& assumption) {
+  if (!assumption.module)
+    return assumption.source.empty() ? assumption.text : assumption.source + ": " + assumption.text;
+  const std::string source = assumption.source.empty() ? "" : fmt::format(" ({})", assumption.source);
+  return fmt::format("{}{}: {}", module_label(*assumption.module), source, assumption.text);
+}
+
+}  // namespace memcast

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "confinement/supervisor.h"
+#include "job/workload.h"
+#include "script/log/log.h"
+
+namespace memcast {
+
+/// What one run of a command left.
+struct ScriptRun {
+  Ending ending;
+  std::string output;
+  std::string refusal;  ///< From the hooks: an exit code, the cause and the next step, each on a line.
+  std::string imports;  ///< The installed modules that a warm process may import for it, each on a line.
+  std::vector<Log> logs;
+  int cards_wanted = 0;  ///< It was ended because it asked for so many.
+
+  [[nodiscard]] bool has_failed() const {
+    return refusal.empty() && ending.kind == Ending::Kind::kExited && ending.code != 0;
+  }
+  [[nodiscard]] bool has(Entry entry) const;
+};
+
+/// The logs of the processes that used the GPU. Throws the BadInput or CannotTell that explains why they will not do.
+std::vector<Log> logs_or_failure(ScriptRun run, const std::vector<std::string>& command, const Workload& workload);
+
+}  // namespace memcast

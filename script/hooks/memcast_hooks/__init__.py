@@ -1,0 +1,31 @@
+"""Tells memcast's recorder what only Python knows of a script: its modules, optimizers, loaders and source lines."""
+
+import functools
+import os
+import sys
+
+from memcast_hooks import refusals, warming
+from memcast_shared import imports, patching
+
+
+def wait_for_torch() -> None:
+    patching.start(functools.partial(refusals.refuse, refusals.CANNOT_TELL))
+    imports.before_import("torch", _load_null_gpu)
+    imports.after_import("torch", patching.guarded(_watch))
+
+
+def _load_null_gpu() -> None:
+    """It is loaded already, unless a shell script has set LD_PRELOAD anew."""
+    import ctypes
+
+    warming.note_import_of_torch()
+    for library in os.environ["MEMCAST_NULL_GPU"].split():
+        ctypes.CDLL(library, os.RTLD_GLOBAL)
+
+
+def _watch() -> None:
+    refusals.require_matching(sys.modules["torch"])
+
+    from memcast_hooks import run
+
+    run.watch()

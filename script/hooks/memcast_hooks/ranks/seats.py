@@ -1,0 +1,155 @@
+"""Which rank this process is, which others are being run, and what remains in doubt about the rest."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+import torch
+
+from memcast_hooks import places
+from memcast_hooks.ranks import cards
+from memcast_hooks.ranks.peers import Board
+from memcast_hooks.recorder import assume, fact, native, write
+from memcast_hooks.refusals import BAD_INPUT, refuse
+from memcast_shared.enums import Confidence
+
+LAUNCH = "MEMCAST_LAUNCH"  # Set by the launcher that starts only wanted ranks.
+SPAWN = "MEMCAST_SPAWN"  # The number of processes that `mp.spawn` starts, and a name for that call.
+_ONLY_RANK = os.environ.get("MEMCAST_RANK")
+_RUNS_ALL = os.environ.get("MEMCAST_ALL_RANKS") == "1"
+_MOST_RUN = 64  # Each is a process with PyTorch in it.
+_MOST_ADDED = 8
+_REMEDY = "--all-ranks runs them all"
+
+
+class _Seat:
+    board: Board
+    rank: int | None = None
+    world_size = 1
+    within_reach = 1  # The ranks that some process has.
+    is_training = False
+    varying_batches = ""  # The line that fetched them.
+
+
+seat = _Seat()
+_counts: Counter[str] = Counter()
+
+
+def numbered(topic: str) -> str:
+    _counts[topic] += 1
+    return f"{topic} {_counts[topic]}"
+
+
+def first_wanted(within_reach: int) -> set[int]:
+    """Rank 0 always runs, as the others may need its files and messages."""
+    if _ONLY_RANK and int(_ONLY_RANK) >= within_reach:
+        remedy = f"Give one from 0 to {within_reach - 1}. Only torchrun starts the ranks of other machines."
+        refuse(BAD_INPUT, f"the command starts no rank {_ONLY_RANK}", remedy)
+    if _RUNS_ALL and within_reach > _MOST_RUN:
+        refuse(
+            BAD_INPUT, f"memcast runs up to {_MOST_RUN} ranks, and the job has {within_reach}", "Leave out --all-ranks."
+        )
+    return {*range(within_reach)} if _RUNS_ALL else {0, int(_ONLY_RANK) if _ONLY_RANK else within_reach - 1}
+
+
+def take(rank: int, world_size: int) -> None:
+    """A rank that is not wanted ends here."""
+    is_of_one_machine = LAUNCH not in os.environ and cards.count() > 1
+    seat.within_reach = min(world_size, _ranks_of_machine(world_size)) if is_of_one_machine else world_size
+    seat.board = board = Board(os.environ.get(LAUNCH) or os.environ.get(SPAWN, "job"))
+    board.want(first_wanted(seat.within_reach))
+    if rank >= seat.within_reach:  # The command stands for another machine.
+        board.want([rank])
+    board.wait(None, lambda: [] if rank in board.wanted() or board.get("training") else [0])
+    if rank not in board.wanted():
+        board.note_end(rank)
+        fact("passed_over", 1)
+        native.memcast_finish()
+        os._exit(0)
+    board.note_process(rank, os.getpid())
+    seat.rank, seat.world_size = rank, world_size
+
+
+def _ranks_of_machine(world_size: int) -> int:
+    stated = os.environ.get("LOCAL_WORLD_SIZE") or os.environ.get(SPAWN, "").partition(" ")[0]
+    return int(stated) if stated else min(world_size, cards.count())
+
+
+def call_in(rank: int) -> None:
+    """Starts a rank that has shown a part of its own in the job."""
+    if len(seat.board.wanted()) >= _MOST_ADDED or rank >= seat.within_reach or seat.board.has_ended(rank):
+        doubt("ranks that were not run have a part of their own in this exchange", places.here())
+    else:
+        seat.board.want([rank])
+
+
+def doubt(words: str, source: str) -> None:
+    assume(Confidence.APPROXIMATE, f"{words}. {_REMEDY}", source)
+
+
+def meet(topic: str, is_member: Callable[[int], bool]) -> None:
+    key, board = numbered(topic), seat.board
+    board.put(f"{key} {seat.rank}", "here")
+    wait_for(lambda: [rank for rank in board.wanted() if is_member(rank) and not board.get(f"{key} {rank}")])
+
+
+def wait_for(is_owed: Callable[[], Iterable[int]]) -> None:
+    seat.board.wait(seat.rank, is_owed)
+
+
+def note_step() -> None:
+    """No rank goes on to save a checkpoint while another may still be looking for one."""
+    if seat.rank is not None and not seat.is_training:
+        seat.is_training = True
+        meet("first step", lambda _: True)
+        seat.board.put("training", "yes")
+
+
+def note_varying_batches() -> None:
+    seat.varying_batches = seat.varying_batches or places.here()
+
+
+def _state_shared_cards(rank: int, world_size: int, uses_nccl: bool) -> None:
+    visible = cards.visible()
+    used = [visible[card] for card in range(torch.cuda.device_count()) if torch.cuda.max_memory_reserved(card)]
+    intrudes = int(os.environ.get("LOCAL_RANK", rank % cards.count())) > 0 and "0" in used
+    is_crowded = len(visible) > 1 and _ranks_of_machine(world_size) * len(used) > len(visible)
+    if intrudes and uses_nccl and len(used) == 1:
+        write("warning", "several ranks choose cuda:0, which NCCL refuses. Each is taken to have its own card", "")
+    elif intrudes or is_crowded:
+        assume(Confidence.APPROXIMATE, "several ranks use one card, and their memory is not added up", "")
+
+
+def _state_other_ranks() -> None:
+    if seat.within_reach < seat.world_size:
+        write("warning", f"the command starts only ranks 0 to {seat.within_reach - 1}, so no later one was run", "")
+    if left_out := seat.world_size - len(seat.board.wanted()):
+        fact("ranks_left_out", left_out)
+        if seat.varying_batches and not _ONLY_RANK:
+            doubt("batches differ in size, and a rank that was not run may get a larger one", seat.varying_batches)
+    if seat.world_size == 1 and SPAWN in os.environ and cards.MAY_ADD:
+        words = "the job saw one card, and started one rank. Say how many the machine has with --cards"
+        assume(Confidence.APPROXIMATE, words, "")
+    if seat.rank == 0:
+        for rank in seat.board.wait_for_start():
+            assume(Confidence.APPROXIMATE, f"nothing started rank {rank}, so it was not run", "")
+
+
+def finish(uses_nccl: bool) -> None:
+    rank, world_size = seat.rank, seat.world_size
+    if rank is not None:
+        _state_other_ranks()
+    elif LAUNCH in os.environ:
+        rank, world_size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    if rank is not None:
+        fact("rank", rank)
+        fact("world_size", world_size)
+        _state_shared_cards(rank, world_size, uses_nccl)
+
+
+def leave() -> None:
+    """Rank 0 may be the command itself, whose end would end the others."""
+    if seat.rank is not None:
+        seat.board.note_end(seat.rank)
+        if seat.rank == 0:
+            seat.board.wait(None, seat.board.wanted)

@@ -1,0 +1,148 @@
+"""Starts the recording when CUDA starts, and ends it when the script does, or has shown enough."""
+
+import atexit
+import ctypes
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import torch
+
+from memcast_hooks import big_files, made_up_values, models, phases, places, recorder, warming
+from memcast_hooks.compiling import dynamo, kernels
+from memcast_hooks.loaders import epochs, frameworks, skips
+from memcast_hooks.ranks import cards, groups, launchers, seats, sharding
+from memcast_hooks.recorder import fact, native
+from memcast_hooks.refusals import CANNOT_TELL, refuse
+from memcast_shared.patching import around, guarded, instead_of
+
+_IS_MEASURING = os.environ["MEMCAST_MEASURES"] == "1"
+
+
+def _lack(what: str) -> NoReturn:
+    cause = f"{places.here()}: the null GPU does not stand in for {what}".removeprefix(": ")
+    refuse(CANNOT_TELL, cause, "`memcast measure` runs the script on a real card.")
+
+
+def _lack_call(call: bytes) -> None:
+    _lack(call.decode())
+
+
+def _here() -> int:
+    return recorder.text(places.here())
+
+
+# The recorder calls these, so they must live for good.
+_on_lack = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(guarded(_lack_call))
+_on_more_cards = ctypes.CFUNCTYPE(None, ctypes.c_int)(guarded(cards.ask_for))
+_source_line = ctypes.CFUNCTYPE(ctypes.c_int64)(guarded(_here))
+_on_made_up = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint8, ctypes.c_int64)(guarded(made_up_values.on_made_up))
+
+
+def _start() -> None:
+    if not native.memcast_start(_IS_MEASURING, _source_line, _on_made_up):
+        cause = "PyTorch is set to use another allocator than its own, which is the one that memcast knows"
+        refuse(CANNOT_TELL, cause, "Take `backend` out of PYTORCH_CUDA_ALLOC_CONF.")
+    phases.is_recording = True
+    fact("torch", torch.__version__)
+    fact("visible", os.environ.get("CUDA_VISIBLE_DEVICES", ""))
+    fact("started", time.monotonic_ns())
+    native.memcast_flush()
+
+
+def _describe_card() -> None:
+    card: Any = torch.cuda.get_device_properties(0)
+    free, total = torch.cuda.mem_get_info(0)
+    driver = ctypes.c_int()
+    getattr(ctypes.CDLL(None), "cudaDriverGetVersion", lambda _: 0)(ctypes.byref(driver))
+    cudnn = torch.backends.cudnn.version()
+    facts = {
+        "card": card.name,
+        "capability": card.major * 10 + card.minor,
+        "multiprocessors": card.multi_processor_count,
+        "threads": card.max_threads_per_multi_processor,
+        "shared_memory": card.shared_memory_per_block_optin,
+        "total": total,
+        "context": max(total - free - torch.cuda.memory_reserved(0), 0),
+        "driver": f"{driver.value // 1000}.{driver.value % 1000 // 10}",
+        "cuda": torch.version.cuda,
+        "cudnn": f"{cudnn // 10000}.{cudnn % 10000 // 100}.{cudnn % 100}" if cudnn else "none",
+    }
+    for name, value in facts.items():
+        fact(name, value)
+
+
+def _finish() -> None:
+    if not phases.is_recording:
+        return
+    phases.is_recording = False
+    models.label_weights()
+    made_up_values.state_all()
+    skips.state_all()
+    groups.finish()
+    if isinstance(getattr(sys, "last_value", None), torch.OutOfMemoryError):
+        fact("ran_out", 1)
+    if _IS_MEASURING:
+        _describe_card()
+    warming.list_imports()
+    fact("ended", time.monotonic_ns())
+    native.memcast_finish()
+
+
+def _refuse_ranks(*_: object, **__: object) -> NoReturn:
+    cause = f"{places.here()}: memcast does not measure a job with torch.distributed"
+    refuse(CANNOT_TELL, cause, "`memcast estimate` predicts it.")
+
+
+def _watch_ranks() -> None:
+    if _IS_MEASURING:
+        instead_of("torch.distributed.launcher.api:launch_agent", "torch.distributed:init_process_group")(_refuse_ranks)
+    else:
+        groups.watch()
+        launchers.watch()
+        sharding.watch()
+
+
+@guarded
+def _end() -> None:
+    _finish()
+    if not hasattr(sys, "last_value"):
+        seats.leave()
+
+
+def _watch_settings() -> None:
+    @around("torch._C:_cuda_setMemoryFraction")
+    def set_fraction(original: Callable[..., None], fraction: float, *args: Any) -> None:
+        fact("fraction", round(fraction * 1e9))
+        if os.environ["MEMCAST_IS_LIMITED"] == "1":  # Otherwise memcast applies it, and the whole curve is known.
+            original(fraction, *args)
+
+    @around("torch._ops:_Ops.load_library")
+    def load_library(original: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
+        original(*args, **kwargs)
+        native.memcast_wrap_new_kernels()
+
+    @around("os:_exit")
+    def exit_now(original: Callable[[int], NoReturn], status: int) -> NoReturn:
+        if status == 0:
+            _end()
+        original(status)
+
+
+def watch() -> None:
+    if native.memcast_load(_on_lack, _on_more_cards):
+        big_files.watch()
+        kernels.watch()
+    places.watch_lines()
+    phases.watch()
+    if os.environ["MEMCAST_SHORTENS"] == "1":
+        epochs.watch()
+        frameworks.watch()
+    _watch_settings()
+    _watch_ranks()
+    dynamo.watch()
+    torch.cuda._lazy_call(guarded(_start))
+    os.register_at_fork(after_in_child=lambda: setattr(phases, "is_recording", False))
+    atexit.register(_end)

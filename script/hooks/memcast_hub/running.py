@@ -1,0 +1,147 @@
+"""Trains or serves the model on the GPU."""
+
+import contextlib
+import functools
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from transformers.cache_utils import DynamicCache, DynamicLayer
+
+from memcast_hooks.recorder import assume
+from memcast_shared.enums import Confidence
+
+_MOST_UNSTATED_STEPS = 10
+_TOKENS_RUN_IN_FULL = 48
+_TOKENS_AT_EACH_END = 4
+_MOST_STRIDES = 256
+_KERNELS = {"flash": "FLASH_ATTENTION", "efficient": "EFFICIENT_ATTENTION", "cudnn": "CUDNN_ATTENTION", "math": "MATH"}
+
+
+def _autocast(request: SimpleNamespace) -> torch.autocast:
+    return torch.autocast("cuda", getattr(torch, request.autocast or "float16"), enabled=bool(request.autocast))
+
+
+def _optimizer_maker(name: str) -> Callable[..., torch.optim.Optimizer]:
+    kind, *words = name.split("-")
+    if words == ["8bit"]:
+        from bitsandbytes import optim
+
+        return functools.partial(optim.AdamW8bit if kind == "adamw" else optim.Adam8bit)
+    make = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW, "sgd": torch.optim.SGD}[kind]
+    settings: dict[str, Any] = {"momentum": {"momentum": 0.9}, "loop": {"foreach": False}, "fused": {"fused": True}}
+    return functools.partial(make, **{key: value for word in words for key, value in settings[word].items()})
+
+
+def _step_in_backward(optimizer: torch.optim.Optimizer, _: torch.Tensor) -> None:
+    optimizer.step()
+    optimizer.zero_grad()
+
+
+def _repeat(step: Callable[[], None], request: SimpleNamespace) -> None:
+    """Unless the user gave their number, until a step has reserved nothing more."""
+    for number in range(1, request.steps + 1 if request.steps_given else _MOST_UNSTATED_STEPS + 1):
+        before = torch.cuda.memory_reserved()
+        step()
+        if not request.steps_given and number > request.steps and torch.cuda.memory_reserved() == before:
+            return
+
+
+def _train(model: Any, ids: torch.Tensor, request: SimpleNamespace) -> None:
+    name = type(getattr(model, "get_base_model", lambda: model)()).__name__
+    labels = ids.new_zeros(len(ids)) if name.endswith("SequenceClassification") else ids
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimizers = []
+    if request.optimizer != "none" and request.optimizer_in_backward:
+        for each in trained:
+            each.register_post_accumulate_grad_hook(
+                functools.partial(_step_in_backward, _optimizer_maker(request.optimizer)([each]))
+            )
+    elif request.optimizer != "none":
+        optimizers.append(_optimizer_maker(request.optimizer)(trained))
+    kept = [None]
+
+    def step() -> None:
+        for _ in range(request.accumulate):
+            with _autocast(request):
+                output = model(input_ids=ids, labels=labels)
+            kept[0], loss = output if request.keep_output else None, output.loss
+            del output
+            loss.backward()
+        if request.clip_gradients:
+            torch.nn.utils.clip_grad_norm_(trained, 1.0)
+        for optimizer in optimizers:
+            optimizer.step()
+        model.zero_grad(set_to_none=not request.keep_gradients)
+
+    _repeat(step, request)
+
+
+def _infer(model: Any, ids: torch.Tensor, request: SimpleNamespace) -> None:
+    kept = [None]
+    inputs = {"input_ids": ids} | ({"decoder_input_ids": ids} if model.config.is_encoder_decoder else {})
+
+    def step() -> None:
+        output = model(**inputs)
+        kept[0] = output if request.keep_output else None
+
+    _repeat(step, request)
+
+
+def _grow(cache: DynamicCache, tokens: int) -> None:
+    """In strides of about a mebibyte, so that the allocator meets the sizes of segment that it would token by token."""
+    layers: list[Any] = cache.layers
+    stride = max(2**20 * layers[0].keys.shape[-2] // layers[0].keys.nbytes, -(-tokens // _MOST_STRIDES))
+    for done in range(0, tokens, stride):
+        for index, layer in enumerate(layers):
+            count = added = min(stride, tokens - done)
+            if layer.is_sliding:
+                added = min(count, layer.sliding_window - layer.keys.shape[-2])
+                layer.cumulative_length += count - added
+            cache.update(
+                *[
+                    each.new_empty(()).expand(*each.shape[:2], added, each.shape[3])
+                    for each in (layer.keys, layer.values)
+                ],
+                index,
+            )
+
+
+def _generate(model: Any, ids: torch.Tensor, request: SimpleNamespace) -> None:
+    def generate(prompt: torch.Tensor, count: int, **options: Any) -> Any:
+        limits = {"min_new_tokens": count, "max_new_tokens": count}
+        return model.generate(
+            input_ids=prompt,
+            attention_mask=torch.ones_like(prompt),
+            do_sample=False,
+            use_cache=True,
+            **limits,
+            **options,
+        )
+
+    if request.new_tokens > _TOKENS_RUN_IN_FULL and not request.runs_all_steps and not model.config.is_encoder_decoder:
+        cache = generate(ids, _TOKENS_AT_EACH_END, return_dict_in_generate=True).past_key_values
+        if type(cache) is DynamicCache and all(isinstance(layer, DynamicLayer) for layer in cache.layers):
+            _grow(cache, request.new_tokens - 2 * _TOKENS_AT_EACH_END)
+            text = ids.new_ones(len(ids), ids.shape[1] + request.new_tokens - _TOKENS_AT_EACH_END)
+            generate(text, _TOKENS_AT_EACH_END, past_key_values=cache)
+            words = "only the first and last tokens were generated, and more may be reserved. --steps all generates all"
+            assume(Confidence.APPROXIMATE, words, "")
+            return
+        del cache
+    generate(ids, request.new_tokens)
+
+
+def run(model: Any, request: SimpleNamespace) -> None:
+    model.cuda().train(request.mode == "train")
+    ids = torch.ones(request.shape, dtype=torch.long).cuda()
+    kernel = (
+        sdpa_kernel(getattr(SDPBackend, _KERNELS[request.attention])) if request.attention else contextlib.nullcontext()
+    )
+    with kernel:
+        if request.mode == "train":
+            return _train(model, ids, request)
+        with torch.no_grad(), _autocast(request):
+            return (_generate if request.new_tokens else _infer)(model, ids, request)

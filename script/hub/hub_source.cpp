@@ -1,0 +1,120 @@
+#include "script/hub/hub_source.h"
+
+#include "ir/inputs/input_spec.h"
+#include "job/option_table.h"
+#include "script/launch.h"
+#include "support/json.h"
+#include "support/text.h"
+
+namespace memcast {
+namespace {
+
+/// The batch and its length.
+std::vector<std::int64_t> shape_of_tokens(const InputRequest& inputs) {
+  std::vector<std::int64_t> shape;
+  if (inputs.shapes.size() == 1) {
+    const std::string& text = inputs.shapes.front();
+    shape =
+        parse_input_spec(text.substr(text.starts_with("input_ids=") ? text.find('=') + 1 : 0), inputs.dimensions).shape;
+  }
+  if (shape.size() == 2 && std::ranges::min(shape) > 0) return shape;
+  throw BadInput("a configuration takes one shape: the batch, and the tokens in each row",
+                 "Write it as --input-shape 4x2048.");
+}
+
+/// Zero without a text.
+std::int64_t count_in(const char* flag, const std::string& text, const Job& job) {
+  if (text.empty()) return 0;
+  const std::vector<std::int64_t> count = parse_input_spec(text, job.inputs.dimensions).shape;
+  if (count.size() == 1 && count.front() > 0) return count.front();
+  throw BadInput(fmt::format("{} does not take '{}'", flag, text), "Give a number from 1 on.");
+}
+
+std::int64_t count_new_tokens(const Job& job) { return count_in("--new-tokens", job.hub.new_tokens, job); }
+std::int64_t count_fsdp_cards(const Job& job) { return count_in("--fsdp", job.hub.fsdp, job); }
+
+void refuse_hub_conflicts(const Job& job) {
+  const StepOptions& step = job.step;
+  if (!job.hub.new_tokens.empty() && step.mode == Mode::kTrain) {
+    throw BadInput("--new-tokens is for serving", "Add --mode inference, or leave it out.");
+  }
+  if ((!job.hub.lora_targets.empty() || job.hub.qlora) && job.hub.lora_rank == 0)
+    throw BadInput(job.hub.qlora ? "--qlora needs a rank" : "--lora-targets needs a rank", "Add --lora-rank.");
+  if (!job.hub.fsdp.empty() && step.mode != Mode::kTrain) throw BadInput("--fsdp is for training", "Leave it out.");
+  if (!job.hub.fsdp.empty() && (job.hub.qlora || step.optimizer_form == OptimizerForm::kEightBit)) {
+    throw BadInput("--fsdp does not shard the tensors of bitsandbytes",
+                   "Leave out one of the two, or estimate your own script: -- torchrun train.py");
+  }
+  if (step.optimizer_in_backward && (step.accumulate > 1 || step.clip_gradients || step.keep_gradients)) {
+    throw BadInput("--optimizer-in-backward drops the gradients one by one, and another option needs them",
+                   "Leave out one of the two.");
+  }
+}
+
+/// What memcast_hub takes.
+Json describe_request(const std::string& model, const Job& job, const JobDescription& description) {
+  Json request{{"model", model},
+               {"shape", description.inputs.front().shape},
+               {"new_tokens", count_new_tokens(job)},
+               {"lora_rank", job.hub.lora_rank},
+               {"lora_targets", job.hub.lora_targets},
+               {"qlora", job.hub.qlora},
+               {"fsdp", count_fsdp_cards(job)},
+               {"gradient_checkpointing", job.hub.gradient_checkpointing},
+               {"steps_given", job.step.steps.is_stated()},
+               {"runs_all_steps", job.script.runs_all_steps}};
+  for (const StepOption& option : step_options()) {
+    std::visit([&](const auto& value) { request[option.key] = JsonWriter::write(value); },
+               option.syntax.get(description.step));
+  }
+  return request;
+}
+
+JobDescription describe_hub_job(const std::string& model, const Job& job) {
+  JobDescription description{.model = model,
+                             .inputs = {{"input_ids", shape_of_tokens(job.inputs), "int64"}},
+                             .step = options_in_force(job.step)};
+  description.step.runtime = Runtime::kEager;
+  const auto add = [&](bool is_given, const char* name, const auto& value) {
+    if (is_given) description.arguments.push_back({name, fmt::to_string(value)});
+  };
+  add(job.hub.gradient_checkpointing, "gradient_checkpointing", "True");
+  add(job.hub.lora_rank > 0, "lora_rank", job.hub.lora_rank);
+  add(!job.hub.lora_targets.empty(), "lora_targets", fmt::join(job.hub.lora_targets, ","));
+  add(job.hub.qlora, "qlora", "True");
+  add(!job.hub.fsdp.empty(), "fsdp", count_fsdp_cards(job));
+  add(!job.hub.new_tokens.empty(), "new_tokens", count_new_tokens(job));
+  return description;
+}
+
+}  // namespace
+
+bool is_hub_model(const std::string& model) {
+  std::error_code absent;
+  return model.starts_with("hf:") || lowercase(model).ends_with(".json") ||
+         (!model.empty() && std::filesystem::exists(std::filesystem::path(model) / "config.json", absent));
+}
+
+std::vector<Assumption> HubSource::record(const Job& job, const Take& take) const {
+  refuse_hub_conflicts(job);
+  const JobDescription description = describe_hub_job(model_, job);
+  const std::string python = environment_variable("MEMCAST_PYTHON");
+  // -P keeps Python from importing a repository's files, where that is the working folder.
+  Script script{.words = {python.empty() ? "python3" : python, "-P", "-m", "memcast_hub",
+                          on_one_line(describe_request(model_, job, description))},
+                .title = model_};
+  if (const std::int64_t cards = count_fsdp_cards(job)) {
+    script.words.insert(script.words.begin(), {std::string(script.words.front()), "-P", "-m", "torch.distributed.run",
+                                               "--nnodes", std::to_string(cards), "--no-python"});
+  }
+  Job own = job;  // The script is memcast's, and writes nothing but the cache of what it fetches.
+  own.script = {.permissions = {.writes = true, .network = true}, .runs_all_steps = true};
+  runs_.take(script, own, take, [&](const CardLog& log) {
+    Recording run = recording_of(log, script, own);
+    run.job = description;
+    return run;
+  });
+  return {};
+}
+
+}  // namespace memcast

@@ -1,0 +1,64 @@
+#include "script/log/cards_in_log.h"
+
+#include <algorithm>
+
+namespace memcast {
+namespace {
+
+constexpr std::size_t kMostCards = 128;
+constexpr std::int64_t kElsewhere = -1;
+
+int card_at_end(const Log::Line& line) { return static_cast<int>(line.index(line.numbers.size() - 1, kMostCards)); }
+
+/// The positions of the storages among a line's numbers: from the first to before the second.
+std::pair<std::size_t, std::size_t> storages_in(const Log::Line& line) {
+  switch (line.entry) {
+    case Entry::kBlock:
+    case Entry::kRelease:
+    case Entry::kHeld:
+    case Entry::kReusable:
+    case Entry::kResult:
+    case Entry::kRole:
+    case Entry::kOutput:
+      return {0, 1};
+    case Entry::kAccumulated:
+      return {0, 2};
+    case Entry::kOperator:
+      return {3, line.numbers.size()};
+    default:
+      return {0, 0};
+  }
+}
+
+}  // namespace
+
+std::set<int> cards_in(const Log& log) {
+  std::set<int> cards;
+  for (const Log::Line& line : log.lines()) {
+    if (line.entry == Entry::kAllocate) cards.insert(card_at_end(line));
+  }
+  return cards;
+}
+
+Log log_of_card(const Log& log, int card) {
+  std::vector<std::int64_t> renumbered;
+  std::int64_t count = 0;
+  return log.rewritten([&](const Log::Line& line, std::vector<std::int64_t>& numbers) {
+    if (line.entry == Entry::kAllocate) renumbered.push_back(card_at_end(line) == card ? count++ : kElsewhere);
+    if (line.entry == Entry::kAllocate || line.entry == Entry::kReserved || line.entry == Entry::kCudnnCall)
+      return card_at_end(line) == card;
+    const auto [first, end] = storages_in(line);
+    if (first >= end) return true;
+    for (std::size_t at = first; at < end; ++at) {
+      const std::size_t storage = line.index(at, renumbered.size());
+      numbers[at] = renumbered[storage];
+    }
+    const auto gone = std::remove(numbers.begin() + static_cast<std::ptrdiff_t>(first),
+                                  numbers.begin() + static_cast<std::ptrdiff_t>(end), kElsewhere);
+    if (line.entry != Entry::kOperator) return gone == numbers.begin() + static_cast<std::ptrdiff_t>(end);
+    numbers.erase(gone, numbers.end());
+    return true;
+  });
+}
+
+}  // namespace memcast

@@ -1,0 +1,83 @@
+#include "script/log/findings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "hardware/allowances.h"
+#include "hardware/torch_release.h"
+#include "script/log/course.h"
+#include "script/log/leak.h"
+#include "support/text.h"
+
+namespace memcast {
+namespace {
+
+void add_settings(Recording& run, Recording::Observed& observed, const Log& log) {
+  const std::string torch = log.fact("torch") + "..";
+  const std::vector<std::string_view> parts = split(torch, '.');
+  run.torch = {to_number<int>(parts[0]).value_or(0), to_number<int>(parts[1]).value_or(0)};
+  observed.settings = log.fact("allocator");
+  observed.retries = to_number<int>(log.fact("retries")).value_or(0);
+  if (const auto billionths = log.number("fraction"))
+    observed.memory_fraction = std::clamp(static_cast<double>(*billionths) / 1e9, 0.0, 1.0);
+}
+
+/// A new release may ask the GPU what the null GPU answers wrongly. A measured run names its card, and needs no trust.
+void add_doubt_of_release(Recording& run, const Log& log) {
+  if (release_for(run.torch).version == run.torch || !log.fact("card").empty()) return;
+  run.assumptions.push_back(
+      {.text = fmt::format("nobody has checked memcast with PyTorch {}, and the null GPU is taken to serve it as it "
+                           "does {}",
+                           release_name(run.torch), release_name(release_for(run.torch).version))});
+}
+
+Bytes nccl_allowance_in(const Log& log) {
+  const auto count = [&](const char* fact) { return std::clamp<std::int64_t>(log.number(fact).value_or(0), 0, 1'000); };
+  return nccl_allowance(count("nccl_groups"), count("nccl_quiet_groups"), count("nccl_all_to_all") > 0);
+}
+
+void add_what_hooks_said(Recording& run, const Log& log) {
+  for (const Log::Line& line : log.lines()) {
+    if (line.entry == Entry::kWarning)
+      run.warnings.push_back(describe(Assumption{.text = log.text(line[0]), .source = log.text(line[1])}));
+    if (line.entry != Entry::kAssumption) continue;
+    add_once(run.assumptions, {.confidence = static_cast<Confidence>(line.index(0, names_of(Confidence()).size())),
+                               .text = log.text(line[1]),
+                               .source = log.text(line[2])});
+  }
+}
+
+void add_warnings_of_facts(Recording& run, const Log& log) {
+  if (log.number("cudnn_benchmark")) {
+    run.warnings.emplace_back(
+        "cudnn.benchmark is on, so the cuDNN allowance is four times a convolution's input and output. While cuDNN "
+        "tries its algorithms, it also takes what memory is free, and gives that back");
+  }
+  if (log.number("batches_unseen")) {
+    run.warnings.emplace_back("not all batches that were skipped were looked at. They are taken to be like the others");
+  }
+  if (log.number("batches_vary")) {
+    run.warnings.emplace_back(
+        "batches differ in size, and the largest were run. Running all may leave more memory reserved");
+  }
+  if (const auto managed = log.number("managed")) {
+    run.warnings.push_back(
+        fmt::format("{} of managed memory is not counted. It moves to the host when the card is full, which is slow",
+                    format_bytes(*managed)));
+  }
+}
+
+}  // namespace
+
+void add_findings(Recording& run, const Log& log, bool are_steps_given) {
+  if (run.observed) add_settings(run, *run.observed, log);
+  add_doubt_of_release(run, log);
+  add_what_hooks_said(run, log);
+  run.nccl_allowance = nccl_allowance_in(log);
+  add_course(run, log, are_steps_given);
+  add_leak(run, log, are_steps_given);
+  add_warnings_of_facts(run, log);
+}
+
+}  // namespace memcast

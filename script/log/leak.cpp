@@ -1,0 +1,59 @@
+#include "script/log/leak.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "analysis/leaks.h"
+
+namespace memcast {
+namespace {
+
+/// The line that made most of what a late step left behind for good, or for longer than a step.
+std::string line_of_leftovers(const Recording& run) {
+  std::map<std::string, Bytes> by_line;
+  for (const Storage& storage : run.flow().storages()) {
+    const int made = run.position_of(storage.made_by).step;
+    const bool stays = !storage.released_by || run.position_of(*storage.released_by).step > made + 1;
+    if (stays && made > std::min(run.steps_run() - 1, 1))
+      by_line[run.flow().graph()[storage.made_by].source] += storage.bytes;
+  }
+  return by_line.empty() ? ""
+                         : std::ranges::max_element(by_line, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+Assumption cause_of_leak(const Recording& run, const Log& log) {
+  std::vector<std::string> keepers;
+  for (const Log::Line& line : log.lines()) {
+    if (line.entry == Entry::kKeeper) keepers.push_back(fmt::format("{} `{}`", log.text(line[0]), log.text(line[1])));
+  }
+  const std::string kept = keepers.empty() ? "" : fmt::format("It is kept by {}. ", fmt::join(keepers, " and "));
+  return {.text = fmt::format(". {}Most of it is made at {}", kept, line_of_leftovers(run))};
+}
+
+}  // namespace
+
+void add_leak(Recording& run, const Log& log, bool are_steps_given) {
+  constexpr double kNegligibleShare = 0.001;
+  constexpr double kNegligibleBytes = 2 * kMiB;
+  run.growth_per_step = leak_of_script(run);
+  // What an epoch keeps may be dropped at its end. So the epochs add up only where the steps show that they do.
+  double unseen = 0;
+  double in_all_epochs = 0;
+  Bytes in_epoch = 0;
+  for (const Log::Line& line : log.lines()) {
+    if (line.entry != Entry::kSkipped || line[2] != 0) continue;
+    in_all_epochs += static_cast<double>(line[0]) * static_cast<double>(run.growth_per_step);
+    unseen = std::max({unseen, in_all_epochs, static_cast<double>(line[0]) * static_cast<double>(line[1])});
+    in_epoch = std::max(in_epoch, static_cast<Bytes>(line.index(1, kMostBytes)));
+  }
+  const bool is_negligible =
+      unseen <=
+      std::max(kNegligibleBytes, kNegligibleShare * static_cast<double>(run.most_live_bytes(run.steps_run())));
+  if (!is_negligible) run.growth_per_step = std::max(run.growth_per_step, in_epoch);
+  run.course.covers_later_steps = is_negligible && (run.course.ran_to_end || are_steps_given);
+  if (run.growth_per_step > 0) state_leak(run, cause_of_leak(run, log), run.course.covers_later_steps);
+}
+
+}  // namespace memcast

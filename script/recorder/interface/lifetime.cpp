@@ -1,0 +1,100 @@
+// Starts and ends the recording, and connects it to the null GPU.
+#include <ATen/Context.h>
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <unordered_set>
+
+#include "hardware/allowances.h"
+#include "hardware/fft_workspace.h"
+#include "recording/vocabulary.h"
+#include "script/recorder/allocations.h"
+#include "script/recorder/journal.h"
+#include "script/recorder/operators.h"
+#include "script/recorder/values/value_layer.h"
+
+namespace memcast {
+namespace {
+
+void log_cudnn_allowance(Bytes input, Bytes output) {
+  const bool is_autotuned = at::globalContext().benchmarkCuDNN();
+  locked([&](LogWriter& log) {
+    static std::once_flag told;
+    if (is_autotuned) std::call_once(told, [&] { log.fact("cudnn_benchmark", "1"); });
+    log.write(Entry::kCudnnAllowance, {convolution_allowance(input, output, is_autotuned)});
+  });
+}
+
+void assume(Confidence confidence, const char* text) {
+  const std::int64_t line = journal().source_line();
+  locked([&](LogWriter& log) { log.write(Entry::kAssumption, {static_cast<int>(confidence), log.text(text), line}); });
+}
+
+void tap_null_gpu(null_gpu::Taps& taps, int (*on_made_up)(MadeUpUse, std::int64_t)) {
+  taps.on_cudnn_call = [](int card) {
+    if (is_convolving()) locked([&](LogWriter& log) { log.write(Entry::kCudnnCall, {card}); });
+  };
+  taps.on_managed_memory = [](Bytes bytes) {
+    static Bytes total = 0;
+    locked([&](LogWriter& log) { log.fact("managed", std::to_string(total += bytes)); });
+  };
+  taps.on_blas_workspace = [](const void* address) {
+    locked([&](LogWriter& log) {
+      static auto* known = new std::unordered_set<std::int64_t>;
+      const auto storage = journal().storages.find(address);
+      if (storage == journal().storages.end() || !known->insert(storage->second).second) return;
+      log.write(Entry::kRole, {storage->second, static_cast<int>(Category::kWorkspaces), -1, log.text("cuBLAS")});
+    });
+  };
+  const auto on_recurrent_layer = [] {
+    static std::once_flag told;
+    std::call_once(told, assume, Confidence::kApproximate,
+                   "cuDNN's reserve and workspace for a recurrent layer follow a formula");
+  };
+  const auto on_fourier_transform = [] {
+    static std::once_flag told;
+    std::call_once(told, assume, Confidence::kUpperBound, kFftAssumption);
+  };
+  start_value_layer(taps, {on_made_up, log_cudnn_allowance, on_recurrent_layer, on_fourier_transform});
+}
+
+null_gpu::Taps* find_taps() { return static_cast<null_gpu::Taps*>(dlsym(RTLD_DEFAULT, null_gpu::kTapsSymbol)); }
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+/// Takes two of the null GPU's taps. Whether there is a null GPU.
+bool memcast_load(void (*on_lack)(const char*), void (*on_more_cards)(int)) {
+  journal();
+  null_gpu::Taps* taps = find_taps();
+  if (taps != nullptr) std::tie(taps->on_lack, taps->on_more_cards) = std::pair(on_lack, on_more_cards);
+  return taps != nullptr;
+}
+
+/// Once CUDA has started.
+bool memcast_start(bool takes_times, std::int64_t (*source_line)(), int (*on_made_up)(MadeUpUse, std::int64_t)) {
+  journal().takes_times = takes_times;
+  journal().source_line = source_line;
+  if (!watch_allocations()) return false;
+  watch_operators();
+  if (null_gpu::Taps* taps = find_taps()) tap_null_gpu(*taps, on_made_up);
+  pthread_atfork(nullptr, nullptr, [] { journal().is_active = false; });
+  journal().is_active = true;
+  return true;
+}
+
+void memcast_finish() {
+  if (journal().is_active.exchange(false)) finish_allocations();
+  locked([](LogWriter& log) {
+    journal().write_time();
+    log.fact("finished", "1");
+    log.flush();
+  });
+}
+
+}  // extern "C"
+#pragma GCC visibility pop
+
+}  // namespace memcast

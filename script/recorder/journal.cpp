@@ -1,0 +1,27 @@
+#include "script/recorder/journal.h"
+
+#include <cstdlib>
+
+namespace memcast {
+namespace {
+
+const char* variable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  return value != nullptr ? value : "";
+}
+
+}  // namespace
+
+Journal& journal() {
+  static auto* instance = new Journal{.log = LogWriter(variable("MEMCAST_LOGS")),
+                                      .pace = Pace(std::strtoll(variable("MEMCAST_STEPS"), nullptr, 10))};
+  return *instance;
+}
+
+void Journal::write_time() {
+  static const auto kStart = std::chrono::steady_clock::now();
+  if (!takes_times) return;
+  log.write(Entry::kTime, {(std::chrono::steady_clock::now() - kStart) / std::chrono::microseconds(1)});
+}
+
+}  // namespace memcast

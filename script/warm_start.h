@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "script/script_process.h"
+
+namespace memcast {
+
+/// Importing its libraries takes most of a short script's time, and a search runs the script at many sizes. So a warm
+/// process imports them once, and later runs are its forks.
+///
+/// That changes the order in which things happen. So a fork must first repeat the first run, allocation for allocation.
+/// Whatever fails in a fork is run again from a cold start.
+class WarmStart {
+ public:
+  ScriptRun run(const Script& script, const Job& job, const RunSettings& settings);
+
+ private:
+  struct FirstRun {
+    Script script;
+    Variables variables;
+    std::string imports;
+    std::vector<std::int64_t> allocations;
+  };
+
+  std::optional<ScriptRun> run_warm(const Script& script, const Job& job, const RunSettings& settings);
+
+  std::optional<FirstRun> first_;
+  bool is_tried_ = false;
+  std::unique_ptr<ScriptProcess> warm_;
+};
+
+}  // namespace memcast

@@ -1,0 +1,48 @@
+// Finds the cheapest changes that make a job fit.
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "report/search/advice_report.h"
+#include "search/source.h"
+
+namespace memcast {
+
+/// From the cheapest to the dearest. The first three cost nothing.
+enum class RemedyKind : std::uint8_t {
+  kAllocator,
+  kGradients,
+  kFused,
+  kPrecision,
+  kEightBit,
+  kCheckpoint,
+  kInBackward,
+  kSplit,
+  kQlora,
+  kCards
+};
+
+inline constexpr auto kRemedyKinds = std::to_array<Named<RemedyKind>>({
+    {"allocator", RemedyKind::kAllocator},
+    {"gradients", RemedyKind::kGradients},
+    {"fused", RemedyKind::kFused},
+    {"precision", RemedyKind::kPrecision},
+    {"8bit", RemedyKind::kEightBit},
+    {"checkpoint", RemedyKind::kCheckpoint},
+    {"in-backward", RemedyKind::kInBackward},
+    {"split", RemedyKind::kSplit},
+    {"qlora", RemedyKind::kQlora},
+    {"cards", RemedyKind::kCards},
+});
+
+struct AdviceOptions {
+  std::optional<Bytes>
+      max_peak;  ///< For the device total. Otherwise the job's memory, less its headroom, is the budget.
+  std::set<RemedyKind> ruled_out;
+};
+
+/// Leaves the report's `command` empty. Throws BadInput or CannotTell.
+AdviceReport advise(const Source& source, const Job& job, const AdviceOptions& options = {});
+
+}  // namespace memcast

@@ -1,0 +1,83 @@
+#include "search/script_advice.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "search/worst_case.h"
+#include "support/activity.h"
+#include "support/shares.h"
+
+namespace memcast {
+namespace {
+
+/// memcast knows no prices. A card with less memory, or else an older one, mostly costs less.
+std::optional<std::string> cheapest_card(const Source& source, Job job, const Peak& peak) {
+  std::vector<Card> cards = usual_cards();
+  std::ranges::stable_sort(cards, {},
+                           [](const Card& card) { return std::pair(card.total / (4 * kGiB), card.capability); });
+  job.usable_memory.reset();
+  for (const Card& card : cards) {
+    if (peak.allocated > card.total) continue;
+    const Activity activity("Trying " + card.key);
+    job.card = card;
+    try {
+      if (worst_profile(source, job).fits()) return card.key;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the script does not run on that card.
+    }
+  }
+  return std::nullopt;
+}
+
+const char* remedy_for(Category category, Phase phase) {
+  switch (category) {
+    case Category::kActivations:
+      if (phase == Phase::kEvaluation) return "evaluate in smaller batches, and move what you keep to the CPU";
+      return "checkpoint the repeated blocks, use autocast, or accumulate over smaller batches";
+    case Category::kOptimizer:
+      return "use an optimizer with less state, or train fewer parameters";
+    case Category::kGradients:
+      return "call zero_grad() straight after step(), or train fewer parameters";
+    case Category::kParameters:
+      return "keep frozen weights in half precision, and unused models on the CPU";
+    case Category::kShards:
+      return "shard over more cards, or offload to the CPU";
+    case Category::kGathered:
+      return "shard each block on its own, and reshard after forward";
+    case Category::kBuckets:
+      return "give DDP gradient_as_bucket_view=True, or let FSDP reduce in half precision";
+    case Category::kKvCache:
+      return "generate fewer texts at once, or shorter ones";
+    case Category::kInputs:
+      return "keep the data on the CPU, and move one batch at a time";
+    case Category::kTemporaries:
+      return phase == Phase::kOptimizer ? "give the optimizer fused=True" : "use smaller batches";
+    default:
+      return nullptr;
+  }
+}
+
+std::vector<std::string> suggestions_for(const Profile& profile) {
+  constexpr Bytes kLeastShare = 10;
+  std::vector<std::string> suggestions;
+  if (profile.growth_per_step > 0) {
+    suggestions.push_back(fmt::format("Each step keeps {} more: detach what is kept, or move it to the CPU",
+                                      format_bytes(profile.growth_per_step)));
+  }
+  for (const auto& [category, bytes] : peak_by_category(profile)) {
+    const char* remedy = remedy_for(category, profile.peak.place.phase);
+    if (remedy == nullptr || bytes < profile.peak.allocated / kLeastShare) continue;
+    suggestions.push_back(fmt::format("{} of the peak is {}: {}", format_share(bytes, profile.peak.allocated),
+                                      name_of(category), remedy));
+  }
+  return suggestions;
+}
+
+}  // namespace
+
+void add_advice_for_script(AdviceReport& report, const Source& source, const Job& job) {
+  report.suggestions = suggestions_for(worst_profile(source, job));
+  report.cheapest_card = cheapest_card(source, job, report.as_given.peak);
+}
+
+}  // namespace memcast

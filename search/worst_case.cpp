@@ -1,0 +1,82 @@
+#include "search/worst_case.h"
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/analyse.h"
+
+namespace memcast {
+
+namespace {
+
+/// Of two profiles, the one to show. A gate judges each figure on its own, so each is the higher of the two. One that
+/// is not the worse may be higher than it looks, so its doubts count too.
+Profile worse_of(Profile one, Profile other) {
+  const auto badness = [](const Profile& each) { return std::pair(!each.fits(), each.peak.allocated); };
+  std::vector<Assumption> assumptions = one.assumptions;
+  for (const Assumption& assumption : other.assumptions) add_once(assumptions, assumption);
+  const bool covers_later_steps = !one.grows_without_end() && !other.grows_without_end();
+  if (badness(other) > badness(one)) std::swap(one, other);
+  one.assumptions = std::move(assumptions);
+  for (const std::string& warning : other.warnings) {
+    if (std::ranges::find(one.warnings, warning) == one.warnings.end()) one.warnings.push_back(warning);
+  }
+  one.peak.active = std::max(one.peak.active, other.peak.active);
+  one.peak.reserved = std::max(one.peak.reserved, other.peak.reserved);
+  if (other.peak.device() > one.peak.device()) {
+    one.peak.cudnn_allowance = other.peak.cudnn_allowance;
+    one.peak.nccl_allowance = other.peak.nccl_allowance;
+  }
+  one.growth_per_step = std::max(one.growth_per_step, other.growth_per_step);
+  one.course.is_cut_off = one.course.is_cut_off || other.course.is_cut_off;
+  one.course.covers_later_steps = covers_later_steps;
+  return one;
+}
+
+}  // namespace
+
+Profile worst_of(std::vector<Profile> ways_and_ranks) {
+  std::map<Seat, Profile> seats;
+  for (Profile& profile : ways_and_ranks) {
+    const auto [known, is_first] = seats.try_emplace(profile.seat, std::move(profile));
+    // NOLINTNEXTLINE(bugprone-use-after-move): it has been moved only if it is the first.
+    if (!is_first) known->second = worse_of(std::move(known->second), std::move(profile));
+  }
+  if (seats.empty()) throw std::logic_error("a source gave no recording");
+  std::vector<RankFigures> ranks;
+  std::vector<std::shared_ptr<const Profile>> profiles;
+  std::optional<Profile> worst;
+  for (auto& [seat, profile] : seats) {
+    if (!profile.setup.command.empty() || seat != Seat()) ranks.push_back({seat, profile.peak, profile.fits()});
+    if (seats.size() > 1) profiles.push_back(std::make_shared<Profile>(profile));
+    worst = worst ? worse_of(std::move(*worst), std::move(profile)) : std::move(profile);
+  }
+  Profile whole = std::move(worst).value_or(Profile());
+  whole.ranks = std::move(ranks);
+  whole.profiles_of_ranks = std::move(profiles);
+  return whole;
+}
+
+Profile worst_profile(const Source& source, const Job& job, const std::function<void(const Recording&)>& watch) {
+  const AllocatorSettings settings = parse_allocator_settings(job.allocator);
+  std::vector<Profile> profiles;
+  const std::vector<Assumption> of_ways = source.record(job, [&](const std::shared_ptr<const Recording>& run) {
+    if (watch) watch(*run);
+    profiles.push_back(analyse(*run, job.card, settings, job.room()));
+  });
+  Profile worst = worst_of(std::move(profiles));
+  for (const Assumption& assumption : of_ways) add_once(worst.assumptions, assumption);
+  return worst;
+}
+
+std::shared_ptr<const Recording> worst_recording(const Source& source, const Job& job) {
+  std::shared_ptr<const Recording> worst;
+  Bytes most = -1;
+  std::ignore = source.record(job, [&](const std::shared_ptr<const Recording>& run) {
+    const Bytes live = run->most_live_bytes(run->steps_run());
+    if (live > most) std::tie(worst, most) = std::pair(run, live);
+  });
+  return worst;
+}
+
+}  // namespace memcast

@@ -1,0 +1,107 @@
+"""Ranks, compiled jobs and Hugging Face configurations, which reach furthest into PyTorch."""
+
+import json
+from pathlib import Path
+
+import pytest
+import spans
+
+pytestmark = pytest.mark.cold
+
+MIB = 1 << 20
+# The embeddings, the last norm, and twelve blocks of four linear layers and two norms.
+DECODER_WEIGHTS = 4 * ((50257 + 1024 + 2) * 768 + 12 * (12 * 768 * 768 + 9 * 768 + 4 * 768))
+
+CHECKPOINT = """
+import os, torch, torch.distributed.checkpoint as checkpoint
+from torch.distributed.checkpoint.state_dict import get_state_dict
+from torch.distributed.fsdp import fully_shard
+torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+torch.distributed.init_process_group("nccl")
+model = fully_shard(torch.nn.Linear(1024, 1024, bias=False, device="cuda"))
+optimizer = torch.optim.AdamW(model.parameters())
+model(torch.zeros(8, 1024, device="cuda")).sum().backward()
+optimizer.step()
+checkpoint.save(dict(zip(("model", "optimizer"), get_state_dict(model, optimizer))), checkpoint_id="saved")
+"""
+LISTS = """
+import torch, torch.distributed as dist
+dist.init_process_group("nccl")
+unused = dist.new_group()
+dist.barrier()
+own, *parts = (torch.empty(20 << 20, dtype=torch.uint8, device="cuda") for _ in range(3))
+dist.all_gather(parts, own)
+dist.reduce_scatter(own, parts)
+"""
+FUSED = """
+import torch
+x = torch.zeros(64 << 20, device="cuda")
+torch.compile(lambda x: x.sin().cos().exp(), fullgraph=True)(x)
+"""
+
+
+@pytest.fixture
+def estimate(memcast):
+    return lambda *words, **options: json.loads(memcast("estimate", "--json", "-", *words, **options).stdout)
+
+
+def peaks(profile):
+    return "{allocated_bytes}\t{reserved_bytes}".format(**profile["peak"])
+
+
+def categories(profile):
+    return {share["category"]: share["bytes"] for share in profile["peak_by_category"]}
+
+
+@pytest.mark.parametrize("ranks", ["alone", "1", "16"])
+def test_the_manual_s_decoder_equals_its_recording(ranks, estimate, recorded, root):
+    launcher = ["python"] if ranks == "alone" else ["torchrun", "--nproc-per-node", ranks]
+    profile = estimate("--", *launcher, root / "examples/train_decoder.py")
+    assert (peaks(profile["ranks"][0]), profile["confidence"]) == (recorded("ranks.tsv")[ranks], "exact")
+    assert [rank["rank"] for rank in profile["ranks"]] == ([0, 15] if ranks == "16" else [0])
+
+
+def test_the_manual_s_decoder_compiles(estimate, recorded, root):
+    profile = estimate("--", "python", root / "examples/train_decoder.py", "--compile")
+    assert (profile["steps_run"], profile["confidence"] != "approximate") == (3, True)
+    assert categories(profile)["optimizer"] == pytest.approx(2 * DECODER_WEIGHTS, rel=0.02)
+    # A block keeps about as much as in eager code, and the peak is in the loss, which is not compiled.
+    eager = int(recorded("ranks.tsv")["alone"].split()[0])
+    assert profile["peak"]["allocated_bytes"] == pytest.approx(eager, rel=0.05)
+
+
+def test_compiled_code_is_fused(estimate):
+    # The input, one result, and the buffer with which the tuner clears the 40 MiB cache. Eager code has two results.
+    assert estimate("--", "python", "-c", FUSED)["peak"]["allocated_bytes"] == (2 * 256 + 40) * MIB
+
+
+def test_a_distributed_checkpoint_is_saved(estimate):
+    Path("train.py").write_text(CHECKPOINT)
+    profile = estimate("--allow-writes", "--", "torchrun", "--nproc-per-node=4", "train.py")
+    assert (profile["confidence"], categories(profile)["shards"]) == ("exact", 4 * MIB // 4)
+    assert Path("saved/.metadata").exists()
+
+
+def test_nccl_takes_what_this_release_s_backend_does(estimate, release):
+    Path("train.py").write_text(LISTS)
+    peak = estimate("--rank", "0", "--", "torchrun", "--nproc-per-node=2", "train.py")["peak"]
+    if spans.holds("2.15-", release):  # It keeps the barrier's buffer, and connects the group that is never used.
+        expected = (3 * 20 * MIB + 512, 1_600_000_000 + 512 * MIB)
+    else:  # It copies both parts into one tensor.
+        expected = ((3 + 2) * 20 * MIB, 1_600_000_000)
+    assert (peak["allocated_bytes"], peak["nccl_allowance_bytes"]) == expected
+
+
+def test_a_repository_s_model_is_sharded(estimate):
+    sizes = {"vocab_size": 4096, "hidden_size": 512, "intermediate_size": 1024, "num_hidden_layers": 2}
+    cached, commit = Path("hub/models--some--model"), "0" * 40
+    config = json.dumps({"model_type": "llama", "num_attention_heads": 8, **sizes})
+    for path, text in {"refs/main": commit, f"snapshots/{commit}/config.json": config}.items():
+        (cached / path).parent.mkdir(parents=True)
+        (cached / path).write_text(text)
+    variables = {"HF_HUB_CACHE": str(Path("hub").resolve()), "HF_HUB_OFFLINE": "1"}
+    profile = estimate("hf:some/model", "--input-shape", "1x128", "--fsdp", "8", env=variables)
+    assert [(rank["rank"], rank["world_size"]) for rank in profile["ranks"]] == [(0, 8), (7, 8)]
+    assert profile["confidence"] != "approximate"
+    # The embedding, the head, and two layers. An eighth of each of the five norms takes a whole block.
+    assert categories(profile)["shards"] == 4 * 512 * (2 * 4096 + 2 * (4 * 512 + 3 * 1024)) // 8 + 5 * 512
