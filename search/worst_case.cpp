@@ -35,9 +35,9 @@ Profile worse_of(Profile one, Profile other) {
 
 }  // namespace
 
-Profile worst_of(std::vector<Profile> ways_and_ranks) {
+Profile worst_of(std::vector<Profile> scenarios_and_ranks) {
   std::map<Seat, Profile> seats;
-  for (Profile& profile : ways_and_ranks) {
+  for (Profile& profile : scenarios_and_ranks) {
     const auto [known, is_first] = seats.try_emplace(profile.seat, std::move(profile));
     // NOLINTNEXTLINE(bugprone-use-after-move): it has been moved only if it is the first.
     if (!is_first) known->second = worse_of(std::move(known->second), std::move(profile));
@@ -60,12 +60,12 @@ Profile worst_of(std::vector<Profile> ways_and_ranks) {
 Profile worst_profile(const Source& source, const Job& job, const std::function<void(const Recording&)>& watch) {
   const AllocatorSettings settings = parse_allocator_settings(job.allocator);
   std::vector<Profile> profiles;
-  const std::vector<Assumption> of_ways = source.record(job, [&](const std::shared_ptr<const Recording>& run) {
+  const std::vector<Assumption> of_scenarios = source.record(job, [&](const std::shared_ptr<const Recording>& run) {
     if (watch) watch(*run);
     profiles.push_back(analyse(*run, job.card, settings, job.room()));
   });
   Profile worst = worst_of(std::move(profiles));
-  for (const Assumption& assumption : of_ways) add_once(worst.assumptions, assumption);
+  for (const Assumption& assumption : of_scenarios) add_once(worst.assumptions, assumption);
   return worst;
 }
 

@@ -1,4 +1,4 @@
-// The worst of the ways and ranks that a source records.
+// The worst of the scenarios and ranks that a source records.
 #pragma once
 
 #include "search/source.h"
@@ -6,7 +6,7 @@
 namespace memcast {
 
 /// It lists the ranks.
-Profile worst_of(std::vector<Profile> ways_and_ranks);
+Profile worst_of(std::vector<Profile> scenarios_and_ranks);
 
 /// The job's own figures, with what was assumed on any way. `watch` sees each recording.
 Profile worst_profile(const Source& source, const Job& job, const std::function<void(const Recording&)>& watch = {});

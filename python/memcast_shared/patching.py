@@ -83,11 +83,17 @@ def guarded(callback: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Re
     return call
 
 
+def for_the_job(call: Callable[[], _Result]) -> _Result:
+    """For a call that the original would have made too, such as one of the job's sampler. Its errors are the job's."""
+    return call()
+
+
 def _is_the_jobs(error: Exception) -> bool:
     """It came from the original, or it is one that the original could meet as well as memcast's code."""
     if isinstance(error, StopIteration | OSError | MemoryError) or type(error).__name__ == "OutOfMemoryError":
         return True
-    return any(frame.f_code.co_name == "_call_original" for frame, _ in traceback.walk_tb(error.__traceback__))
+    callers = {frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)}
+    return bool(callers & {"_call_original", "for_the_job"})
 
 
 def _takes(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:

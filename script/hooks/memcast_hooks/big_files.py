@@ -35,10 +35,17 @@ class _WriterOfHoles:
         return getattr(self._writer, name)
 
 
+def _are_dense(tensors: object) -> bool:
+    """safetensors refuses anything else."""
+    return isinstance(tensors, dict) and all(
+        isinstance(each, torch.Tensor) and each.layout == torch.strided for each in tensors.values()
+    )
+
+
 def _save_safetensors(
     original: Callable[..., None], tensors: dict[str, torch.Tensor], filename: str, metadata: Any = None, **options: Any
 ) -> None:
-    if sum(tensor.nbytes for tensor in tensors.values()) < _LARGE_FILE:
+    if not _are_dense(tensors) or sum(tensor.nbytes for tensor in tensors.values()) < _LARGE_FILE:
         return original(tensors, filename, metadata, **options)
     names = {dtype: name for name, dtype in sys.modules["safetensors.torch"]._TYPES.items()}
     header: dict[str, Any] = {"__metadata__": metadata or {}}

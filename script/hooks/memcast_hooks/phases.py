@@ -89,6 +89,7 @@ def _watch_modules() -> None:
             is_dynamo_compiling()
             or is_compiling
             or not is_recording
+            or not hasattr(module, "_modules")  # It has not called `super().__init__()`, which PyTorch will say.
             or not (_open_calls or models.is_call_on_gpu(module, args, kwargs))
         ):
             return call_module(module, *args, **kwargs)

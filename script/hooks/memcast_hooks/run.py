@@ -1,6 +1,7 @@
 """Starts the recording when CUDA starts, and ends it when the script does, or has shown enough."""
 
 import atexit
+import contextlib
 import ctypes
 import os
 import sys
@@ -107,8 +108,11 @@ def _watch_ranks() -> None:
 
 @guarded
 def _end() -> None:
-    _finish()
-    if not hasattr(sys, "last_value"):
+    if hasattr(sys, "last_value"):
+        with contextlib.suppress(RuntimeError):  # The script's own error may have left CUDA unusable.
+            _finish()
+    else:
+        _finish()
         seats.leave()
 
 

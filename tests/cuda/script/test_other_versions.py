@@ -53,15 +53,38 @@ def test_an_error_in_a_hook_is_neither_dropped_nor_the_script_s(broken, code, wo
     assert f"memcast failed in {words}, with torch 2.10.0: TypeError" in message
 
 
-def test_the_script_s_own_errors_pass_through_the_patches(ask):
-    code = f"""{ON_GPU}
-for wrong in (torch.load, lambda: torch.load("absent"), lambda: torch.nn.Module()(), lambda: torch.nn.Module(1)):
-    try:
-        wrong()
-    except (TypeError, FileNotFoundError, NotImplementedError):
-        continue
+OWN_ERRORS = """
+import safetensors.torch, torch.distributed as dist
+from torch.utils.data import DataLoader
+class Forgetful(torch.nn.Module):
+    def __init__(self): pass
+class Sampler:
+    def __iter__(self): return iter([0])
+    def __len__(self): raise KeyError
+try:
+    {call}
+except {error}:
+    pass
+else:
     raise SystemExit(1)
 """
+
+
+@pytest.mark.parametrize(
+    ("call", "error"),
+    [
+        ("torch.load()", "TypeError"),
+        ("torch.load('absent')", "FileNotFoundError"),
+        ("torch.nn.Module()()", "NotImplementedError"),
+        ("torch.nn.Module(1)", "TypeError"),
+        ("Forgetful()(torch.ones(1).cuda())", "AttributeError"),
+        ("safetensors.torch.save_file({'step': 1}, 'saved')", "ValueError"),
+        ("list(DataLoader([0], sampler=Sampler()))", "KeyError"),
+        ("dist.init_process_group('cuda:nccl,cuda:gloo', store=dist.HashStore(), rank=0, world_size=1)", "ValueError"),
+    ],
+)
+def test_the_script_s_own_errors_pass_through_the_patches(call, error, ask):
+    code = ON_GPU + OWN_ERRORS.format(call=call, error=error)
     assert ask("estimate", "--", "python", "-c", code)["confidence"] == "exact"
 
 

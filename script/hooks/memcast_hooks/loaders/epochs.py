@@ -17,7 +17,7 @@ from memcast_hooks.loaders import skipped_work, skips
 from memcast_hooks.loaders.batch_history import LITTLE_GROWTH, History
 from memcast_hooks.ranks import seats
 from memcast_hooks.recorder import native
-from memcast_shared.patching import around
+from memcast_shared.patching import around, for_the_job
 
 # In the whole run. Batches of one shape so far are only looked at in case a rare one differs.
 _SECONDS_TO_LOOK = {False: 6, True: 30}
@@ -32,7 +32,7 @@ class _Epoch:
         self.is_indexed = not isinstance(loader.dataset, torch.utils.data.IterableDataset)
         self.counts: collections.deque[recorder.Counts] = collections.deque(maxlen=4)
         self.first = recorder.counts()
-        self.length = _length_of(loader)
+        self.length = for_the_job(lambda: _length_of(loader))
         self.is_over = False
 
     def next(self, iterator: Any, fetch: Callable[[], object]) -> object:
@@ -99,14 +99,15 @@ class _Epoch:
         if not self.is_indexed or self.length is None:
             self.is_over = True
             return max((self.length or 0) - iterator._num_yielded - 1, 1)
-        batches, has_seen_last = iterator._index_sampler, self.history.has_seen_last
+        batches, sampler, has_seen_last = iterator._index_sampler, iterator._sampler_iter, self.history.has_seen_last
         if has_seen_last and type(batches) is torch.utils.data.BatchSampler:  # Any indices will do, and are quicker.
             size = batches.batch_size if batches.drop_last else len(batches.sampler) % batches.batch_size or None  # type: ignore[arg-type]
             left = self.length - getattr(iterator, "_send_idx", iterator._num_yielded)
-            iterator._sampler_iter = iter([each[:size] for each in itertools.islice(iterator._sampler_iter, 1)])
+            following = for_the_job(lambda: [*itertools.islice(sampler, 1)])
+            iterator._sampler_iter = iter([each[:size] for each in following])
             return max(left - 1, 0)
         self.history.has_seen_last = True
-        rest = collections.deque(enumerate(itertools.islice(iterator._sampler_iter, self.length)), maxlen=1)
+        rest = for_the_job(lambda: collections.deque(enumerate(itertools.islice(sampler, self.length)), maxlen=1))
         iterator._sampler_iter = iter([indices for _, indices in rest])
         return rest[0][0] if rest else 0
 

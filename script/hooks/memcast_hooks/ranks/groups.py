@@ -20,7 +20,8 @@ from memcast_hooks.ranks.messages import Group, Nccl, groups
 from memcast_hooks.ranks.seats import seat
 from memcast_hooks.recorder import assume, fact, native
 from memcast_shared.enums import Confidence, GroupUse
-from memcast_shared.patching import around, guarded, instead_of
+from memcast_shared.patch_table import version_in
+from memcast_shared.patching import around, for_the_job, guarded, instead_of
 
 _connected: set[bytes] = set()  # The groups that have a communicator of NCCL's.
 _used: set[bytes] = set()  # Those whose communicator has its buffers too.
@@ -93,7 +94,7 @@ def _nccl_named(backend: str) -> Nccl | None:
     """Which one "nccl" stands for depends on the release and on a variable, so PyTorch is asked."""
     if not backend.startswith("nccl"):
         return None
-    if not hasattr(c10d, "ProcessGroupNCCL2"):
+    if version_in(torch.__version__) < (2, 15) and not hasattr(c10d, "ProcessGroupNCCL2"):
         return Nccl.FIRST
     backends: Any = dist.Backend
     backends._ensure_backend_registered(backend)
@@ -118,7 +119,7 @@ def _make_group(original: Callable[..., tuple[Any, Any]], *args: Any, **kwargs: 
         native.memcast_stand_in_for_collectives(ctypes.byref(_peers))
     backend, name, is_bound_to_card = asked["backend"], asked["group_name"].encode(), asked.get("device_id") is not None
     is_lazy = getattr(asked.get("backend_options"), "lazy_init", False)
-    config = c10d.BackendConfig(backend)
+    config = for_the_job(lambda: c10d.BackendConfig(backend))
     backends = config.get_device_backend_map()
     asked.update(backend=dist.Backend("fake"), backend_options=None, device_id=None)
     with changed(dist.Backend.backend_capability, {"fake": [*backends]}):

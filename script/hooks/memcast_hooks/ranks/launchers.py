@@ -11,7 +11,7 @@ from typing import Any
 from memcast_hooks.changing import changed
 from memcast_hooks.ranks import cards, seats
 from memcast_hooks.ranks.peers import Board
-from memcast_shared.patching import around, instead_of
+from memcast_shared.patching import around, for_the_job, instead_of
 
 
 def _variables(rank: int, nodes: int, local_size: int, launch: str) -> dict[str, str]:
@@ -39,7 +39,7 @@ def _start(entrypoint: Any, args: list[Any], variables: dict[str, str], method: 
     context: Any = multiprocessing.get_context(method)
     process = context.Process(target=entrypoint, args=args)
     with changed(os.environ, variables):
-        process.start()
+        for_the_job(process.start)
     return process.pid, lambda: process.exitcode
 
 
