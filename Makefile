@@ -12,7 +12,8 @@ CONDA  := $(firstword $(MAMBA_EXE) $(shell command -v micromamba || command -v m
 IN_ENV := PATH="$(ENV)/bin:$$PATH" PYTHONDONTWRITEBYTECODE=1
 CUDA_BUILD   := $(BUILD)/cuda
 WITH_CUDA    := PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=models
-PYTEST       := MEMCAST_ZOO="$(abspath $(ZOO))" $(IN_ENV) pytest -q -p no:cacheprovider -n $(JOBS) --dist worksteal
+# Tests run side by side, so an idle thread of OpenMP must not spin.
+PYTEST       := OMP_WAIT_POLICY=passive KMP_BLOCKTIME=0 MEMCAST_ZOO="$(abspath $(ZOO))" $(IN_ENV) pytest -q -p no:cacheprovider -n $(JOBS) --dist worksteal
 SOURCES = $(shell find $(filter-out build/ $(BUILD)/,$(wildcard */)) -name '*.cpp' -o -name '*.h')
 
 define NO_CONDA
@@ -94,7 +95,7 @@ lint: cuda-env
 	$(IN_ENV) ruff check
 	$(IN_ENV) ruff format --check
 	$(IN_ENV) mypy
-	$(call configure,$(CUDA_ENV),$(BUILD)/lint) --log-level=WARNING
+	$(call configure,$(CUDA_ENV),$(BUILD)/lint) --log-level=WARNING -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 	$(IN_ENV) python .ci/tidy.py $(BUILD)/lint $(JOBS)
 
 format: env $(BUILD)/build.ninja

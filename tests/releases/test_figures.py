@@ -1,5 +1,6 @@
 """A release's estimates equal its recordings on the null GPU, to the byte."""
 
+import csv
 import json
 import sys
 from pathlib import Path
@@ -9,16 +10,19 @@ import spans
 
 HERE = Path(__file__).parent
 SCRIPTS = sorted({row.split()[0] for _, row in spans.spans_and_rows(HERE / "scripts.tsv")})
+WRITERS = {"hf_trainer", "lightning_autoencoder"}  # They save files, so they run confined.
 
 
 def test_the_reference_cases(memcast, recorded, program, root, zoo):
     expected = {name: json.loads(figures) for name, figures in recorded("cases.tsv").items()}
     Path("expected.json").write_text(json.dumps(expected))
-    score = program(sys.executable, root / "tests/reference/score.py", *memcast.words, zoo("mlp.pt").parent)
+    cases = csv.DictReader((root / "tests/reference/cases.tsv").read_text().splitlines(), delimiter="\t")
+    (folder,) = {zoo(case["model"]).parent for case in cases}
+    score = program(sys.executable, root / "tests/reference/score.py", *memcast.words, folder)
     assert "34 of 34 cases" in score("--expected", "expected.json", "--allocated", 0, "--reserved", 0).stdout
 
 
-@pytest.mark.parametrize("name", SCRIPTS)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.cold] * (name in WRITERS)) for name in SCRIPTS])
 def test_a_script(name, memcast, recorded, root):
     profile = json.loads(memcast("estimate", "--json", "-", "--", "python", root / f"tests/scripts/{name}.py").stdout)
     peak = profile["peak"]

@@ -6,8 +6,6 @@ from pathlib import Path
 import pytest
 import spans
 
-pytestmark = pytest.mark.cold
-
 MIB = 1 << 20
 # The embeddings, the last norm, and twelve blocks of four linear layers and two norms.
 DECODER_WEIGHTS = 4 * ((50257 + 1024 + 2) * 768 + 12 * (12 * 768 * 768 + 9 * 768 + 4 * 768))
@@ -53,7 +51,7 @@ def categories(profile):
     return {share["category"]: share["bytes"] for share in profile["peak_by_category"]}
 
 
-@pytest.mark.parametrize("ranks", ["alone", "1", "16"])
+@pytest.mark.parametrize("ranks", ["alone", "1", pytest.param("16", marks=pytest.mark.cold)])
 def test_the_manual_s_decoder_equals_its_recording(ranks, estimate, recorded, root):
     launcher = ["python"] if ranks == "alone" else ["torchrun", "--nproc-per-node", ranks]
     profile = estimate("--", *launcher, root / "examples/train_decoder.py")
@@ -70,6 +68,7 @@ def test_the_manual_s_decoder_compiles(estimate, recorded, root):
     assert profile["peak"]["allocated_bytes"] == pytest.approx(eager, rel=0.05)
 
 
+@pytest.mark.cold
 def test_compiled_code_is_fused(estimate):
     # The input, one result, and the buffer with which the tuner clears the 40 MiB cache. Eager code has two results.
     assert estimate("--", "python", "-c", FUSED)["peak"]["allocated_bytes"] == (2 * 256 + 40) * MIB

@@ -21,7 +21,8 @@ HERE = Path(__file__).parent
 MOST_SERVERS = 10
 MOST_BYTES = 1 << 17
 READ_ON_IMPORT = re.compile(
-    r"(MEMCAST_(?!LOGS|UNTOUCHED|LAUNCH|SPAWN)|NULL_GPU_|CUDA_|PYTORCH_|TORCH(?!ELASTIC)|PYTHON|LD_|HF_|HOME$|PATH$)"
+    r"MEMCAST_(?!LOGS|UNTOUCHED|LAUNCH|SPAWN|PADS|IS_LIMITED)|CUDA_|PYTORCH_|TORCH(?!ELASTIC)|PYTHON|LD_|HF_|HOME$|PATH$"
+    r"|OMP_WAIT_POLICY|KMP_BLOCKTIME"
 )
 LIBRARIES = ["torch._dynamo", "torch.distributed.fsdp", "torch.distributed.run"]
 TEXT_LIBRARIES = ["transformers.modeling_layers", "transformers.modeling_utils", "transformers.generation.utils"]

@@ -1,10 +1,12 @@
 """Imports the libraries, and runs each command that comes on standard input in a fork: server.py LOGS LIBRARY..."""
 
+import atexit
 import contextlib
 import gc
 import importlib
 import json
 import os
+import posix
 import runpy
 import signal
 import socket
@@ -75,6 +77,26 @@ def run(request):
         exec(compile(script.read_bytes(), script, "exec"), vars(main))
 
 
+def run_and_exit(request):
+    """As Python would, but it does not take the modules apart. That would copy most of the server's pages."""
+    try:
+        run(request)
+        status = 0
+    except SystemExit as ending:
+        status = ending.code or 0
+        if not isinstance(status, int):
+            print(status, file=sys.stderr)
+            status = 1
+    except BaseException as error:
+        sys.last_value, status = error, 1
+        sys.excepthook(*sys.exc_info())
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    posix._exit(status)
+
+
 def serve(logs, *libraries):
     gc.disable()
     import torch
@@ -89,7 +111,7 @@ def serve(logs, *libraries):
     fork_for(client)
     torch.set_num_threads(threads)
     take_over(request, streams, int(logs))
-    run(request)
+    run_and_exit(request)
 
 
 serve(*sys.argv[1:])

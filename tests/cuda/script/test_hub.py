@@ -117,10 +117,10 @@ model = peft.get_peft_model(model, peft.LoraConfig(r=8))
 
 
 def test_advice_shards_a_model_that_no_card_holds(ask, configure):
-    model = configure("llama", hidden_size=2048, intermediate_size=8192, num_hidden_layers=8)
-    options = ["--optimizer", "adamw-fused", "--usable-memory", "2400MiB", "--gradient-checkpointing"]
+    model = configure("llama", hidden_size=512, intermediate_size=2048, num_hidden_layers=8)
+    options = ["--optimizer", "adamw-fused", "--usable-memory", "220MiB", "--gradient-checkpointing"]
     advice = ask("advise", model, "--input-shape", "1x16", *options, "--without", "allocator,8bit,in-backward,qlora")
-    # 0.42 billion weights of 2 bytes, with gradients and two moments, are 3.1 GiB.
+    # 29 million weights of 2 bytes, with gradients and two moments, are 220 MiB. Then come the workspaces.
     assert [change["options"] for change in advice["plan"]["changes"]] == [["--fsdp", "2"]]
 
 

@@ -3,6 +3,8 @@
 import pytest
 
 LOADER = "loader = DataLoader(TensorDataset(torch.zeros(1, 256).expand(400_000, 256)), 8)\n"
+# memcast waits for a number of operators. With these cheap ones in each step, that number comes sooner.
+BUSY = "model.register_forward_hook(lambda _, x, y: [x[0].detach() for _ in range(400)] and y)\n"
 
 
 def test_a_long_job_gives_the_peak_of_its_evaluation(ask, bare, example, peaks):
@@ -27,7 +29,7 @@ def test_the_longest_batch_is_found_among_those_that_are_skipped(ask, bare, exam
 
 
 def test_an_endless_loop_passes_a_gate_only_with_steps(ask, script):
-    words = script("while True:\n    step(torch.zeros(64, 256))")
+    words = script(BUSY + "while True:\n    step(torch.zeros(64, 256))")
     (job,) = ask("gate", "--allow-approximate", *words, status=3)["jobs"]
     assert "was stopped here" in job["assumptions"][0]["text"]
     assert ask("gate", "--steps", "5", *words)["passed"]
@@ -40,6 +42,7 @@ def test_an_endless_loop_passes_a_gate_only_with_steps(ask, script):
 )
 def test_endless_epochs_pass_a_gate_unless_work_follows_them(after, status, ask, script):
     words = script(f"""
+        {BUSY}
         loader = DataLoader(torch.zeros(2000, 256), 2)
         for epoch in range(10**9):
             for x in loader:
@@ -56,12 +59,12 @@ def test_steps_all_shortens_nothing(ask, script):
 
 def test_an_endless_leak_says_when_the_card_is_full(memcast, script):
     words = script(
-        "kept = []\nwhile True:\n    kept.append(torch.zeros(2**18).cuda() + step(torch.zeros(8, 256)).detach())"
+        BUSY + "kept = []\nwhile True:\n    kept.append(torch.zeros(2**18).cuda() + step(torch.zeros(8, 256)).detach())"
     )
     report = memcast("estimate", *words).stdout
     assert report.startswith("Leaks")
     assert "Each adds 1.0 MiB, which fills the card at about step 80" in report  # 78.2 GiB are usable.
-    assert "train.py:15 `kept.append(" in report
+    assert "train.py:16 `kept.append(" in report
 
 
 @pytest.mark.parametrize(
@@ -87,7 +90,7 @@ def test_an_endless_leak_says_when_the_card_is_full(memcast, script):
     ids=["late branch", "kept outputs", "late size", "count on an object", "kept on the host"],
 )
 def test_what_skipping_may_hide_passes_no_gate(body, text, ask, script):
-    (job,) = ask("gate", *script(LOADER + body), status=3)["jobs"]
+    (job,) = ask("gate", *script(BUSY + LOADER + body), status=3)["jobs"]
     assert text in job["assumptions"][0]["text"]
 
 
