@@ -95,7 +95,7 @@ lint: cuda-env
 	$(IN_ENV) ruff check
 	$(IN_ENV) ruff format --check
 	$(IN_ENV) mypy
-	$(call configure,$(CUDA_ENV),$(BUILD)/lint) --log-level=WARNING -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+	$(call configure,$(CUDA_ENV),$(BUILD)/lint) --log-level=WARNING
 	$(IN_ENV) python .ci/tidy.py $(BUILD)/lint $(JOBS)
 
 format: env $(BUILD)/build.ninja

@@ -4,17 +4,19 @@
 
 Nearly all of clang-tidy's time goes to LibTorch's headers, which a group reads once. The build's own group files only
 include the sources, and some checks look at the main file alone. So the sources are joined into one file here, and the
-findings are mapped back to them.
+findings are mapped back to them. The headers that the build would precompile are precompiled for Clang.
 """
 
 import bisect
 import json
 import re
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+CLANG = "clang-22"
 CONFIGURATION = Path(__file__).resolve().parent.parent / ".clang-tidy"
 
 
@@ -27,6 +29,15 @@ def join(sources: list[str]) -> tuple[str, list[int]]:
         starts.append(len(lines))
         lines += ["" if line in included else line for line in Path(source).read_text().splitlines()]
     return "\n".join(lines) + "\n", starts
+
+
+def precompile(unit: dict[str, str]) -> None:
+    """Clang runs under the name of the build's compiler, as clang-tidy does, and so finds the same standard library."""
+    header = unit["file"].removesuffix(".cxx")
+    flags = shlex.split(unit["command"].partition(" -Winvalid-pch")[0])
+    resources = subprocess.check_output([CLANG, "-print-resource-dir"], text=True).strip()
+    options = ["-no-canonical-prefixes", "-resource-dir", resources, "-w", "-fpch-instantiate-templates"]
+    subprocess.run([*flags, *options, "-x", "c++-header", header, "-o", f"{header}.pch"], executable=CLANG, check=True)
 
 
 def check(unit: dict[str, str]) -> bool:
@@ -58,8 +69,11 @@ def check(unit: dict[str, str]) -> bool:
 
 def main() -> None:
     units = json.loads((Path(sys.argv[1]) / "compile_commands.json").read_text())
-    units = [unit for unit in units if not unit["file"].endswith("/cli11.cpp")]  # CLI11's own code.
+    headers = [unit for unit in units if unit["file"].endswith("/cmake_pch.hxx.cxx")]
+    # cli11.cpp is CLI11's own code.
+    units = [unit for unit in units if unit not in headers and not unit["file"].endswith(("/cli11.cpp", "/empty.cpp"))]
     with ThreadPoolExecutor(int(sys.argv[2])) as pool:
+        list(pool.map(precompile, headers))
         passed = list(pool.map(check, units))
     print(f"clang-tidy: {sum(passed)} of {len(passed)} groups of files have no finding")
     sys.exit(not all(passed))

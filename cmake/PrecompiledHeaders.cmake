@@ -9,6 +9,7 @@ file(CONFIGURE OUTPUT empty.cpp CONTENT "")
 function(memcast_precompile kind)
   add_library(${kind}_headers OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
   memcast_configure(${kind}_headers)
+  set_target_properties(${kind}_headers PROPERTIES UNITY_BUILD OFF)
   target_link_libraries(${kind}_headers PRIVATE ${MEMCAST_FMT} nlohmann_json::nlohmann_json
     $<$<STREQUAL:${kind},torch>:LibTorch::cpu>)
   target_precompile_headers(${kind}_headers PRIVATE ${${kind}_headers})

@@ -26,9 +26,8 @@ target_include_directories(memcast_tests PRIVATE ${PROJECT_BINARY_DIR}/include/t
 add_subdirectory(fuzz)
 add_subdirectory(operators)
 
-include(Catch)
-catch_discover_tests(memcast_tests DISCOVERY_MODE PRE_TEST)
-catch_discover_tests(memcast_seam_tests DISCOVERY_MODE PRE_TEST)
+add_test(NAME "the library" COMMAND memcast_tests --order decl)
+add_test(NAME "all that is behind the seam" COMMAND memcast_seam_tests --order decl)
 
 # The reference models are exported by PyTorch, and take 2.5 GB.
 set(MEMCAST_ZOO "" CACHE PATH "Where to export the reference models. Without it, their tests are left out")

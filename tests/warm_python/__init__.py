@@ -21,7 +21,7 @@ HERE = Path(__file__).parent
 MOST_SERVERS = 10
 MOST_BYTES = 1 << 17
 READ_ON_IMPORT = re.compile(
-    r"MEMCAST_(?!LOGS|UNTOUCHED|LAUNCH|SPAWN|PADS|IS_LIMITED)|CUDA_|PYTORCH_|TORCH(?!ELASTIC)|PYTHON|LD_|HF_|HOME$|PATH$"
+    r"MEMCAST_(?!LOGS|UNTOUCHED|LAUNCH|SPAWN|PADS|IS_LIMITED)|PYTORCH_|TORCH(?!ELASTIC)|PYTHON|LD_|HOME$|PATH$"
     r"|OMP_WAIT_POLICY|KMP_BLOCKTIME"
 )
 LIBRARIES = ["torch._dynamo", "torch.distributed.fsdp", "torch.distributed.run"]
@@ -75,8 +75,10 @@ class Dispatcher:
         variables = request["variables"]
         if hooks := variables.get("MEMCAST_HOOKS"):  # Each run has its own link to them.
             variables |= {name: value.replace(hooks, os.path.realpath(hooks)) for name, value in variables.items()}
-        own = {name: value for name, value in variables.items() if READ_ON_IMPORT.match(name)}
         libraries = libraries_for(request)
+        own = {name: value for name, value in variables.items() if READ_ON_IMPORT.match(name)}
+        if libraries != LIBRARIES:
+            own |= {name: value for name, value in variables.items() if name.startswith("HF_")}
         key = json.dumps([own, libraries], sort_keys=True)
         self.servers[key] = channel = self.servers.pop(key, None) or self.start(own, libraries)
         socket.send_fds(channel, [json.dumps(request).encode()], descriptors)

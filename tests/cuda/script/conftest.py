@@ -1,5 +1,7 @@
 import json
+import os
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -52,11 +54,10 @@ def ask(memcast):
 
 
 @pytest.fixture
-def bare(on_null_gpu, cuda_python):
+def bare(on_null_gpu, program):
     """PyTorch's own peaks, allocated and reserved, for a script on the bare null GPU."""
-    return lambda _, __, *words, **options: json.loads(
-        on_null_gpu(cuda_python)("-c", PRINT_PEAKS, *words, **options).stdout.splitlines()[-1]
-    )
+    python = on_null_gpu(program(Path(os.environ["WARM_PYTHON_FOLDER"], "python"), "-c", PRINT_PEAKS))
+    return lambda _, __, *words, **options: json.loads(python(*words, **options).stdout.splitlines()[-1])
 
 
 @pytest.fixture
