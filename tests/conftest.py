@@ -69,6 +69,24 @@ def memcast():
 
 
 @pytest.fixture
+def ask(memcast):
+    return lambda command, *words, **options: json.loads(memcast(command, "--json", "-", *words, **options).stdout)
+
+
+@pytest.fixture(scope="session")
+def cache_repository():
+    """Puts a repository's configuration into a folder for HF_HUB_CACHE, as a download would."""
+
+    def write(cache, name, config):
+        cached, commit = cache / f"models--{name.replace('/', '--')}", "0" * 40
+        for path, text in {"refs/main": commit, f"snapshots/{commit}/config.json": json.dumps(config)}.items():
+            (cached / path).parent.mkdir(parents=True)
+            (cached / path).write_text(text)
+
+    return write
+
+
+@pytest.fixture
 def cuda_python(request, monkeypatch):
     """A Python with CUDA's PyTorch, which comes first on the PATH. It is warm, unless the test is marked `cold`."""
     folders = [Path(os.environ["CUDA_PYTHON"]).parent]

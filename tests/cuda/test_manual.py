@@ -5,7 +5,6 @@ be in its output, in order. A line of `...` stands for any lines, and ` ...` for
 not start with `memcast` are not run, since they install or build it. The `examples` fixture runs the one exception.
 """
 
-import json
 import os
 import re
 import shlex
@@ -48,16 +47,13 @@ def assert_shows(shown, output):
 
 
 @pytest.fixture(scope="session")
-def examples(tmp_path_factory, program):
+def examples(tmp_path_factory, program, cache_repository):
     """A folder in which a reader has run `python examples/export_decoder.py`, and has GPT-2's configuration cached."""
     folder = tmp_path_factory.mktemp("manual")
     shutil.copytree(ROOT / "examples", folder / "examples")
     program(os.environ["CUDA_PYTHON"])("examples/export_decoder.py", cwd=folder)
-    cached, commit = folder / "hub/models--openai-community--gpt2", "0" * 40
     config = {"model_type": "gpt2", "architectures": ["GPT2LMHeadModel"]}  # The defaults are GPT-2's own sizes.
-    for path, text in {"refs/main": commit, f"snapshots/{commit}/config.json": json.dumps(config)}.items():
-        (cached / path).parent.mkdir(parents=True)
-        (cached / path).write_text(text)
+    cache_repository(folder / "hub", "openai-community/gpt2", config)
     return folder
 
 

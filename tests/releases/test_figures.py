@@ -23,8 +23,8 @@ def test_the_reference_cases(memcast, recorded, program, root, zoo):
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.cold] * (name in WRITERS)) for name in SCRIPTS])
-def test_a_script(name, memcast, recorded, root):
-    profile = json.loads(memcast("estimate", "--json", "-", "--", "python", root / f"tests/scripts/{name}.py").stdout)
+def test_a_script(name, ask, recorded, root):
+    profile = ask("estimate", "--", "python", root / f"tests/scripts/{name}.py")
     peak = profile["peak"]
     assert f"{peak['allocated_bytes']}\t{peak['reserved_bytes']}" == recorded("scripts.tsv")[name]
     assert profile["confidence"] != "approximate"

@@ -1,6 +1,6 @@
 """Ranks, compiled jobs and Hugging Face configurations, which reach furthest into PyTorch."""
 
-import json
+import functools
 from pathlib import Path
 
 import pytest
@@ -39,8 +39,8 @@ torch.compile(lambda x: x.sin().cos().exp(), fullgraph=True)(x)
 
 
 @pytest.fixture
-def estimate(memcast):
-    return lambda *words, **options: json.loads(memcast("estimate", "--json", "-", *words, **options).stdout)
+def estimate(ask):
+    return functools.partial(ask, "estimate")
 
 
 def peaks(profile):
@@ -91,13 +91,9 @@ def test_nccl_takes_what_this_release_s_backend_does(estimate, release):
     assert (peak["allocated_bytes"], peak["nccl_allowance_bytes"]) == expected
 
 
-def test_a_repository_s_model_is_sharded(estimate):
+def test_a_repository_s_model_is_sharded(estimate, cache_repository):
     sizes = {"vocab_size": 4096, "hidden_size": 512, "intermediate_size": 1024, "num_hidden_layers": 2}
-    cached, commit = Path("hub/models--some--model"), "0" * 40
-    config = json.dumps({"model_type": "llama", "num_attention_heads": 8, **sizes})
-    for path, text in {"refs/main": commit, f"snapshots/{commit}/config.json": config}.items():
-        (cached / path).parent.mkdir(parents=True)
-        (cached / path).write_text(text)
+    cache_repository(Path("hub"), "some/model", {"model_type": "llama", "num_attention_heads": 8, **sizes})
     variables = {"HF_HUB_CACHE": str(Path("hub").resolve()), "HF_HUB_OFFLINE": "1"}
     profile = estimate("hf:some/model", "--input-shape", "1x128", "--fsdp", "8", env=variables)
     assert [(rank["rank"], rank["world_size"]) for rank in profile["ranks"]] == [(0, 8), (7, 8)]

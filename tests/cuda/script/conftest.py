@@ -49,11 +49,6 @@ def example(root):
 
 
 @pytest.fixture
-def ask(memcast):
-    return lambda command, *words, **options: json.loads(memcast(command, "--json", "-", *words, **options).stdout)
-
-
-@pytest.fixture
 def bare(on_null_gpu, program):
     """PyTorch's own peaks, allocated and reserved, for a script on the bare null GPU."""
     python = on_null_gpu(program(Path(os.environ["WARM_PYTHON_FOLDER"], "python"), "-c", PRINT_PEAKS))
