@@ -40,7 +40,7 @@ export NO_CONDA
 
 .PHONY: demo build test cuda test-cuda lint format env cuda-env zoo gate fuzz bench operators survey survey-models record record-setups record-survey
 .PHONY: cudnn real-workspaces margins bench-workspaces test-pythons test-busy accuracy validate-card require-card
-.PHONY: bench-modules script-packages demo-script bench-scripts release-env release-build wheel test-wheel check-release record-release record-libraries
+.PHONY: bench-snapshot bench-modules script-packages demo-script bench-scripts release-env release-build wheel test-wheel check-release record-release record-libraries
 .NOTPARALLEL:
 
 demo: build
@@ -159,7 +159,7 @@ format: env $(BUILD)/build.ninja
 	$(IN_ENV) ruff format
 
 FUZZ_ENV     ?= $(CURDIR)/.env/fuzz
-FUZZ_TARGETS ?= shapes sizes inputs profiles gate_files formats exported zip_directories source_lines schedulers script_logs
+FUZZ_TARGETS ?= shapes sizes inputs profiles gate_files formats exported zip_directories source_lines schedulers script_logs snapshots memory_errors
 FUZZ_SECONDS ?= 600
 fuzz: env
 	$(call create,$(FUZZ_ENV),tests/fuzz/environment.yml)
@@ -182,6 +182,9 @@ margins: build cuda-env zoo
 
 bench-workspaces: build script-packages zoo
 	PATH="$(CUDA_ENV)/bin:$$PATH" python bench/workspaces.py $(BUILD)/bin/memcast $(ZOO) $(OPTIONS)
+
+bench-snapshot: build cuda-env
+	PATH="$(CUDA_ENV)/bin:$$PATH" python bench/snapshot.py $(BUILD)/bin/memcast
 
 bench-modules: build
 	PYTHONPATH=python MEMCAST_EXECUTABLE=$(BUILD)/bin/memcast $(IN_ENV) python bench/modules.py

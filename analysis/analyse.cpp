@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analysis/card_replay.h"
+#include "analysis/findings/findings.h"
 #include "analysis/module_figures.h"
 #include "analysis/peak_contents.h"
 #include "analysis/readings.h"
@@ -95,7 +96,20 @@ std::optional<Assumption> prefer_observed(CardReplay& replayed, const Recording:
                         "card does. --enforce-limit lets PyTorch tell"};
 }
 
+std::optional<Bytes> need_if_expandable(const Trace& trace, ReplayTarget target) {
+  if (std::exchange(target.settings.expandable_segments, true)) return std::nullopt;
+  const CardReplay replayed = replay_on_card(trace, target);
+  return replayed.failure ? replayed.usable + replayed.failure->short_by : replayed.figures.peak.reserved;
+}
+
 }  // namespace
+
+Replay modelled_replay(const Recording& run, const Card& bare_card, const AllocatorSettings& settings,
+                       const Room& room) {
+  Card card = bare_card;
+  card.context += run.foreign_bytes;
+  return replay_on_card(run.trace, target_for(run, card, settings, room)).figures;
+}
 
 Profile analyse(const Recording& run, const Card& bare_card, const AllocatorSettings& settings, const Room& room) {
   Card card = bare_card;
@@ -104,7 +118,7 @@ Profile analyse(const Recording& run, const Card& bare_card, const AllocatorSett
   CardReplay replayed = replay_on_card(run.trace, target);
   const auto doubt = run.observed ? prefer_observed(replayed, *run.observed, run.trace, target) : std::nullopt;
   const auto& [figures, usable, retries, failure, least] = replayed;
-  const std::vector<Reading> readings = read_at_marks(run, figures);
+  const std::vector<Reading> readings = read_after(run.events_at_mark, run, figures);
   Profile profile{.assumptions = run.assumptions,
                   .warnings = run.warnings,
                   .setup = describe_setup(run, target, usable),
@@ -112,7 +126,6 @@ Profile analyse(const Recording& run, const Card& bare_card, const AllocatorSett
                   .malloc_retries = retries,
                   .phases = build_phases(run.timeline, readings),
                   .curve = build_curve(run.timeline, readings, run.job.step.boundaries),
-                  .alive_at_peak = alive_at_peak(run, figures),
                   .growth_per_step = run.growth_per_step,
                   .uses_bfloat16 = run.uses_bfloat16(),
                   .course = run.course,
@@ -129,6 +142,8 @@ Profile analyse(const Recording& run, const Card& bare_card, const AllocatorSett
                                            "smaller than the usable memory"});
   }
   if (failure) profile.out_of_memory = describe_failure(run, *failure);
+  explain_peak(profile, run, figures, alive_at_peak(run, figures),
+               [&] { return need_if_expandable(run.trace, target); });
   if (run.dataflow) profile.modules = module_figures(run, run.job.step.boundaries);
   if (doubt) profile.assumptions.push_back(*doubt);
   if (!run.observed) add_what_is_not_modelled(profile, target);

@@ -23,6 +23,9 @@ std::string_view keeper_of(Category category) {
       return "kept for reducing gradients";
     case Category::kKvCache:
       return "kept for the next token";
+    case Category::kCopies:
+    case Category::kLoaded:
+      return "kept by the script";
     default:
       return "kept by the model";
   }
@@ -57,13 +60,25 @@ std::string reason_to_live(const Recording& run, std::size_t id, Vertex now) {
   return (is_saved ? "saved for " : reason) + name_and_module(run, *awaited);
 }
 
+/// No operator of this step is waiting for it, and no module owns it.
+bool is_kept_by_script(const Recording& run, std::size_t id, std::size_t now) {
+  if (const auto& role = run.labels[id].role) return !is_model_data(role->category);
+  const auto& readers = run.flow().readers(id);
+  const auto next = std::ranges::lower_bound(readers, run.flow().vertex_at(now));
+  return next == readers.end() || run.position_of(*next).step > run.position_at(now).step;
+}
+
 /// `made` is the event of its allocation, and `now` that of the peak.
 LiveTensor describe_storage(const Recording& run, std::size_t made, std::size_t now) {
   const std::size_t id = run.trace.events[made].storage;
   const TensorShape shape =
       run.dataflow ? run.flow().storages()[id].shape : TensorShape{{run.trace.events[made].bytes}, "uint8"};
   LiveTensor tensor{.shape = shape.sizes, .dtype = std::string(shape.dtype)};
-  if (run.dataflow) tensor.source = run.flow().graph()[run.flow().storages()[id].made_by].source;
+  tensor.phase = run.position_at(made).phase;
+  if (run.dataflow) {
+    tensor.source = run.stacks.line_of(run.maker_of(id).stack);
+    tensor.library_source = run.stacks.library_line_of(run.maker_of(id).stack);
+  }
   if (const auto& role = run.labels[id].role) {
     if (role->module) tensor.module = run.timeline.modules[*role->module].path;
     tensor.made_by = role->name;
@@ -73,6 +88,8 @@ LiveTensor describe_storage(const Recording& run, std::size_t made, std::size_t 
     tensor.made_by = run.operator_at(made);
     if (run.dataflow) tensor.kept_by = reason_to_live(run, id, run.flow().vertex_at(now));
   }
+  if (const auto keeper = run.keeper_of(id); keeper && is_kept_by_script(run, id, now))
+    tensor.kept_by = "kept by " + describe(*keeper);
   if (const auto plan = run.trace.events[made].plan) {
     tensor.kept_by = run.trace.plans[*plan].is_margin ? kCudnnMargin : kCudnnWorkspace;
   }
@@ -96,7 +113,7 @@ std::vector<Category> categories_of(const Recording& run) {
   return categories;
 }
 
-std::vector<LiveTensor> alive_at_peak(const Recording& run, const Replay& replay) {
+std::vector<Alive> alive_at_peak(const Recording& run, const Replay& replay) {
   std::map<std::size_t, std::size_t> alive;  // The event that made each storage.
   for (std::size_t index = 0; index <= replay.peak_event && index < run.trace.events.size(); ++index) {
     const Trace::Event& event = run.trace.events[index];
@@ -104,16 +121,16 @@ std::vector<LiveTensor> alive_at_peak(const Recording& run, const Replay& replay
     if (event.action == Trace::Action::kRelease) alive.erase(event.storage);
   }
   const std::vector<Category> categories = categories_of(run);
-  std::vector<LiveTensor> tensors;
+  std::vector<Alive> tensors;
   tensors.reserve(alive.size());
   for (const auto& [id, made] : alive) {
     if (replay.block_sizes[id] == 0) continue;  // cuDNN has fallen back to an engine without a workspace.
-    LiveTensor& tensor = tensors.emplace_back(describe_storage(run, made, replay.peak_event));
+    LiveTensor& tensor = tensors.emplace_back(Alive{id, describe_storage(run, made, replay.peak_event)}).tensor;
     if (run.trace.events[made].plan && replay.fallbacks > 0) tensor.shape = {replay.block_sizes[id]};
     tensor.bytes = replay.block_sizes[id];
     tensor.category = categories[id];
   }
-  std::ranges::stable_sort(tensors, std::greater(), &LiveTensor::bytes);
+  std::ranges::stable_sort(tensors, std::greater(), [](const Alive& each) { return each.tensor.bytes; });
   return tensors;
 }
 

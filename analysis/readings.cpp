@@ -6,13 +6,13 @@
 
 namespace memcast {
 
-std::vector<Reading> read_at_marks(const Recording& run, const Replay& replay) {
+std::vector<Reading> read_after(std::span<const std::size_t> counts, const Recording& run, const Replay& replay) {
   const std::vector<Category> categories = categories_of(run);
   std::vector<Reading> readings;
   Replay::Counters now;
   BytesByCategory parts{};
   std::size_t index = 0;
-  for (const std::size_t end : run.events_at_mark) {
+  for (const std::size_t end : counts) {
     Reading reading{.peak_allocated = now.allocated, .peak_reserved = now.reserved, .by_category = parts};
     for (; index < end; ++index) {
       const Trace::Event& event = run.trace.events[index];

@@ -8,7 +8,7 @@
 
 namespace memcast {
 
-/// What a monitor would read at each mark, if it reset the peaks after each reading.
-std::vector<Reading> read_at_marks(const Recording& run, const Replay& replay);
+/// What a monitor would read after so many events, if it reset the peaks after each reading.
+std::vector<Reading> read_after(std::span<const std::size_t> counts, const Recording& run, const Replay& replay);
 
 }  // namespace memcast

@@ -22,8 +22,9 @@ endfunction()
 
 memcast_install(common TARGETS memcast_support memcast_job memcast_report memcast_recording memcast_ir memcast_step
   HEADERS job/hub_options.h job/input_request.h job/options.h job/script_options.h job/setup.h job/workload.h
-          recording/curve_point.h recording/vocabulary.h
-          report/chart.h report/comparison.h report/render.h report/profile/profile.h report/profile/profile_file.h
+          recording/curve_point.h recording/stacks.h recording/vocabulary.h
+          report/chart.h report/comparison.h report/render.h
+          report/profile/finding.h report/profile/profile.h report/profile/profile_file.h
           report/text/style.h report/text/summary.h report/text/table.h
           support/bytes.h support/defaulted.h support/errors.h support/limits.h support/named.h)
 memcast_install(estimate EXECUTABLE memcast

@@ -6,6 +6,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 HEADERS = {
     "recording/vocabulary.h": ("Phase", "Confidence", "Category"),
+    "recording/stacks.h": ("Author",),
+    "recording/role.h": ("Hold",),
     "script/recorder/collectives.h": ("GroupUse",),
     "script/recorder/values/made_up_use.h": ("MadeUpUse",),
 }

@@ -2,9 +2,16 @@
 
 #include <boost/range/iterator_range.hpp>
 
+#include <algorithm>
 #include <utility>
 
 namespace memcast {
+
+std::int64_t TensorShape::elements() const {
+  double count = 1;  // A damaged log may have any sizes.
+  for (const std::int64_t size : sizes) count = std::clamp<double>(count * static_cast<double>(size), 0, kMostBytes);
+  return static_cast<std::int64_t>(count);
+}
 
 Dataflow::Dataflow(std::unique_ptr<DataflowGraph> graph, std::vector<Storage> storages,
                    std::vector<Vertex> vertices_by_event, std::set<std::string> kernels)
@@ -18,6 +25,13 @@ Dataflow::Dataflow(std::unique_ptr<DataflowGraph> graph, std::vector<Storage> st
       readers_.at((*graph_)[edge].storage).push_back(reader);
     }
   }
+}
+
+std::vector<std::size_t> Dataflow::inputs(Vertex vertex) const {
+  std::vector<std::size_t> storages;
+  for (const auto& edge : boost::make_iterator_range(boost::in_edges(vertex, *graph_)))
+    storages.push_back((*graph_)[edge].storage);
+  return storages;
 }
 
 }  // namespace memcast

@@ -11,13 +11,16 @@
 #include <string_view>
 #include <vector>
 
+#include "recording/stacks.h"
 #include "support/bytes.h"
 
 namespace memcast {
 
 struct TensorShape {
   std::vector<std::int64_t> sizes;
-  std::string_view dtype;
+  std::string_view dtype;  ///< Empty where the shape is not known.
+
+  [[nodiscard]] std::int64_t elements() const;
 };
 
 struct Operation {
@@ -26,7 +29,7 @@ struct Operation {
   std::size_t stretch = 0;           ///< The number of boundary marks before it.
   std::vector<TensorShape> outputs;  ///< Those on the GPU.
   std::vector<TensorShape> inputs;
-  std::string source;  ///< A script's line that ran it, or that it differentiates.
+  Stack stack;  ///< The calls that ran it, or that ran what it differentiates.
 
   /// What a user knows it by.
   [[nodiscard]] const std::string& label() const { return autograd_node.empty() ? name : autograd_node; }
@@ -61,6 +64,9 @@ class Dataflow {
 
   /// The CUDA kernels that the operators came to.
   [[nodiscard]] const std::set<std::string>& kernels() const { return kernels_; }
+
+  /// The storages that the operator read, in the order of its arguments.
+  [[nodiscard]] std::vector<std::size_t> inputs(Vertex vertex) const;
 
   /// The operators that read the storage, through any view, in order.
   [[nodiscard]] const std::vector<Vertex>& readers(std::size_t storage) const { return readers_.at(storage); }

@@ -4,6 +4,20 @@
 
 namespace memcast {
 
+std::string describe(const Keeper& keeper) {
+  const std::string name = '`' + keeper.name + '`';
+  if (keeper.hold == Keeper::Hold::kException) return "an exception in " + name;
+  if (keeper.hold == Keeper::Hold::kVariable) return name;
+  return keeper.name.empty() ? "a reference cycle" : "a reference cycle through " + name;
+}
+
+std::optional<Keeper> Recording::keeper_of(std::size_t storage) const {
+  const Label& label = labels[storage];
+  if (label.keeper && (!label.is_collected || keepers[*label.keeper].hold != Keeper::Hold::kVariable))
+    return keepers[*label.keeper];
+  return label.is_collected ? std::optional(Keeper{Keeper::Hold::kCycle}) : std::nullopt;
+}
+
 Bytes Recording::most_live_bytes(int last_step) const {
   Bytes live = 0;
   Bytes most = 0;

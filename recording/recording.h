@@ -1,6 +1,7 @@
 // The seam between running a job and judging it. A Recording is plain data, with no LibTorch in it.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -22,6 +23,9 @@ struct Recording {
   struct Label {
     std::optional<Role> role;
     bool is_output = false;
+    std::optional<std::size_t> keeper;
+    bool is_kept_by_graph = false;  ///< The keeper has a later result, for whose backward pass this one is saved.
+    bool is_collected = false;      ///< Python's garbage collector released it.
   };
 
   /// What PyTorch's own allocator made of the trace, where it ran.
@@ -47,6 +51,9 @@ struct Recording {
 
   /// Without it, a profile names no operator, and has no shapes and no figures of module calls.
   std::optional<Dataflow> dataflow;
+  Stacks stacks;
+  std::vector<Keeper> keepers;
+  std::map<Vertex, std::string> math_attention;  ///< The calls that no fused kernel took, and why, if that is known.
 
   std::optional<Observed> observed;
 
@@ -63,6 +70,8 @@ struct Recording {
 
   [[nodiscard]] bool uses_bfloat16() const;
 
+  [[nodiscard]] std::optional<Keeper> keeper_of(std::size_t storage) const;
+
   /// Who was running at that event of the trace.
   [[nodiscard]] const Position& position_at(std::size_t event) const;
 
@@ -70,6 +79,9 @@ struct Recording {
   [[nodiscard]] std::string operator_at(std::size_t event) const;
 
   // These are only for a recording with dataflow.
+  [[nodiscard]] const Operation& maker_of(std::size_t storage) const {
+    return flow().graph()[flow().storages()[storage].made_by];
+  }
   [[nodiscard]] const Dataflow& flow() const { return dataflow.value(); }  // NOLINT(bugprone-unchecked-optional-access)
   [[nodiscard]] const Position& position_of(Vertex vertex) const {
     return timeline.stretch(flow().graph()[vertex].stretch);

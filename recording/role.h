@@ -14,4 +14,19 @@ struct Role {
   std::string name;
 };
 
+/// What keeps a tensor of a script's alive, if no module or optimizer does.
+struct Keeper {
+  enum class Hold : std::uint8_t { kVariable, kException, kCycle };
+
+  Hold hold = Hold::kVariable;
+  std::string name;    ///< As `self.history`. For a cycle, the attribute or variable within it, if that is known.
+  std::string source;  ///< The user's line that adds to it, if there is one.
+  std::string code;    ///< That line itself.
+
+  auto operator<=>(const Keeper&) const = default;
+};
+
+/// To follow "kept by".
+std::string describe(const Keeper& keeper);
+
 }  // namespace memcast

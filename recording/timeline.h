@@ -15,6 +15,7 @@ struct ModuleInfo {
   std::string path;
   std::string type;
   bool is_weighted = false;  ///< It has parameters or buffers.
+  std::size_t tree = 0;      ///< A script may have several models.
 };
 
 struct ModuleCall {

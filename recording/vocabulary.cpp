@@ -12,15 +12,16 @@ namespace {
 using Name = std::string_view;
 
 constexpr auto kPhases =
-    std::to_array<Name>({"load", "forward", "backward", "optimizer", "recompute", "evaluation", "saving"});
+    std::to_array<Name>({"load", "forward", "backward", "optimizer", "recompute", "evaluation", "saving", "after"});
 constexpr auto kEdges = std::to_array<Name>({"before", "after", "end"});
 constexpr auto kConfidences = std::to_array<Name>({"exact", "upper_bound", "approximate"});
 constexpr auto kCategories =
     std::to_array<Name>({"parameters", "buffers", "gradients", "optimizer", "constants", "inputs", "activations",
-                         "temporaries", "workspaces", "kv_cache", "shards", "gathered", "buckets"});
+                         "temporaries", "workspaces", "kv_cache", "shards", "gathered", "buckets", "copies", "loaded"});
 
 /// `edge` goes before the phase.
 std::string describe_place(const Place& place, std::string_view edge) {
+  if (place.phase == Phase::kAfter) return fmt::format("{}work after step {}", edge, place.step);
   std::string text = fmt::format("step {}, ", place.step);
   if (place.micro_batch > 0 && place.phase != Phase::kOptimizer) {
     text += fmt::format("{} {}, ", place.phase == Phase::kEvaluation ? "pass" : "micro-batch", place.micro_batch);

@@ -13,8 +13,9 @@
 
 namespace memcast {
 
-/// Recomputation is a checkpointed module's second forward, in the middle of backward. Only a script has the last two.
-enum class Phase : std::uint8_t { kLoad, kForward, kBackward, kOptimizer, kRecompute, kEvaluation, kSaving };
+/// Recomputation is a checkpointed module's second forward, in the middle of backward. Only a script has the last
+/// three, of which the last is whatever follows its last step.
+enum class Phase : std::uint8_t { kLoad, kForward, kBackward, kOptimizer, kRecompute, kEvaluation, kSaving, kAfter };
 enum class Edge : std::uint8_t { kBefore, kAfter, kEnd };
 
 /// From best to worst.
@@ -34,6 +35,8 @@ enum class Category : std::uint8_t {
   kShards,    ///< This rank's part of sharded parameters.
   kGathered,  ///< Such parameters, while they are whole.
   kBuckets,   ///< Gradients on their way to the other ranks.
+  kCopies,    ///< Of weights, outside any module, as an average of them is.
+  kLoaded,    ///< Read from a file onto the GPU, and neither used nor taken over.
 };
 
 inline bool is_weights(Category category) {
@@ -44,7 +47,7 @@ inline bool is_model_data(Category category) {
   return category <= Category::kOptimizer || category == Category::kShards;
 }
 
-using BytesByCategory = std::array<Bytes, static_cast<std::size_t>(Category::kBuckets) + 1>;
+using BytesByCategory = std::array<Bytes, static_cast<std::size_t>(Category::kLoaded) + 1>;
 
 /// The names of all values of the argument's type, in order.
 std::span<const std::string_view> names_of(Phase phase);

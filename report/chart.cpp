@@ -3,18 +3,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <functional>
+#include <iterator>
 #include <span>
+#include <utility>
 
 namespace memcast {
 namespace {
 
 // By category. They keep their contrast on light and dark, and model data is the cool half.
-constexpr std::array kColours{"#4477aa", "#7fb3d5", "#2a9d8f", "#8e7cc3", "#999933", "#bb8866", "#ee9944",
-                              "#dd5566", "#8899aa", "#b5509c", "#335588", "#66bbcc", "#77aa55"};
+constexpr std::array kColours{"#4477aa", "#7fb3d5", "#2a9d8f", "#8e7cc3", "#999933", "#bb8866", "#ee9944", "#dd5566",
+                              "#8899aa", "#b5509c", "#335588", "#66bbcc", "#77aa55", "#aa7744", "#cc6699"};
 constexpr const char* kInk = "currentColor";
-
-const char* colour_of(Category category) { return kColours.at(static_cast<std::size_t>(category)); }
+constexpr const char* kLoad = "load";
 
 template <class Points, class Figure>
 std::vector<Bytes> column(const Points& points, Figure figure) {
@@ -23,11 +25,13 @@ std::vector<Bytes> column(const Points& points, Figure figure) {
   return values;
 }
 
+/// Recomputations are part of backward. Bands of their own would leave no room for any label.
+Phase shown_phase(const Place& place) { return place.phase == Phase::kRecompute ? Phase::kBackward : place.phase; }
+
 void add_point(Chart& chart, const CurvePoint& point) {
   const Place& place = point.place;
-  // Recomputations are part of backward. Bands of their own would leave no room for any label.
-  const Phase phase = place.phase == Phase::kRecompute ? Phase::kBackward : place.phase;
-  const std::string label = phase == Phase::kLoad ? "load" : fmt::format("{} {}", name_of(phase), place.step);
+  const Phase phase = shown_phase(place);
+  const std::string label = phase == Phase::kLoad ? kLoad : fmt::format("{} {}", name_of(phase), place.step);
   if (chart.bands.empty() || chart.bands.back().label != label) {
     const bool is_shaded = phase == Phase::kForward && (chart.bands.empty() || !chart.bands.back().is_shaded);
     chart.bands.push_back({.label = label, .first = chart.points.size(), .is_shaded = is_shaded});
@@ -44,6 +48,20 @@ void mark_peak(Chart& chart, std::span<const Bytes> values) {
   for (std::size_t index = 0; index < values.size(); ++index) {
     if (values[index] > chart.peak) std::tie(chart.peak_point, chart.peak) = std::pair(index, values[index]);
   }
+}
+
+/// A round figure a little below the curve, if the curve keeps to the top third of the picture. Loading does not count,
+/// nor do the few points at which a script lets go of its model.
+void set_floor(Chart& chart, std::vector<Bytes> lows) {
+  constexpr std::ptrdiff_t kPointsPerStray = 50;
+  if (!chart.bands.empty() && chart.bands.front().label == kLoad)
+    lows.erase(lows.begin(), lows.begin() + static_cast<std::ptrdiff_t>(chart.bands.front().end));
+  if (lows.empty()) return;
+  const auto low = lows.begin() + (std::ssize(lows) / kPointsPerStray);
+  std::ranges::nth_element(lows, low);
+  if (*low <= 0 || *low >= chart.peak || chart.peak - *low > chart.peak / 3) return;
+  const auto unit = static_cast<Bytes>(std::bit_ceil(static_cast<std::uint64_t>((chart.peak - *low) / 8)));
+  chart.floor = (*low - (unit / 2)) / unit * unit;
 }
 
 std::vector<Chart::Series> layers_of(const Profile& profile) {
@@ -71,7 +89,48 @@ std::vector<Bytes> stretched(const Profile& profile, std::size_t count) {
   return values;
 }
 
+/// The highest point of each phase. Loading counts with the first, since a snapshot may start at any time within it.
+std::vector<CurvePoint> peaks_of_phases(const Profile& profile) {
+  std::vector<CurvePoint> peaks;
+  Bytes loading = 0;
+  for (const CurvePoint& point : profile.curve) {
+    const Phase phase = shown_phase(point.place);
+    if (phase == Phase::kLoad) {
+      loading = std::max(loading, point.peak_allocated);
+      continue;
+    }
+    if (peaks.empty() || peaks.back().place.step != point.place.step || peaks.back().place.phase != phase)
+      peaks.push_back({.place = {.step = point.place.step, .phase = phase}});
+    peaks.back().peak_allocated =
+        std::max({peaks.back().peak_allocated, point.peak_allocated, std::exchange(loading, 0)});
+  }
+  return peaks;
+}
+
+/// For curves with no boundaries in common. A snapshot may still have the other's phases. Failing that, both fill the
+/// width. Returns whether their difference means anything.
+bool lay_side_by_side(const Comparison& comparison, Chart& chart, std::vector<Bytes>& a, std::vector<Bytes>& b) {
+  const std::vector<CurvePoint> of_a = peaks_of_phases(comparison.a);
+  const std::vector<CurvePoint> of_b = peaks_of_phases(comparison.b);
+  const auto phase_of = [](const CurvePoint& point) { return std::pair(point.place.step, point.place.phase); };
+  if (!of_a.empty() && std::ranges::equal(of_a, of_b, {}, phase_of, phase_of)) {
+    for (const CurvePoint& point : of_a) {
+      add_point(chart, point);
+      chart.points.back() = "the peak of " + describe(point.place);
+    }
+    a = column(of_a, &CurvePoint::peak_allocated);
+    b = column(of_b, &CurvePoint::peak_allocated);
+    return true;
+  }
+  name_samples(chart, std::max(comparison.a.curve.size(), comparison.b.curve.size()));
+  a = stretched(comparison.a, chart.points.size());
+  b = stretched(comparison.b, chart.points.size());
+  return comparison.a.kind != Kind::kSnapshot && comparison.b.kind != Kind::kSnapshot;
+}
+
 }  // namespace
+
+const char* colour_of(Category category) { return kColours.at(static_cast<std::size_t>(category)); }
 
 Chart chart_of(const Profile& profile) {
   Chart chart{.title = fmt::format("{} ({})", verdict_of(profile).headline, profile.origin()),
@@ -89,6 +148,7 @@ Chart chart_of(const Profile& profile) {
     return chart;
   }
   for (const CurvePoint& point : profile.curve) add_point(chart, point);
+  set_floor(chart, column(profile.curve, &CurvePoint::peak_allocated));
   chart.lines = {{"reserved", kInk, column(profile.curve, &CurvePoint::peak_reserved)}};
   if (profile.setup.usable_bytes > 0) chart.capacity = profile.setup.usable_bytes;
   return chart;
@@ -99,15 +159,13 @@ Chart chart_of(const Comparison& comparison) {
   std::vector<Bytes> a = column(comparison.curve, [](const AlignedPoint& point) { return point.allocated.a; });
   std::vector<Bytes> b = column(comparison.curve, [](const AlignedPoint& point) { return point.allocated.b; });
   for (const AlignedPoint& aligned : comparison.curve) add_point(chart, aligned.point);
-  if (comparison.curve.empty()) {  // Samples have no boundaries to align by, so both curves fill the width.
-    name_samples(chart, std::max(comparison.a.curve.size(), comparison.b.curve.size()));
-    a = stretched(comparison.a, chart.points.size());
-    b = stretched(comparison.b, chart.points.size());
-  }
+  const bool is_aligned = !comparison.curve.empty() || lay_side_by_side(comparison, chart, a, b);
   mark_peak(chart, a);
   mark_peak(chart, b);
-  chart.difference.resize(a.size());
-  std::ranges::transform(b, a, chart.difference.begin(), std::minus());
+  std::vector<Bytes> lows(a.size());
+  std::ranges::transform(a, b, lows.begin(), std::ranges::min);
+  set_floor(chart, std::move(lows));
+  if (is_aligned) std::ranges::transform(b, a, std::back_inserter(chart.difference), std::minus());
   const auto label = [](char side, const Profile& profile) {
     return fmt::format("{}: {} ({})", side, profile.setup.model, profile.origin());
   };

@@ -35,9 +35,12 @@ struct Chart {
   std::vector<Bytes> difference;  ///< Drawn below, in a comparison.
   std::vector<Band> bands;
   std::optional<Bytes> capacity;
+  Bytes floor = 0;  ///< Where most memory never changes, the axis is broken here, and what is below is squeezed.
   std::size_t peak_point = 0;
   Bytes peak = 0;
 };
+
+const char* colour_of(Category category);
 
 Chart chart_of(const Profile& profile);
 Chart chart_of(const Comparison& comparison);

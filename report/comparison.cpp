@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "report/module_rises.h"
+#include "report/text/changes.h"
 
 namespace memcast {
 namespace {
@@ -27,7 +28,37 @@ Difference allow_for_cudnn(const Comparison& sides, Difference difference, Bytes
 }
 
 /// A measurement that ran out of memory has only the peaks until then.
-bool was_cut_short(const Profile& profile) { return profile.measurement && !profile.fits(); }
+bool was_cut_short(const Profile& profile) { return profile.kind != Kind::kPredicted && !profile.fits(); }
+
+bool has_boundaries(const Profile& profile) {
+  return profile.kind == Kind::kPredicted || profile.kind == Kind::kMeasured;
+}
+
+/// A snapshot does not tell which of the user's folders are packages, so beside one a file has only its name.
+std::vector<Share<SourceLines>> lines_to_compare(Profile side, const Comparison& sides) {
+  const bool has_snapshot = sides.a.kind == Kind::kSnapshot || sides.b.kind == Kind::kSnapshot;
+  for (LiveTensor& tensor : side.alive_at_peak) {
+    if (has_snapshot) tensor.source.erase(0, tensor.source.rfind('/') + 1);
+  }
+  return peak_by_line(side);
+}
+
+void compare_peak_contents(Comparison& sides) {
+  const auto has_lines = [](const Profile& side) {
+    return std::ranges::any_of(side.alive_at_peak,
+                               [](const LiveTensor& each) { return each.phase && !each.source.empty(); });
+  };
+  // A snapshot's categories are inferred, and would differ for that alone.
+  if ((sides.a.kind == Kind::kSnapshot) == (sides.b.kind == Kind::kSnapshot))
+    sides.categories = changes_between(peak_by_category(sides.a), peak_by_category(sides.b));
+  if (has_lines(sides.a) && has_lines(sides.b)) {
+    sides.lines = changes_between(lines_to_compare({.alive_at_peak = sides.a.alive_at_peak}, sides),
+                                  lines_to_compare({.alive_at_peak = sides.b.alive_at_peak}, sides));
+  }
+  // What a run had not made by the time that it failed is no difference.
+  if (was_cut_short(sides.a) == was_cut_short(sides.b)) return;
+  std::erase_if(sides.lines, [&](const auto& change) { return (change.bytes < 0) == was_cut_short(sides.b); });
+}
 
 std::vector<PeakDifference> compare_peaks(const Comparison& sides) {
   std::vector<PeakDifference> peaks;
@@ -42,6 +73,14 @@ std::vector<PeakDifference> compare_peaks(const Comparison& sides) {
     add("reserved", &Peak::reserved);
   }
   return peaks;
+}
+
+/// A snapshot has no boundaries to align. Two runs that fail alike have as much allocated then, and ask for as much.
+std::vector<PeakDifference> compare_failures(const Comparison& sides) {
+  const auto& a = sides.a.out_of_memory;
+  const auto& b = sides.b.out_of_memory;
+  if (!a || !b || (has_boundaries(sides.a) && has_boundaries(sides.b))) return {};
+  return {{"allocated", {a->allocated, b->allocated}}, {"requested", {a->requested, b->requested}}};
 }
 
 auto key_of(const CurvePoint& point) {
@@ -151,9 +190,10 @@ double Difference::error_beyond_allowance() const { return share_of(bytes() - al
 
 Comparison compare(Profile a, Profile b, double tolerance) {
   Comparison comparison{.a = std::move(a), .b = std::move(b), .tolerance = tolerance};
-  const bool is_cut_short = was_cut_short(comparison.a) || was_cut_short(comparison.b);
-  if (!is_cut_short) comparison.peaks = compare_peaks(comparison);
-  if (comparison.a.kind != Kind::kSamples && comparison.b.kind != Kind::kSamples) {
+  comparison.is_cut_short = was_cut_short(comparison.a) || was_cut_short(comparison.b);
+  comparison.peaks = comparison.is_cut_short ? compare_failures(comparison) : compare_peaks(comparison);
+  if (comparison.knows_peak_contents()) compare_peak_contents(comparison);
+  if (has_boundaries(comparison.a) && has_boundaries(comparison.b)) {
     comparison.setup_changes = changes_between(comparison.a.setup, comparison.b.setup);
     comparison.curve = align_curves(comparison);
     judge_curve(comparison);

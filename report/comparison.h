@@ -64,9 +64,13 @@ struct Comparison {
   std::optional<std::size_t> worst;             ///< In `curve`, as are the next two.
   std::optional<std::size_t> first_divergence;  ///< Beyond the tolerance.
   std::optional<std::size_t> first_non_model_divergence;
-  std::vector<ModuleDifference> modules;  ///< Those that differ, the largest difference first.
+  std::vector<ModuleDifference> modules;    ///< Those that differ, the largest difference first.
+  std::vector<Share<Category>> categories;  ///< The same at the peak, as B - A.
+  std::vector<Share<SourceLines>> lines;
   std::vector<ComparedRank> ranks;
   bool passed = false;
+
+  bool is_cut_short = false;  ///< A side ends where its memory ran out.
 
   [[nodiscard]] bool knows_peak_contents() const { return !a.alive_at_peak.empty() && !b.alive_at_peak.empty(); }
 };
@@ -78,6 +82,7 @@ Comparison compare(Profile a, Profile b, double tolerance = kDefaultTolerance);
 Verdict verdict_of(const Comparison& comparison);
 Table peaks_table(const Comparison& comparison);
 Table curve_table(const Comparison& comparison);
+Table modules_table(const Comparison& comparison);
 
 std::string render_terminal(const Comparison& comparison, Colour colour);
 std::string render_json(const Comparison& comparison);

@@ -7,13 +7,14 @@
 #include "report/comparison.h"
 #include "report/profile/json.h"
 #include "report/rank_comparison.h"
+#include "report/text/changes.h"
+#include "report/text/grouping.h"
 #include "support/shares.h"
 #include "support/text.h"
 
 namespace memcast {
 namespace {
 
-constexpr std::size_t kTopModules = 8;
 constexpr auto kPresences = std::to_array<std::string_view>({"both", "added", "removed"});
 
 std::string presence_of(const ModuleDifference& row) {
@@ -32,36 +33,6 @@ std::string allowance_note(const Difference& difference) {
   if (difference.allowed == 0) return "";
   if (difference.allowed == difference.bytes()) return "within the cuDNN allowance";
   return format_change(difference.error_beyond_allowance()) + " beyond the cuDNN allowance";
-}
-
-Table modules_table(const Comparison& comparison) {
-  const bool has_peak = comparison.knows_peak_contents();
-  Table table("<>><", {"module", "own rise", has_peak ? "at the peak" : "", ""});
-  Bytes other_rises = 0;
-  Bytes others_at_peak = 0;
-  const auto add = [&](std::string name, Bytes rise, Bytes at_peak, std::string note) {
-    table.add(
-        {std::move(name), format_signed_bytes(rise), has_peak ? format_signed_bytes(at_peak) : "", std::move(note)});
-  };
-  for (std::size_t index = 0; index < comparison.modules.size(); ++index) {
-    const ModuleDifference& row = comparison.modules[index];
-    if (index < kTopModules) {
-      add(owner_label(row.module), row.rise.bytes(), row.at_peak.bytes(),
-          row.presence == ModuleDifference::Presence::kBoth ? "" : presence_of(row));
-    } else {
-      other_rises += row.rise.bytes();
-      others_at_peak += row.at_peak.bytes();
-    }
-  }
-  if (comparison.modules.size() > kTopModules) {
-    const auto others = std::span(comparison.modules).subspan(kTopModules);
-    const auto count = [&](auto presence) { return std::ranges::count(others, presence, &ModuleDifference::presence); };
-    const auto added = count(ModuleDifference::Presence::kAdded);
-    const auto removed = count(ModuleDifference::Presence::kRemoved);
-    add(count_of(others.size(), "other"), other_rises, others_at_peak,
-        added + removed > 0 ? fmt::format("{} added, {} removed", added, removed) : "");
-  }
-  return table;
 }
 
 Json object(const Difference& difference) {
@@ -112,7 +83,7 @@ Verdict verdict_of(const Comparison& comparison) {
                   comparison.passed ? Tone::kGood : Tone::kBad,
                   {"A is " + describe_side(comparison.a), "B is " + describe_side(comparison.b)}};
   if (!comparison.setup_changes.empty()) verdict.details.emplace_back("They come from different set-ups.");
-  if (comparison.peaks.empty()) verdict.details.emplace_back("Only the curves until memory ran out are compared.");
+  if (comparison.is_cut_short) verdict.details.emplace_back("Only what happened until memory ran out is compared.");
   if (!comparison.ranks.empty() && std::ranges::none_of(comparison.ranks, [](const ComparedRank& rank) {
         return rank.is_measured && rank.is_predicted;
       }))
@@ -152,13 +123,38 @@ Table curve_table(const Comparison& comparison) {
   return table;
 }
 
+Table modules_table(const Comparison& comparison) {
+  using enum ModuleDifference::Presence;
+  const std::vector<ModuleDifference>& rows = comparison.modules;
+  const bool has_peak = comparison.knows_peak_contents();
+  std::vector<ModuleShare> weights;
+  for (const ModuleDifference& row : rows)
+    weights.push_back({row.module, std::max(std::abs(row.at_peak.bytes()), std::abs(row.rise.bytes()))});
+  Table table("<>><", {"module", "own rise", has_peak ? "at the peak" : "", ""});
+  for (const Group& group : group_modules(weights, kAccount)) {
+    const auto change = [&](Difference ModuleDifference::* figure) {
+      return format_signed_bytes(sum_of(group, [&](std::size_t index) { return (rows[index].*figure).bytes(); }));
+    };
+    const auto count = [&](auto presence) {
+      return std::ranges::count(group.members, presence, [&](std::size_t index) { return rows[index].presence; });
+    };
+    std::string note = count(kBoth) < std::ssize(group.members) ? presence_of(rows[group.members.front()]) : "";
+    if (!note.empty() && count(rows[group.members.front()].presence) < std::ssize(group.members))
+      note = fmt::format("{} added, {} removed", count(kAdded), count(kRemoved));
+    table.add({group.name, change(&ModuleDifference::rise), has_peak ? change(&ModuleDifference::at_peak) : "", note});
+  }
+  return table;
+}
+
 std::string render_terminal(const Comparison& comparison, Colour colour) {
   return render_terminal(verdict_of(comparison), colour) +
          section("Different set-ups", changes_table(comparison.setup_changes, "A", "B").render(), colour) +
          section("Ranks and cards", table_of_compared_ranks(comparison).render(), colour) +
          section("Peaks", peaks_table(comparison).render(), colour) +
          section("Curve", curve_table(comparison).render(), colour) +
-         section("Modules that explain the difference, B - A", modules_table(comparison).render(), colour);
+         section("Categories that differ at the peak, B - A", changes_table(comparison.categories).render(), colour) +
+         section("Modules that explain the difference, B - A", modules_table(comparison).render(), colour) +
+         section("Lines that differ at the peak, B - A", changes_table(comparison.lines).render(), colour);
 }
 
 std::string render_json(const Comparison& comparison) {
@@ -177,6 +173,8 @@ std::string render_json(const Comparison& comparison) {
                 {"worst", point_at(comparison.worst)},
                 {"first_divergence", point_at(comparison.first_divergence)},
                 {"first_non_model_divergence", point_at(comparison.first_non_model_divergence)},
+                {"categories", JsonWriter::write(comparison.categories)},
+                {"lines", JsonWriter::write(comparison.lines)},
                 {"modules", Json::array()},
                 {"curve", Json::array()}};
   for (const SetupChange& change : comparison.setup_changes) {

@@ -21,7 +21,8 @@ constexpr auto kColumns = std::to_array<std::string_view>({
     "fill", "seconds", "peak_active_bytes", "cudnn_allowance_bytes",
     "parameters_bytes", "buffers_bytes", "gradients_bytes", "optimizer_bytes", "constants_bytes", "inputs_bytes",
     "activations_bytes", "temporaries_bytes", "workspaces_bytes", "default", "kv_cache_bytes",
-    "shards_bytes", "gathered_bytes", "buckets_bytes", "rank", "card"});
+    "shards_bytes", "gathered_bytes", "buckets_bytes", "rank", "card",
+    "copies_bytes", "loaded_bytes", "library_source", "cause", "fix"});
 // clang-format on
 
 std::string text_cell(std::string_view raw) {
@@ -73,6 +74,8 @@ std::string render_csv(const Profile& profile) {
   std::string csv = fmt::format("{}\n", fmt::join(kColumns, ","));
   Json document = to_document(profile);
   document.erase("ranks");
+  document.erase("frames");
+  for (Json& tensor : document["peak_tensors"]) tensor.erase("stack");
   add_members(csv, "profile", document);
   for (const auto& [seat, peak, fits] : profile.ranks) {
     add_row(csv, "ranks",

@@ -2,12 +2,15 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <map>
 
 #include "report/chart.h"
 #include "report/module_rises.h"
+#include "report/page/flame.h"
+#include "report/page/module_table.h"
 #include "report/rank_comparison.h"
 #include "report/render.h"
+#include "report/text/changes.h"
+#include "report/text/peak_tables.h"
 #include "support/json.h"
 #include "support/text.h"
 
@@ -50,6 +53,7 @@ Json object(const Chart& chart) {
           {"difference", chart.difference},
           {"bands", bands},
           {"capacity", JsonWriter::write(chart.capacity)},
+          {"floor", chart.floor},
           {"peakPoint", chart.peak_point},
           {"peak", chart.peak}};
 }
@@ -66,71 +70,40 @@ Json object(std::initializer_list<TitledTable> tables) {
   return list;
 }
 
-/// Figures by module path. The page adds up each subtree, or takes its largest.
-class ModuleTree {
- public:
-  void add_column(const std::string& name) { columns_.push_back(name); }
-
-  void add_column_of_largest(const std::string& name) {
-    of_largest_.push_back(columns_.size());
-    add_column(name);
-  }
-
-  void add(const std::optional<std::string>& module, Bytes bytes) {
-    std::vector<Bytes>& values = rows_[module.value_or(owner_label({}))].values;
-    values.resize(columns_.size());
-    values.back() += bytes;
-  }
-
-  void label(const std::optional<std::string>& module, std::string note) {
-    rows_[module.value_or(owner_label({}))].note = std::move(note);
-  }
-
-  [[nodiscard]] Json document(const std::string& title, bool is_signed) const {
-    Json rows = Json::array();
-    for (const auto& [path, row] : rows_) rows.push_back({{"path", path}, {"note", row.note}, {"values", row.values}});
-    return {{"title", title}, {"signed", is_signed}, {"columns", columns_}, {"ofLargest", of_largest_}, {"rows", rows}};
-  }
-
- private:
-  struct Row {
-    std::string note;
-    std::vector<Bytes> values;
-  };
-
-  std::vector<std::string> columns_;
-  std::vector<std::size_t> of_largest_;
-  std::map<std::string, Row> rows_;
-};
-
-Json module_tree(const Profile& profile) {
-  ModuleTree tree;
-  if (!profile.alive_at_peak.empty()) tree.add_column("at the peak");
-  for (const auto& [module, bytes] : peak_by_module(profile)) tree.add(module, bytes);
-  tree.add_column_of_largest("highest rise");
-  const int step = profile.shown_step();
-  for (const auto& [module, bytes] : highest_module_rises(profile, step)) tree.add(module, bytes);
+Json module_table(const Profile& profile) {
+  using enum ModuleTable::Total;
+  ModuleTable table;
+  if (!profile.alive_at_peak.empty()) table.add_column("at the peak", kSum);
+  for (const auto& [module, bytes] : peak_by_module(profile)) table.add(module, bytes);
+  table.add_column("highest rise", kLargest);
+  for (const auto& [module, bytes] : highest_module_rises(profile, profile.shown_step())) table.add(module, bytes);
   for (const auto& [name, figure] : kModuleFigures) {
-    if (!profile.modules.empty()) tree.add_column(std::string(name));
-    for (const ModuleFigures& row : profile.modules) tree.add(row.module, row.*figure);
+    if (!profile.modules.empty()) table.add_column(std::string(name), kLargest);
+    for (const ModuleFigures& row : profile.modules) table.add(row.module, row.*figure, row.type);
   }
-  for (const ModuleFigures& row : profile.modules) tree.label(row.module, row.type);
-  return tree.document("Modules", false);
+  const std::string summed = profile.alive_at_peak.empty() ? "" : "Only what is alive at the peak is summed. ";
+  return table.document("Modules", summed + "A row shows its largest call, and the highest rise of its leaves.", false);
 }
 
-Json module_tree(const Comparison& comparison) {
-  ModuleTree tree;
-  tree.add_column("own rise");
-  for (const ModuleDifference& row : comparison.modules) {
-    tree.add(row.module, row.rise.bytes());
-    if (row.presence == ModuleDifference::Presence::kAdded) tree.label(row.module, "added");
-    if (row.presence == ModuleDifference::Presence::kRemoved) tree.label(row.module, "removed");
-  }
+Json module_table(const Comparison& comparison) {
+  using enum ModuleTable::Total;
+  constexpr std::array kNotes{"", "added", "removed"};
+  ModuleTable table;
   if (comparison.knows_peak_contents()) {
-    tree.add_column("at the peak");
-    for (const ModuleDifference& row : comparison.modules) tree.add(row.module, row.at_peak.bytes());
+    table.add_column("at the peak", kSum);
+    for (const ModuleDifference& row : comparison.modules) table.add(row.module, row.at_peak.bytes());
   }
-  return tree.document("Modules that differ, B - A", true);
+  table.add_column("own rise", kLargest);
+  for (const ModuleDifference& row : comparison.modules)
+    table.add(row.module, row.rise.bytes(), kNotes.at(static_cast<std::size_t>(row.presence)));
+  return table.document("Modules that differ, B - A", "Own rise shows the largest change of a single module.", true);
+}
+
+Json categories_at_peak(const Profile& profile) {
+  Json list = Json::array();
+  for (const auto& [category, bytes] : peak_by_category(profile))
+    list.push_back({{"label", name_of(category)}, {"colour", colour_of(category)}});
+  return list;
 }
 
 Json view(const Verdict& verdict, Json data) {
@@ -145,15 +118,20 @@ Json view(const Profile& profile) {
   Verdict verdict = verdict_of(profile);
   verdict.details.insert(verdict.details.begin(), fmt::format("{} ({})", profile.setup.model, profile.origin()));
   if (profile.cards_with_room) verdict.details.push_back(describe_cards_with_room(profile));
+  const Table findings = findings_table(profile.findings);
+  const Table tensors = tensors_table(profile.alive_at_peak, profile.alive_at_peak.size());
   return view(verdict,
-              {{"chart", object(chart_of(profile))},
+              {{"findings", std::vector(findings.rows().begin() + 1, findings.rows().end())},
+               {"chart", object(chart_of(profile))},
                {"summary", object({{"Peaks", peaks_table(profile)},
                                    {"Ranks and cards that were run", ranks_table(profile)},
                                    {method_title(profile), method_table(profile)},
                                    {"Peaks of each step", steps_table(profile)}})},
-               {"tree", module_tree(profile)},
-               {"tables", object({TitledTable{"Tensors alive at the peak",
-                                              tensors_table(profile.alive_at_peak, profile.alive_at_peak.size())}})}});
+               {"flames", flame_graphs(profile)},
+               {"categories", categories_at_peak(profile)},
+               {"shares", object({{"By category", categories_table(profile)}, {"By line", lines_table(profile)}})},
+               {"tree", module_table(profile)},
+               {"tables", object({TitledTable{"Tensors alive at the peak", tensors}})}});
 }
 
 std::string fill_page(const Json& data) {
@@ -180,7 +158,9 @@ std::string render_html(const Comparison& comparison) {
                                 {"Peaks", peaks_table(comparison)},
                                 {"Curve", curve_table(comparison)},
                                 {"Different set-ups", changes_table(comparison.setup_changes, "A", "B")}})},
-            {"tree", module_tree(comparison)},
+            {"shares", object({{"Categories that differ at the peak, B - A", changes_table(comparison.categories)},
+                               {"Lines that differ at the peak, B - A", changes_table(comparison.lines)}})},
+            {"tree", module_table(comparison)},
             {"tables", object({{"A: " + method_title(comparison.a), method_table(comparison.a)},
                                {"B: " + method_title(comparison.b), method_table(comparison.b)}})}}));
 }

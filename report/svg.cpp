@@ -18,10 +18,13 @@ constexpr double kWidth = 1000;
 constexpr double kLeft = 80;
 constexpr double kPlotWidth = 900;
 constexpr double kLetterWidth = 6.6;  // Enough for most text at 12 pixels.
+constexpr double kPeakLane = 20;      // Above the plot, where no line can cross the peak's label.
+constexpr double kStubHeight = 30;
 
 constexpr std::string_view kSvgStyle =
     "svg{color:#1f2328;font:12px system-ui,sans-serif}text{fill:currentColor}.paper{fill:#fff}"
-    "@media(prefers-color-scheme:dark){svg{color:#e6edf3}.paper{fill:#0d1117}}";
+    ".break{stroke:#fff}"
+    "@media(prefers-color-scheme:dark){svg{color:#e6edf3}.paper{fill:#0d1117}.break{stroke:#0d1117}}";
 
 std::string xml_text(std::string_view text) {
   std::string escaped;
@@ -32,15 +35,30 @@ std::string xml_text(std::string_view text) {
   return escaped;
 }
 
+/// With the decimals that tell it from a figure `spacing` away.
+std::string format_tick(Bytes bytes, Bytes spacing) {
+  std::string plain = format_bytes(bytes);
+  Bytes unit = 1;
+  while (bytes / unit >= kKiB) unit *= kKiB;
+  if (spacing >= unit / 2) return plain;
+  const auto scaled = [&](Bytes value) { return static_cast<double>(value) / static_cast<double>(unit); };
+  const int decimals = std::clamp(static_cast<int>(std::ceil(-std::log10(scaled(spacing) / 2))), 2, 4);
+  const std::string whole_unit = format_bytes(unit);
+  return fmt::format("{:.{}f}{}", scaled(bytes), decimals, whole_unit.substr(whole_unit.find(' ')));
+}
+
 /// A horizontal strip of the picture, and the bytes that it spans.
 struct Panel {
   double top = 0;
   double height = 0;
   double lowest = 0;
   double highest = 1;
+  double stub = 0;  ///< The part of the height into which all from zero to `lowest` is squeezed.
 
   [[nodiscard]] double y(Bytes bytes) const {
-    return top + (height * (highest - static_cast<double>(bytes)) / (highest - lowest));
+    const auto value = static_cast<double>(bytes);
+    if (stub > 0 && value < lowest) return top + height - (stub * value / lowest);
+    return top + ((height - stub) * (highest - value) / (highest - lowest));
   }
 };
 
@@ -54,10 +72,17 @@ class Drawing {
       edges_.push_back(kLeft + (kPlotWidth * share));
     }
     text(kLeft, 24, chart.title, R"(font-size="15" font-weight="600")");
-    const Panel main{.top = 60, .height = 320, .highest = 1.08 * static_cast<double>(std::max<Bytes>(ceiling(), 1))};
+    const auto floor = static_cast<double>(chart.floor);
+    const Panel main{.top = 60 + kPeakLane,
+                     .height = 320,
+                     .lowest = floor,
+                     .highest = floor + (1.04 * std::max(static_cast<double>(ceiling()) - floor, 1.0)),
+                     .stub = chart.floor > 0 ? kStubHeight : 0};
     draw_bands(main);
     draw_grid(main);
     draw_series(main);
+    if (chart.floor > 0) draw_break(main);
+    if (!chart.points.empty()) draw_peak(main);
     bottom_ = main.top + main.height;
     if (!chart.difference.empty()) draw_difference();
     if (by_time) draw_times();
@@ -86,7 +111,8 @@ class Drawing {
     for (const Chart::Series& line : chart_.lines) {
       for (const Bytes value : line.values) highest = std::max(highest, value);
     }
-    return chart_.capacity && *chart_.capacity / 2 <= highest ? std::max(highest, *chart_.capacity) : highest;
+    const bool is_near = chart_.capacity && (*chart_.capacity - chart_.floor) / 2 <= highest - chart_.floor;
+    return is_near ? std::max(highest, *chart_.capacity) : highest;
   }
 
   /// Keeps the point furthest from zero in each pixel.
@@ -129,19 +155,21 @@ class Drawing {
       if (band.is_shaded) {
         body_ +=
             fmt::format(R"(<rect x="{:.1f}" y="{}" width="{:.1f}" height="{}" fill="currentColor" opacity=".05"/>)",
-                        edges_[band.first], panel.top - 18, width, panel.height + 18);
+                        edges_[band.first], panel.top - kPeakLane - 18, width, panel.height + kPeakLane + 18);
       }
       if (width > kLetterWidth * static_cast<double>(band.label.size())) {
-        text(edges_[band.first] + (width / 2), panel.top - 5, band.label, R"(text-anchor="middle" opacity=".7")");
+        text(edges_[band.first] + (width / 2), panel.top - kPeakLane - 5, band.label,
+             R"(text-anchor="middle" opacity=".7")");
       }
     }
   }
 
   void draw_grid(const Panel& panel) {
-    const auto spacing = static_cast<Bytes>(std::bit_ceil(static_cast<std::uint64_t>(panel.highest / 6) + 1));
-    for (Bytes bytes = 0; static_cast<double>(bytes) <= panel.highest; bytes += spacing) {
+    const auto spacing =
+        static_cast<Bytes>(std::bit_ceil(static_cast<std::uint64_t>((panel.highest - panel.lowest) / 6) + 1));
+    for (Bytes bytes = round_up(chart_.floor, spacing); static_cast<double>(bytes) <= panel.highest; bytes += spacing) {
       rule(panel.y(bytes), R"(stroke="currentColor" opacity=".15")");
-      text(kLeft - 8, panel.y(bytes) + 4, format_bytes(bytes), R"(text-anchor="end")");
+      text(kLeft - 8, panel.y(bytes) + 4, format_tick(bytes, spacing), R"(text-anchor="end")");
     }
   }
 
@@ -162,12 +190,32 @@ class Drawing {
                            line.is_dashed ? R"( stroke-dasharray="5 3")" : "");
     }
     if (shows_capacity(panel)) rule(panel.y(chart_.capacity.value_or(0)), R"(stroke="#d1242f" stroke-dasharray="6 4")");
+  }
+
+  void draw_break(const Panel& panel) {
+    constexpr int kTooth = 12;
+    std::string teeth;
+    for (int x = 0; x < static_cast<int>(kPlotWidth); x += kTooth) teeth += "l6 4l6 -4";
+    for (const char* stroke : {R"(class="break" stroke-width="3")", R"(stroke="currentColor" opacity=".4")"}) {
+      body_ +=
+          fmt::format(R"(<path d="M{} {:.1f}{}" fill="none" {}/>)", kLeft, panel.y(chart_.floor) + 3, teeth, stroke);
+    }
+    text(kLeft - 8, panel.y(0) + 4, format_bytes(0), R"(text-anchor="end")");
+    const std::string words = fmt::format("The first {} are not to scale", format_bytes(chart_.floor));
+    const double width = kLetterWidth * static_cast<double>(words.size());
+    body_ += fmt::format(R"(<rect class="paper" x="{}" y="{:.1f}" width="{:.1f}" height="16" rx="3"/>)", kLeft + 4,
+                         panel.y(0) - 19, width);
+    text(kLeft + 4 + (width / 2), panel.y(0) - 7, words, R"(text-anchor="middle")");
+  }
+
+  void draw_peak(const Panel& panel) {
     const double x = (edges_[chart_.peak_point] + edges_[chart_.peak_point + 1]) / 2;
-    const bool is_on_right = x > kWidth / 2;
-    body_ += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="4" fill="currentColor"/>)", x, panel.y(chart_.peak));
-    text(x + (is_on_right ? -8 : 8), panel.y(chart_.peak) - 6,
-         fmt::format("peak {}: {}", format_bytes(chart_.peak), chart_.points[chart_.peak_point]),
-         is_on_right ? R"(text-anchor="end")" : "");
+    body_ += fmt::format(R"(<circle cx="{0:.1f}" cy="{1:.1f}" r="4" fill="currentColor"/>)"
+                         R"(<path d="M{0:.1f} {1:.1f}V{2}" stroke="currentColor" stroke-dasharray="1 3"/>)",
+                         x, panel.y(chart_.peak), panel.top);
+    const std::string label = fmt::format("peak {}: {}", format_bytes(chart_.peak), chart_.points[chart_.peak_point]);
+    const double half = std::min(kLetterWidth * static_cast<double>(label.size()), kWidth) / 2;
+    text(std::clamp(x, half, kWidth - half), panel.top - 6, label, R"(text-anchor="middle")");
   }
 
   void draw_difference() {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "script/further_runs.h"
-#include "script/log/findings.h"
 #include "script/log/recording_from_log.h"
+#include "script/log/statements.h"
 #include "support/text.h"
 
 namespace memcast {
@@ -41,7 +41,7 @@ Recording recording_of(const CardLog& of_card, const Script& script, const Job& 
              .cards = job.script.cards,
              .assumes_steady = job.script.assumes_steady};
   run.seat = of_card.seat;
-  add_findings(run, log, step.steps.is_stated());
+  add_statements(run, log, step.steps.is_stated());
   for (const Assumption& doubt : of_card.doubts) add_once(run.assumptions, doubt);
   return run;
 }

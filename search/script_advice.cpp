@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/findings/findings.h"
 #include "search/remedies.h"
 #include "search/worst_case.h"
 #include "support/activity.h"
@@ -33,43 +34,23 @@ std::optional<std::string> cheapest_card(const Source& source, Job job, const Pr
   return std::nullopt;
 }
 
-const char* remedy_for(Category category, Phase phase) {
-  switch (category) {
-    case Category::kActivations:
-      if (phase == Phase::kEvaluation) return "evaluate in smaller batches, and move what you keep to the CPU";
-      return "checkpoint the repeated blocks, use autocast, or accumulate over smaller batches";
-    case Category::kOptimizer:
-      return "use an optimizer with less state, or train fewer parameters";
-    case Category::kGradients:
-      return "call zero_grad() straight after step(), or train fewer parameters";
-    case Category::kParameters:
-      return "keep frozen weights in half precision, and unused models on the CPU";
-    case Category::kShards:
-      return "shard over more cards, or offload to the CPU";
-    case Category::kGathered:
-      return "shard each block on its own, and reshard after forward";
-    case Category::kBuckets:
-      return "give DDP gradient_as_bucket_view=True, or let FSDP reduce in half precision";
-    case Category::kKvCache:
-      return "generate fewer texts at once, or shorter ones";
-    case Category::kInputs:
-      return "keep the data on the CPU, and move one batch at a time";
-    case Category::kTemporaries:
-      return phase == Phase::kOptimizer ? "give the optimizer fused=True" : "use smaller batches";
-    default:
-      return nullptr;
-  }
-}
-
 std::vector<std::string> suggestions_for(const Profile& profile) {
   std::vector<std::string> suggestions;
-  if (profile.growth_per_step > 0) {
+  for (const Finding& finding : profile.findings) {
+    if (finding.cause == Cause::kCategory) continue;
+    suggestions.push_back(fmt::format("{}{}: {} {}", format_bytes(finding.bytes),
+                                      finding.source.empty() ? "" : " at " + finding.source, finding.text,
+                                      finding.fix));
+  }
+  if (profile.growth_per_step > 0 && suggestions.empty()) {
     suggestions.push_back(fmt::format("Each step keeps {} more: detach what is kept, or move it to the CPU",
                                       format_bytes(profile.growth_per_step)));
   }
-  for (const auto& [category, bytes] : peak_by_category(profile)) {
-    const char* remedy = remedy_for(category, profile.peak.place.phase);
-    if (remedy == nullptr || bytes < profile.peak.allocated / kLeastShare) continue;
+  Profile rest{.alive_at_peak = profile.alive_at_peak};
+  std::erase_if(rest.alive_at_peak, [](const LiveTensor& tensor) { return tensor.cause.has_value(); });
+  for (const auto& [category, bytes] : peak_by_category(rest)) {
+    const std::string_view remedy = remedy_for(category, profile.peak.place.phase);
+    if (remedy.empty() || bytes < profile.peak.allocated / kLeastShare) continue;
     suggestions.push_back(fmt::format("{} of the peak is {}: {}", format_share(bytes, profile.peak.allocated),
                                       name_of(category), remedy));
   }

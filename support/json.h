@@ -118,7 +118,8 @@ class JsonReader {
       if (!value_.is_boolean()) refuse("should be true or false");
       value = value_.get<bool>();
     } else if constexpr (std::integral<Value>) {
-      value = static_cast<Value>(count(std::min<std::int64_t>(std::numeric_limits<Value>::max(), 2 * kMostBytes)));
+      constexpr auto kMost = std::min<std::uint64_t>(std::numeric_limits<Value>::max(), 2 * kMostBytes);
+      value = static_cast<Value>(count(static_cast<std::int64_t>(kMost)));
     } else if constexpr (std::floating_point<Value>) {
       if (!value_.is_number()) refuse("should be a number");
       value = value_.get<Value>();

@@ -15,9 +15,9 @@ target_compile_definitions(memcast_tests PRIVATE
 
 # It links no LibTorch, and so shows that nothing behind the seam needs it.
 add_executable(memcast_seam_tests hardware/nccl_test.cpp script/log_test.cpp recording/recording_test.cpp
-  scheduler/requests_test.cpp)
+  scheduler/requests_test.cpp snapshot/error_text_test.cpp snapshot/snapshot_test.cpp)
 memcast_configure(memcast_seam_tests)
-target_link_libraries(memcast_seam_tests PRIVATE memcast_script Catch2::Catch2WithMain)
+target_link_libraries(memcast_seam_tests PRIVATE memcast_script memcast_snapshot Catch2::Catch2WithMain)
 target_compile_definitions(memcast_seam_tests PRIVATE MEMCAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/tests)

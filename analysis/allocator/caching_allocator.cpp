@@ -120,6 +120,7 @@ std::optional<BlockMap::Block> CachingAllocator::add_segment(Bytes size) {
   if (!reserve(bytes)) return std::nullopt;
   const Address address = place_segment_(bytes);
   blocks_.add({address, bytes, address, is_small(size), kFree, next_rank(), stream_});
+  mappings_.push_back({address, bytes, stream_, is_small(size)});
   return blocks_.at(address);
 }
 
@@ -147,6 +148,7 @@ std::optional<BlockMap::Block> CachingAllocator::map_pages(Bytes size) {
     const Block gap = block.state == kUnmapped ? block : blocks_.at(block.end());
     const Bytes bytes = std::min(gap.size, round_up(block.address + size - gap.address, page_size(block.is_small)));
     if (!reserve(bytes)) return std::nullopt;
+    mappings_.push_back({gap.address, bytes, stream_, block.is_small});
     block = blocks_.change(gap, gap.address, bytes, kFree, rank_of_part());
   }
   return block;
@@ -188,10 +190,12 @@ void CachingAllocator::give_back(const Block& block) {
     const Bytes bytes = (block.end() - from) / page * page;
     if (bytes <= 0) return;
     reserved_ -= bytes;
+    mappings_.push_back({from, -bytes, block.stream, block.is_small});
     const Block unmapped = blocks_.change(block, from, bytes, kUnmapped, rank_of_part());
     if (blocks_.fills_segment(unmapped)) blocks_.remove(unmapped);
   } else if (blocks_.fills_segment(block)) {
     reserved_ -= block.size;
+    mappings_.push_back({block.address, -block.size, block.stream, block.is_small});
     blocks_.remove(block);
   }
 }

@@ -22,6 +22,7 @@
 #include <map>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "analysis/allocator/block_map.h"
 #include "analysis/allocator/settings.h"
@@ -34,6 +35,14 @@ class CachingAllocator {
 
   /// Stands for the driver's choice of where a new segment of the given size lies.
   using PlaceSegment = std::function<Address(Bytes)>;
+
+  /// Memory that came from the driver, or with a size below zero went back.
+  struct Mapping {
+    Address address = 0;
+    Bytes bytes = 0;
+    int stream = 0;
+    bool is_small = false;
+  };
 
   /// Each segment goes below the last, as they mostly do under the Linux driver.
   static PlaceSegment falling_addresses();
@@ -60,6 +69,9 @@ class CachingAllocator {
 
   /// The capacity that the driver lacked when it last refused memory.
   [[nodiscard]] Bytes capacity_wanted() const { return capacity_wanted_; }
+
+  /// Since the last call.
+  std::vector<Mapping> take_mappings() { return std::exchange(mappings_, {}); }
 
   void set_capacity(Bytes capacity) { capacity_ = capacity; }
   [[nodiscard]] Bytes block_size(Address address) const { return blocks_.at(address).size; }
@@ -90,6 +102,7 @@ class CachingAllocator {
   AllocatorSettings settings_;
   PlaceSegment place_segment_;
   BlockMap blocks_;
+  std::vector<Mapping> mappings_;
   Bytes allocated_ = 0;
   std::map<std::size_t, Address> held_;
   Bytes held_bytes_ = 0;

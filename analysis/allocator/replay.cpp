@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/allocator/caching_allocator.h"
-
 namespace memcast {
 namespace {
 
@@ -32,6 +30,8 @@ class Replayer {
     result_.after_event.reserve(trace_.events.size());
     for (const Trace::Event& event : trace_.events) {
       follow(event);
+      for (const auto& mapping : allocator_.take_mappings())
+        result_.mappings.emplace_back(result_.after_event.size(), mapping);
       result_.after_event.push_back(counters());
       result_.peak_active =
           std::max(result_.peak_active, allocator_.active() + in_private_pools_ + held_in_private_pools_);
@@ -43,7 +43,7 @@ class Replayer {
   }
 
  private:
-  using Address = std::optional<CachingAllocator::Address>;  ///< An empty workspace has none, nor has a private block.
+  using Address = std::optional<CachingAllocator::Address>;
 
   [[nodiscard]] Replay::Counters counters() const {
     return {allocator_.allocated() + in_private_pools_, allocator_.reserved()};
@@ -52,7 +52,8 @@ class Replayer {
   void follow(const Trace::Event& event) {
     switch (event.action) {
       case Trace::Action::kAllocate: {
-        const Address address = addresses_.emplace_back(event.private_block > 0 ? std::nullopt : allocate(event));
+        const Address address =
+            result_.addresses.emplace_back(event.private_block > 0 ? std::nullopt : allocate(event));
         result_.block_sizes.push_back(address ? allocator_.block_size(*address) : event.private_block);
         in_private_pools_ += event.private_block;
         break;
@@ -102,11 +103,11 @@ class Replayer {
   }
 
   [[nodiscard]] Bytes private_block_of(std::size_t storage) const {
-    return addresses_.at(storage) ? 0 : result_.block_sizes[storage];
+    return result_.addresses.at(storage) ? 0 : result_.block_sizes[storage];
   }
 
   void release(const Trace::Event& event) {
-    if (const Address address = addresses_.at(event.storage))
+    if (const Address address = result_.addresses.at(event.storage))
       event.is_held ? allocator_.hold(*address, event.storage) : allocator_.release(*address);
     in_private_pools_ -= private_block_of(event.storage);
     held_in_private_pools_ += event.is_held ? private_block_of(event.storage) : 0;
@@ -116,7 +117,6 @@ class Replayer {
   Bytes capacity_;
   CachingAllocator allocator_;
   std::vector<std::size_t> steps_down_;  ///< By plan. PyTorch keeps the engine that it has fallen back to.
-  std::vector<Address> addresses_;
   Bytes in_private_pools_ = 0;
   Bytes held_in_private_pools_ = 0;
   Replay result_;

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/allocator/settings.h"
+#include "analysis/allocator/caching_allocator.h"
 #include "recording/trace.h"
 
 namespace memcast {
@@ -37,6 +37,10 @@ struct Replay {
   int retries = 0;
   int fallbacks = 0;  ///< How many of cuDNN's plans gave way to an engine with a smaller workspace.
   std::optional<Failure> failure;
+
+  // Only the model tells these. An empty workspace has no address, nor has a block of a private pool.
+  std::vector<std::optional<CachingAllocator::Address>> addresses;          ///< By storage.
+  std::vector<std::pair<std::size_t, CachingAllocator::Mapping>> mappings;  ///< Each with its event.
 };
 
 /// Always reaches the end: where memory runs out, the capacity grows by what is missing.

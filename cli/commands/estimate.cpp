@@ -3,6 +3,7 @@
 #include "cli/commands/commands.h"
 #include "cli/options/outputs.h"
 #include "search/unstated.h"
+#include "snapshot/from_prediction.h"
 
 namespace memcast::cli {
 
@@ -18,12 +19,16 @@ void add_estimate(CLI::App& app, const Console& console, const Subject& given) {
   options->subject = given;
   options->subject.add_to(command, options->job);
   options->outputs.offer_all(command);
+  options->outputs.offer(command, "--snapshot", "The prediction as a snapshot, which PyTorch's memory_viz opens");
   command.callback([options, &command, &console] {
     options->subject.check(command, options->job);
     take_allocator_from_environment(command, options->job);
     options->outputs.check(options->subject.files(options->job));
     const Source& source = *options->subject.open(options->job).release();  // Freeing it would only delay the exit.
-    options->outputs.deliver_all(estimate(source, options->job), console);
+    const Profile profile = estimate(source, options->job);
+    options->outputs.deliver_all(profile, console);
+    options->outputs.deliver(
+        "--snapshot", [&] { return to_pickle(predict_snapshot(source, options->job, profile)); }, console);
   });
 }
 

@@ -130,7 +130,10 @@ void add_repeated(CLI::App& command, const std::string& flag, const std::string&
 void add_limit_option(CLI::App& command, Limits& limits) {
   add_repeated(
       command, "--limit", "NAME=VALUE", [&](const std::string& assignment) { limits.set(assignment); },
-      "Change a limit on the estimate's own time and host memory. The defaults are " + limits.describe());
+      fmt::format(
+          "Change a limit on memcast's own time and host memory. The defaults are {}. A script has seconds={}, and no "
+          "limit on memory",
+          limits.describe(), limits.script_seconds));
 }
 
 CLI::Option* add_model(CLI::App& command, std::string& model) {

@@ -9,6 +9,7 @@
 #include "ir/archive/file_signature.h"
 #include "report/rank_comparison.h"
 #include "report/render.h"
+#include "snapshot/snapshot.h"
 #include "support/errors.h"
 #include "support/files.h"
 #include "support/shares.h"
@@ -30,6 +31,7 @@ fs::path resolved(const std::string& path) {
 /// A slip of the keyboard must not cost a file that no report ever replaces.
 const char* kind_worth_keeping(const std::string& path) {
   const std::string start = read_start(path, kSignatureBytes);
+  if (is_pickle(start) && read_start(path, 100).find(kPredictedKey) != std::string::npos) return nullptr;
   const bool is_utf16 =
       start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff");  // As PowerShell saves a report.
   const bool is_binary = start.find('\0') != std::string::npos && !is_utf16;

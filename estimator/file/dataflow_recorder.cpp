@@ -8,6 +8,7 @@
 #include <exception>
 #include <span>
 
+#include "ir/archive/private_paths.h"
 #include "ir/graph/dtypes.h"
 #include "support/torch/values.h"
 
@@ -29,6 +30,18 @@ bool draws_on_cpu(const at::RecordFunction& call) {
   const auto name = call.operator_name();
   const auto operation = name ? c10::Dispatcher::singleton().findOp(*name) : std::nullopt;
   return operation && operation->hasTag(at::Tag::nondeterministic_seeded);
+}
+
+/// As a stripped copy has them, so that both give the same profile.
+Stack stack_of(const SourceTrail& trail, Stacks& stacks) {
+  Stack stack;
+  for (const SourceLine& line : trail.frames()) {
+    std::optional<Frame> frame = frame_at(without_folders(line.file), static_cast<int>(line.line), line.function);
+    if (!frame || line.file == "<string>") continue;  // TorchScript's own functions.
+    frame->caller = stack;
+    stack = stacks.share(*frame);
+  }
+  return stack;
 }
 
 }  // namespace
@@ -66,6 +79,7 @@ void DataflowRecorder::end(const at::RecordFunction& call) {
   makers_.resize(device_.allocations().size(), vertex);
   if (draws_on_cpu(call)) device_.doubt("a random draw on the CPU has one fixed outcome, and another may take more");
   doubted_.resize(device_.doubts().size(), vertex);
+  if (auto why = device_.take_math_attention()) math_attention_[vertex] = std::move(*why);
   if (std::uncaught_exceptions() > 0) return;
   if (unfinished_) (*graph_)[vertex].inputs = std::move(unfinished_->inputs);
   unfinished_.reset();
@@ -97,7 +111,7 @@ std::vector<Vertex> DataflowRecorder::vertices_by_event(const Trace& trace) cons
   return vertices;
 }
 
-Dataflow DataflowRecorder::finish(const Trace& trace) {
+Dataflow DataflowRecorder::finish(const Trace& trace, Stacks& stacks) {
   std::vector<Vertex> vertices = vertices_by_event(trace);
   std::vector<Storage> storages;
   for (std::size_t index = 0; index < trace.events.size(); ++index) {
@@ -109,6 +123,13 @@ Dataflow DataflowRecorder::finish(const Trace& trace) {
       storage.released_by = vertices[index];
       storage.is_scratch = index < spans_[storage.made_by].end_event;
     }
+  }
+  std::map<SourceTrail::Key, Stack> known;
+  for (const Storage& storage : storages) {
+    const SourceTrail& trail = *spans_[storage.made_by].source;
+    const auto [stack, is_new] = known.try_emplace(trail.key());
+    if (is_new) stack->second = stack_of(trail, stacks);
+    (*graph_)[storage.made_by].stack = stack->second;
   }
   return {std::move(graph_),
           std::move(storages),

@@ -2,6 +2,7 @@
 
 #include <ATen/record_function.h>
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <unordered_map>
@@ -41,7 +42,10 @@ class DataflowRecorder final : public OperatorWatcher {
   void begin(const at::RecordFunction& call) override;
   void end(const at::RecordFunction& call) override;
 
-  Dataflow finish(const Trace& trace);
+  /// Adds the stacks of the operators that allocate.
+  Dataflow finish(const Trace& trace, Stacks& stacks);
+
+  [[nodiscard]] const std::map<Vertex, std::string>& math_attention() const { return math_attention_; }
 
  private:
   struct Span {
@@ -68,6 +72,7 @@ class DataflowRecorder final : public OperatorWatcher {
   std::unordered_map<const void*, Producer> producers_;          ///< By tensor, which may have died.
   std::vector<std::pair<std::uint64_t, Vertex>> node_sequence_;  ///< Who made the autograd nodes from each number on.
   std::vector<Vertex> doubted_;
+  std::map<Vertex, std::string> math_attention_;
   std::optional<Unfinished> unfinished_;
 };
 

@@ -192,7 +192,8 @@ Recording propagate(const Runnable& model, const Job& job, Scenario& scenario) {
   std::ranges::copy(device.warnings(), std::back_inserter(plan.warnings));
   if (auto use = fallback::describe_use(device.kernels_run())) plan.warnings.push_back(std::move(*use));
   plan.description.cudnn = job.cudnn;
-  Dataflow dataflow = recorder.finish(trace);
+  Stacks stacks;
+  Dataflow dataflow = recorder.finish(trace, stacks);
   Recording run{.job = std::move(plan.description),
                 .torch = linked_version(),
                 .trace = std::move(trace),
@@ -203,6 +204,8 @@ Recording propagate(const Runnable& model, const Job& job, Scenario& scenario) {
                 .warnings = std::move(plan.warnings),
                 .workspaces = device.cudnn().source(),
                 .dataflow = std::move(dataflow),
+                .stacks = std::move(stacks),
+                .math_attention = recorder.math_attention(),
                 .foreign_bytes = device.null_gpu_use().foreign_bytes};
   note_later_steps(run, observer.has_settled(), [&](Vertex vertex) { return recorder.source_of(vertex); });
   return run;

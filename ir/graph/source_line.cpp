@@ -104,7 +104,13 @@ SourceTrail SourceTrail::here() {
   return trail;
 }
 
-std::string SourceTrail::describe() const {
+SourceTrail::Key SourceTrail::key() const {
+  Key key;
+  for (const torch::jit::SourceRange& range : innermost_first_) key.emplace_back(range.source().get(), range.start());
+  return key;
+}
+
+std::vector<SourceLine> SourceTrail::frames() const {
   std::vector<SourceLine> frames;
   for (const torch::jit::SourceRange& serialized : std::views::reverse(innermost_first_)) {
     const torch::jit::SourceRange range = serialized.findSourceRangeThatGenerated().value_or(serialized);
@@ -115,7 +121,7 @@ std::string SourceTrail::describe() const {
     const auto place = range.file_line_col();
     if (traced.empty() && place) frames.push_back({std::get<0>(*place), std::get<1>(*place)});
   }
-  return most_telling(frames);
+  return frames;
 }
 
 }  // namespace memcast

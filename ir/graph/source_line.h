@@ -44,7 +44,14 @@ class SourceTrail {
   static SourceTrail of(const torch::jit::SourceRange& range);
 
   /// `model.py:41`, or nothing outside the interpreter.
-  [[nodiscard]] std::string describe() const;
+  [[nodiscard]] std::string describe() const { return most_telling(frames()); }
+
+  /// Outermost first.
+  [[nodiscard]] std::vector<SourceLine> frames() const;
+
+  /// Equal for the same calls, and far cheaper than their frames.
+  using Key = std::vector<std::pair<const void*, std::size_t>>;
+  [[nodiscard]] Key key() const;
 
  private:
   std::vector<torch::jit::SourceRange> innermost_first_;

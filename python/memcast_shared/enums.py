@@ -13,6 +13,7 @@ class Phase(IntEnum):
     RECOMPUTE = 4
     EVALUATION = 5
     SAVING = 6
+    AFTER = 7
 
 
 class Confidence(IntEnum):
@@ -39,6 +40,24 @@ class Category(IntEnum):
     SHARDS = 10
     GATHERED = 11
     BUCKETS = 12
+    COPIES = 13
+    LOADED = 14
+
+
+class Author(IntEnum):
+    """Of recording/stacks.h."""
+
+    USER = 0
+    LIBRARY = 1
+    PY_TORCH = 2
+
+
+class Hold(IntEnum):
+    """Of recording/role.h."""
+
+    VARIABLE = 0
+    EXCEPTION = 1
+    CYCLE = 2
 
 
 class GroupUse(IntEnum):

@@ -15,7 +15,8 @@ struct BaselineEntry {
   Bytes allocated = 0;
   Bytes reserved = 0;
   Bytes device = 0;
-  std::vector<ModuleShare> modules;  ///< What is alive at the peak, by path.
+  std::vector<ModuleShare> modules;         ///< What is alive at the peak, by path.
+  std::vector<Share<Category>> categories;  ///< The same by category. An older file has none.
 };
 
 using Baseline = std::map<std::string, BaselineEntry>;  ///< By the job's name.

@@ -4,9 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
-#include <map>
 
+#include "report/text/changes.h"
 #include "support/errors.h"
 #include "support/shares.h"
 #include "support/text.h"
@@ -47,18 +46,6 @@ GateCheck check_growth(const BaselineEntry& before, const BaselineEntry& now, do
   return {kGrowth, figure(now, metric) <= limit, metric, figure(now, metric), limit, baseline};
 }
 
-std::vector<ModuleShare> module_changes(const BaselineEntry& before, const BaselineEntry& now) {
-  std::map<std::optional<std::string>, Bytes> by_module;
-  for (const auto& [module, bytes] : before.modules) by_module[module] = -bytes;
-  for (const auto& [module, bytes] : now.modules) by_module[module] += bytes;
-  std::vector<ModuleShare> changes;
-  for (const auto& [module, bytes] : by_module) {
-    if (bytes != 0) changes.push_back({module, bytes});
-  }
-  std::ranges::stable_sort(changes, std::greater(), [](const ModuleShare& change) { return std::abs(change.bytes); });
-  return changes;
-}
-
 /// A baseline of a set number of steps says nothing of later ones, so it is held against the same steps.
 void stop_after(int steps, BaselineEntry& now, const Profile& profile) {
   now.device -= now.reserved;
@@ -77,10 +64,12 @@ GateCheck check_baseline(GatedJob& job, const Profile& profile, const GateRules&
   if (before == baseline.end()) return {kNoBaseline};
   if (rules.is_allocator_inherited && !before->second.setup.allocator) now.setup.allocator.reset();
   job.setup_changes = changes_between(before->second.setup, now.setup);
+  job.module_changes = changes_between(before->second.modules, now.modules);
+  if (!before->second.categories.empty())
+    job.category_changes = changes_between(before->second.categories, now.categories);
   if (!job.setup_changes.empty()) return {kSetupChanged};
   const Setup& was = before->second.setup;
   if (was.steps_given && was.steps < now.setup.steps) stop_after(was.steps, now, profile);
-  job.module_changes = module_changes(before->second, now);
   return check_growth(before->second, now, rules.max_growth.value_or(0), rules.metric.value_or(Metric::kAllocated));
 }
 

@@ -52,8 +52,9 @@ struct GatedJob {
   std::vector<std::string> trouble;  ///< Without a profile: the cause, and the next step.
   std::vector<GateCheck> checks;
   std::vector<SetupChange> setup_changes;
-  std::vector<ModuleShare> module_changes;  ///< At the peak, from the baseline. The largest comes first.
-  bool is_too_rough = false;                ///< The estimate is approximate, and the rules do not allow that.
+  std::vector<Share<Category>> category_changes;  ///< At the peak, from the baseline. The largest comes first.
+  std::vector<ModuleShare> module_changes;
+  bool is_too_rough = false;  ///< The estimate is approximate, and the rules do not allow that.
 
   [[nodiscard]] const GateCheck* failed(GateCheck::Kind kind) const;
 };

@@ -1,8 +1,8 @@
 // A GateReport for a terminal, as Markdown and as JSON.
-#include <numeric>
-
 #include "report/gate/gate.h"
 #include "report/profile/json.h"
+#include "report/text/changes.h"
+#include "report/text/peak_tables.h"
 #include "report/text/summary.h"
 #include "support/shares.h"
 #include "support/text.h"
@@ -91,31 +91,34 @@ Table checks_table(const GatedJob& job) {
   return table;
 }
 
-Table module_changes_table(std::span<const ModuleShare> changes) {
-  Table table("<>", {"module", "change"});
-  const std::size_t shown = std::min(changes.size(), kListedRows);
-  for (const auto& [module, bytes] : changes.first(shown)) {
-    table.add({owner_label(module), format_signed_bytes(bytes)});
-  }
-  if (const auto others = changes.subspan(shown); !others.empty()) {
-    constexpr auto kMost = static_cast<double>(kMostBytes);  // A baseline can hold any figures.
-    const auto add = [](double sum, const ModuleShare& change) { return sum + static_cast<double>(change.bytes); };
-    const double sum = std::clamp<double>(std::accumulate(others.begin(), others.end(), 0.0, add), -kMost, kMost);
-    table.add({count_of(others.size(), "other"), format_signed_bytes(static_cast<Bytes>(sum))});
-  }
-  return table;
-}
+bool is_too_large(const GatedJob& job) { return job.failed(kFit) != nullptr || job.failed(kBudget) != nullptr; }
 
-/// Why a job failed.
+/// Why a job failed. One that has only grown shows only what has changed.
 std::vector<TitledTable> evidence(const GatedJob& job) {
   if (job.status == GateStatus::kPassed || !job.profile) return {};
-  const bool is_too_large =
-      job.failed(kFit) != nullptr || job.failed(kBudget) != nullptr || job.failed(kGrowth) != nullptr;
   const Profile& profile = *job.profile;
   return {{"Changed set-up", changes_table(job.setup_changes, "baseline", "now")},
-          {"Alive at the peak, against the baseline", module_changes_table(job.module_changes)},
+          {"Change at the peak against the baseline, by category", changes_table(job.category_changes)},
+          {"Change at the peak against the baseline, by module", changes_table(job.module_changes)},
           {"Largest tensors at the peak, in " + describe(profile.peak.place),
-           tensors_table(profile.alive_at_peak, is_too_large ? kListedRows : 0)}};
+           tensors_table(profile.alive_at_peak, is_too_large(job) ? kListedRows : 0)}};
+}
+
+/// For a job that has only grown, those that count in a category that has.
+std::vector<Finding> findings_of(const GatedJob& job) {
+  if (!job.profile) return {};
+  std::vector<Finding> findings = job.profile->findings;
+  if (is_too_large(job) || (job.status != GateStatus::kPassed && job.profile->grows_without_end())) return findings;
+  const GateCheck* growth = job.failed(kGrowth);
+  std::erase_if(findings, [&](const Finding& finding) {
+    const auto& tensors = job.profile->alive_at_peak;
+    const auto tensor = std::ranges::find(tensors, finding.cause, &LiveTensor::cause);
+    return growth == nullptr || tensor == tensors.end() ||
+           std::ranges::none_of(job.category_changes, [&](const Share<Category>& change) {
+             return change.owner == tensor->category && change.bytes > finding.bytes / 2;
+           });
+  });
+  return findings;
 }
 
 std::string title_of(const GatedJob& job) {
@@ -173,7 +176,9 @@ Json object(const GatedJob& job) {
               {"error", job.trouble.empty() ? Json() : Json(job.trouble.front())}};
   if (!job.profile) return fields;
   const Profile& profile = *job.profile;
-  const std::span tensors = std::span(profile.alive_at_peak).first(std::min(profile.alive_at_peak.size(), kListedRows));
+  std::vector<LiveTensor> tensors = profile.alive_at_peak;
+  tensors.resize(std::min(tensors.size(), kListedRows));
+  for (LiveTensor& tensor : tensors) tensor.stack.reset();  // This file has no frames.
   fields.update({{"confidence", name_of(profile.confidence())},
                  {"assumptions", JsonWriter::write(profile.assumptions)},
                  {"warnings", profile.warnings},
@@ -186,8 +191,10 @@ Json object(const GatedJob& job) {
                  {"heavier", JsonWriter::write(profile.heavier)},
                  {"checks", Json::array()},
                  {"setup_changes", Json::array()},
+                 {"findings", JsonWriter::write(profile.findings)},
+                 {"category_changes", JsonWriter::write(job.category_changes)},
                  {"module_changes", JsonWriter::write(job.module_changes)},
-                 {"largest_tensors", JsonWriter::write(std::vector(tensors.begin(), tensors.end()))}});
+                 {"largest_tensors", JsonWriter::write(tensors)}});
   for (const GateCheck& check : job.checks) fields["checks"].push_back(object(check));
   for (const SetupChange& change : job.setup_changes) {
     fields["setup_changes"].push_back({{"what", change.what}, {"baseline", change.before}, {"now", change.after}});
@@ -203,6 +210,7 @@ std::string render_terminal(const GateReport& report, Colour colour) {
     text += (text.empty() ? "" : "\n") + headline(title_of(job), words_for(job.status).tone, colour) +
             checks_table(job).render();
     for (const auto& [title, table] : evidence(job)) text += section("  " + title, table.render("    "), colour);
+    text += section("  Why", describe_findings(findings_of(job), "    "), colour);
   }
   Table accept("<");
   for (const std::string& line : report.accept) accept.add({line});
@@ -214,7 +222,9 @@ std::string render_markdown(const GateReport& report) {
   std::string text = fmt::format("## GPU memory gate\n\n{}\n", markdown_text(tally(report)));
   for (const GatedJob& job : report.jobs) {
     text += fmt::format("\n### {}\n\n{}", markdown_text(title_of(job)), markdown_table(checks_table(job)));
-    for (const auto& [title, table] : evidence(job)) {
+    std::vector<TitledTable> tables = evidence(job);
+    tables.emplace_back("Why", findings_table(findings_of(job)));
+    for (const auto& [title, table] : tables) {
       if (!table.empty()) text += fmt::format("\n#### {}\n\n{}", markdown_text(title), markdown_table(table));
     }
   }

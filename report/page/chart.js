@@ -1,6 +1,6 @@
 // Draws the Chart of chart.h, with hover details and zoom.
 const LEFT = 76;
-const TOP = 24;
+const TOP = 46; // The phases are named above it, and then the peak, where no line can cross its label.
 const HEIGHT = 340;
 const DIFFERENCE_TOP = TOP + HEIGHT + 32;
 const DIFFERENCE_HEIGHT = 90;
@@ -13,6 +13,7 @@ class ChartView {
     this.first = 0; // The points in view.
     this.end = this.count;
     this.byTime = false;
+    this.toScale = false;
     this.hovered = null;
     this.dragStart = null;
 
@@ -28,18 +29,17 @@ class ChartView {
       onkeydown: (event) => this.step({ ArrowLeft: -1, ArrowRight: 1 }[event.key]),
     });
     this.tooltip = html("div", { class: "tooltip", hidden: "" });
-    this.legend = html("figcaption");
+    this.legend = html("figcaption", { class: "keys" });
     this.reset = html("button", { class: "framed", onclick: () => this.zoom(0, this.count) }, "Reset zoom");
     const controls = html("div", { class: "controls" }, html("span", { class: "faint" }, "Drag to zoom"), this.reset);
-    if (chart.seconds.at(-1) > 0) {
-      const onchange = (event) => {
-        this.byTime = event.target.checked;
+    const option = (label, name) =>
+      checkbox(label, false, (isOn) => {
+        this[name] = isOn;
         this.draw();
-      };
-      controls.append(html("label", {}, html("input", { type: "checkbox", onchange }), " Against time"));
-    }
+      });
+    if (chart.floor) controls.append(option("To scale from zero", "toScale"));
+    if (chart.seconds.at(-1) > 0) controls.append(option("Against time", "byTime"));
     this.element = html("figure", {}, controls, this.picture, this.legend, this.tooltip);
-    addEventListener("resize", () => this.draw());
   }
 
   // Point `i` lies between edges `i` and `i + 1`.
@@ -100,19 +100,20 @@ class ChartView {
     this.width = Math.max(this.element.clientWidth - LEFT, 100);
     this.bottom = difference.length ? DIFFERENCE_TOP + DIFFERENCE_HEIGHT : TOP + HEIGHT;
     const highest = Math.max(this.highest(this.totals), ...lines.map((line) => this.highest(line.values)), 1);
-    // A capacity far above the curve would flatten it, and is left to the legend.
-    const showsCapacity = capacity !== null && capacity <= 2 * highest;
-    const ceiling = 1.08 * Math.max(highest, showsCapacity ? capacity : 0);
-    const y = (bytes) => TOP + HEIGHT * (1 - bytes / ceiling);
+    const floor = this.toScale ? 0 : this.chart.floor;
+    const scale = new Scale({ top: TOP, height: HEIGHT, floor, highest, capacity });
+    const { showsCapacity } = scale;
+    const y = (bytes) => scale.y(bytes);
 
     this.cursor = svg("rect", { y: TOP, height: this.bottom - TOP, width: 0, fill: "currentColor", opacity: 0.25 });
     this.picture.setAttribute("height", this.bottom + 24);
     this.picture.replaceChildren(
       ...this.bands(),
-      ...this.grid(y, ceiling),
+      ...this.grid(scale),
       ...this.layers(y),
       ...this.lines(y),
       ...(showsCapacity ? [this.rule(y(capacity), { stroke: "var(--bad)", "stroke-dasharray": "6 4" })] : []),
+      ...(scale.floor ? this.axisBreak(scale) : []),
       ...this.peak(y),
       ...(difference.length ? this.difference() : []),
       ...(this.byTime ? this.times() : []),
@@ -134,12 +135,22 @@ class ChartView {
     }
   }
 
-  *grid(y, ceiling) {
-    const spacing = 2 ** Math.max(Math.ceil(Math.log2(ceiling / 6)), 0);
-    for (let bytes = 0; bytes <= ceiling; bytes += spacing) {
-      yield this.rule(y(bytes), { opacity: 0.15 });
-      yield ChartView.scaleLabel(y(bytes), formatBytes(bytes));
+  *grid(scale) {
+    for (const bytes of scale.ticks()) {
+      yield this.rule(scale.y(bytes), { opacity: 0.15 });
+      yield ChartView.scaleLabel(scale.y(bytes), formatBytes(bytes, false, scale.spacing));
     }
+  }
+
+  *axisBreak(scale) {
+    const teeth = "l6 4l6 -4".repeat(Math.floor(this.width / 12));
+    const d = `M${LEFT} ${scale.y(scale.floor) + 3}${teeth}`;
+    yield svg("path", { class: "break", d });
+    yield svg("path", { d, fill: "none", stroke: "currentColor", opacity: 0.4 });
+    const words = `The first ${formatBytes(scale.floor)} are not to scale`;
+    const plate = { x: LEFT + 4, y: scale.y(0) - 19, width: 6.6 * words.length, height: 16, rx: 3 };
+    yield svg("rect", { ...plate, fill: "var(--paper)" });
+    yield svg("text", { x: plate.x + plate.width / 2, y: plate.y + 12, "text-anchor": "middle" }, words);
   }
 
   // Each layer is drawn down to zero, and covers the one above it.
@@ -165,9 +176,12 @@ class ChartView {
     const { peak, peakPoint } = this.chart;
     if (peakPoint < this.first || peakPoint >= this.end) return;
     const x = (this.x(peakPoint) + this.x(peakPoint + 1)) / 2;
-    const place = x > LEFT + this.width / 2 ? { x: x - 8, "text-anchor": "end" } : { x: x + 8 };
+    const label = `peak allocated ${formatBytes(peak)}`;
+    const half = 3.6 * label.length;
+    const place = { x: clamp(x, half, LEFT + this.width - half), y: TOP - 6, "text-anchor": "middle" };
+    yield svg("path", { d: `M${x} ${y(peak)}V${TOP}`, stroke: "currentColor", "stroke-dasharray": "1 3" });
     yield svg("circle", { class: "peak", cx: x, cy: y(peak), r: 4, fill: "currentColor" });
-    yield svg("text", { class: "peak-label", y: y(peak) - 6, ...place }, `peak ${formatBytes(peak)}`);
+    yield svg("text", { class: "peak-label", ...place }, label);
   }
 
   *difference() {
@@ -178,7 +192,9 @@ class ChartView {
     yield svg("text", { x: LEFT, y: DIFFERENCE_TOP - 8 }, reach ? "B - A" : "B - A: equal at every point");
     yield svg("path", { class: "difference", d: `M${LEFT} ${y(0)}${levels}V${y(0)}Z`, fill: "#dd5566" });
     yield this.rule(y(0), { opacity: 0.4 });
-    for (const bytes of reach ? [reach, 0, -reach] : [0]) yield ChartView.scaleLabel(y(bytes), formatBytes(bytes, true));
+    for (const bytes of reach ? [reach, 0, -reach] : [0]) {
+      yield ChartView.scaleLabel(y(bytes), formatBytes(bytes, true));
+    }
   }
 
   *times() {
@@ -189,16 +205,12 @@ class ChartView {
     }
   }
 
-  static key({ label, colour }, kind) {
-    return html("span", {}, html("span", { class: `swatch ${kind}`, style: `background: ${colour}` }), label);
-  }
-
   drawLegend(showsCapacity) {
     const { layers, lines, capacity } = this.chart;
     const label = `capacity ${formatBytes(capacity)}${showsCapacity ? "" : ", above the chart"}`;
     this.legend.replaceChildren(
-      ...layers.map((layer) => ChartView.key(layer, "")),
-      ...[...lines, ...(capacity ? [{ label, colour: "var(--bad)" }] : [])].map((line) => ChartView.key(line, "line")),
+      ...layers.map((layer) => legendKey(layer)),
+      ...[...lines, ...(capacity ? [{ label, colour: "var(--bad)" }] : [])].map((line) => legendKey(line, "line")),
     );
   }
 
@@ -213,7 +225,7 @@ class ChartView {
     if (point === null) return this.highlight(0, 0);
     const { points, seconds, layers, lines, difference } = this.chart;
     const row = (label, text) => html("tr", {}, html("td", {}, label), html("td", { class: "number" }, text));
-    const rowOf = (kind) => (series) => row(ChartView.key(series, kind), formatBytes(series.values[point]));
+    const rowOf = (kind) => (series) => row(legendKey(series, kind), formatBytes(series.values[point]));
     const rows = [
       ...lines.map(rowOf("line")),
       ...(layers.length > 1 ? [row("allocated", formatBytes(this.totals[point]))] : []),

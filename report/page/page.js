@@ -8,18 +8,23 @@ const picker = html(
 let view = null;
 
 function show(data) {
-  view = data.chart.points.length ? new ChartView(data.chart) : null;
-  document.title = `memcast: ${data.headline}`;
+  const { headline, tone, details, findings = [], chart, summary, flames = [], shares, tree, tables } = data;
+  view = chart.points.length ? new ChartView(chart) : null;
+  document.title = `memcast: ${headline}`;
   document.querySelector("main").replaceChildren();
   fill(document.querySelector("main"), {}, [
-    html("header", {}, html("h1", { class: data.tone }, data.headline), data.details.map((line) => html("p", {}, line))),
-    choices.length ? [html("p", {}, html("label", {}, "Show ", picker))] : [],
+    choices.length ? [html("label", { class: "ranks" }, "Show ", picker)] : [],
+    html("header", {}, html("h1", { class: tone }, headline), details.map((line) => html("p", {}, line))),
+    findings.length ? [findingsSection(findings)] : [],
     view ? [view.element] : [],
-    html("div", { class: "summary" }, data.summary.map(tableSection)),
-    data.tree.rows.length ? [new ModuleTree(data.tree).element] : [],
-    data.tables.map(tableSection),
+    html("div", { class: "summary" }, summary.map(tableSection)),
+    flames.length ? [new FlameGraph(flames, data.categories).element] : [],
+    html("div", { class: "summary" }, shares.map(tableSection)),
+    tree ? [new ModuleTree(tree).element] : [],
+    tables.map(tableSection),
   ]);
   view?.draw();
 }
 
+addEventListener("resize", () => view?.draw());
 show(whole);

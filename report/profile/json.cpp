@@ -50,9 +50,12 @@ static void fields(auto& io, Is<ModuleFigures> auto& row) {
   io.required("bwd_tmp_bytes", row.bwd_tmp);
 }
 
-static void fields(auto& io, Is<Share<Category>> auto& share) {
-  io.required("category", share.owner);
-  io.required("bytes", share.bytes);
+static void fields(auto& io, Is<Frame> auto& frame) {
+  io.optional("caller", frame.caller);
+  io.required("file", frame.file);
+  io.required("line", frame.line);
+  io.optional("function", frame.function);
+  io.optional("author", frame.author);
 }
 
 static void fields(auto& io, Is<Device> auto& device) {
@@ -118,6 +121,7 @@ static void fields(auto& io, Is<Profile> auto& profile) {
   io.required("malloc_retries", profile.malloc_retries);
   io.derived("fits", profile.fits());
   io.optional("out_of_memory", profile.out_of_memory);
+  io.optional("findings", profile.findings);
   io.optional("growth_bytes_per_step", profile.growth_per_step);
   io.optional("heavier", profile.heavier);
   io.sparse("cards_with_room", profile.cards_with_room);
@@ -141,7 +145,9 @@ static void fields(auto& io, Is<Profile> auto& profile) {
   io.required("modules", profile.modules);
   io.derived("peak_by_category", peak_by_category(profile));
   io.derived("peak_by_module", peak_by_module(profile));
+  io.derived("peak_by_line", peak_by_line(profile));
   io.optional("peak_tensors", profile.alive_at_peak);
+  io.derived("frames", profile.stacks.frames());
 }
 
 // NOLINTEND(misc-use-anonymous-namespace)
@@ -183,6 +189,20 @@ void require_countable(const Profile& profile, std::string_view origin) {
   }
 }
 
+void read_stacks(Profile& profile, const Json& document, std::string_view origin) {
+  const auto require_known = [&](Stack stack) {
+    if (stack && *stack >= profile.stacks.frames().size())
+      throw BadInput(fmt::format("{} names a frame that it lacks", origin), "Check that it is the right file.");
+  };
+  std::vector<Frame> frames;
+  JsonReader(document, origin).optional("frames", frames);
+  for (Frame& frame : frames) {
+    require_known(frame.caller);
+    profile.stacks.add(std::move(frame));
+  }
+  for (const LiveTensor& tensor : profile.alive_at_peak) require_known(tensor.stack);
+}
+
 Profile from_document(const Json& document, std::string_view origin) {
   if (document.is_object() && document.contains("mem_stats")) return read_samples(document, origin);
   require_schema(document, kProfileVersion, origin, "a memcast profile");
@@ -192,6 +212,7 @@ Profile from_document(const Json& document, std::string_view origin) {
   }
   Profile profile;
   JsonReader(document, origin).read(profile);
+  read_stacks(profile, document, origin);
   require_countable(profile, origin);
   return profile;
 }

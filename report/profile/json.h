@@ -107,6 +107,9 @@ void fields(auto& io, Is<OutOfMemory> auto& failure) {
   io.required("allocated_bytes", failure.allocated);
   io.required("reserved_bytes", failure.reserved);
   io.required("short_by_bytes", failure.short_by);
+  io.sparse("free_on_card_bytes", failure.free_on_card);
+  io.sparse("largest_free_block_bytes", failure.largest_free_block);
+  io.sparse("source", failure.source);
 }
 
 void fields(auto& io, Is<LiveTensor> auto& tensor) {
@@ -118,6 +121,32 @@ void fields(auto& io, Is<LiveTensor> auto& tensor) {
   io.optional("made_by", tensor.made_by);
   io.optional("kept_by", tensor.kept_by);
   io.sparse("source", tensor.source);
+  io.sparse("library_source", tensor.library_source);
+  io.sparse("stack", tensor.stack);
+  io.sparse("phase", tensor.phase);
+  io.sparse("cause", tensor.cause);
+}
+
+void fields(auto& io, Is<Finding> auto& finding) {
+  io.required("cause", finding.cause);
+  io.required("bytes", finding.bytes);
+  io.required("text", finding.text);
+  io.required("fix", finding.fix);
+  io.optional("source", finding.source);
+  io.optional("library_source", finding.library_source);
+  io.optional("kept_by", finding.kept_by);
+}
+
+void fields(auto& io, Is<Share<Category>> auto& share) {
+  io.required("category", share.owner);
+  io.required("bytes", share.bytes);
+}
+
+void fields(auto& io, Is<Share<SourceLines>> auto& share) {
+  io.required("source", share.owner.source);
+  io.sparse("library_source", share.owner.library_source);
+  if (share.owner.is_backward) io.derived("phase", Phase::kBackward);
+  io.required("bytes", share.bytes);
 }
 
 void fields(auto& io, Is<ModuleShare> auto& share) {

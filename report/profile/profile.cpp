@@ -10,12 +10,15 @@ namespace {
 
 using Name = std::string_view;
 
-constexpr auto kKinds = std::to_array<Name>({"predicted", "measured", "samples"});
+constexpr auto kKinds = std::to_array<Name>({"predicted", "measured", "samples", "snapshot"});
+constexpr auto kCauses = std::to_array<Name>({"loaded", "exception", "garbage", "kept_results", "no_backward",
+                                              "copy_of_weights", "attention", "logits", "optimizer_temporaries",
+                                              "kv_cache", "unusual_batch", "large_result", "unused", "category"});
 
 template <class Owner>
-std::vector<Share<Owner>> shares(const Profile& profile, Owner LiveTensor::* owner) {
+std::vector<Share<Owner>> shares(const Profile& profile, const std::function<Owner(const LiveTensor&)>& owner_of) {
   std::map<Owner, Bytes> totals;
-  for (const LiveTensor& tensor : profile.alive_at_peak) totals[tensor.*owner] += tensor.bytes;
+  for (const LiveTensor& tensor : profile.alive_at_peak) totals[owner_of(tensor)] += tensor.bytes;
   std::vector<Share<Owner>> sorted;
   sorted.reserve(totals.size());
   for (const auto& [key, bytes] : totals) sorted.push_back({key, bytes});
@@ -26,6 +29,7 @@ std::vector<Share<Owner>> shares(const Profile& profile, Owner LiveTensor::* own
 }  // namespace
 
 std::span<const Name> names_of(Kind /*kind*/) { return kKinds; }
+std::span<const Name> names_of(Cause /*cause*/) { return kCauses; }
 
 std::string Profile::origin() const {
   if (!measurement) return std::string(name_of(kind));
@@ -33,7 +37,7 @@ std::string Profile::origin() const {
 }
 
 int Profile::shown_step() const {
-  if (!setup.command.empty() && peak.place.step > 0) return peak.place.step;
+  if ((!setup.command.empty() || kind == Kind::kSnapshot) && peak.place.step > 0) return peak.place.step;
   return curve.empty() ? 0 : curve.back().place.step;
 }
 
@@ -43,8 +47,25 @@ Confidence Profile::confidence() const {
   return worst;
 }
 
-std::vector<Share<Category>> peak_by_category(const Profile& profile) { return shares(profile, &LiveTensor::category); }
+std::string describe(const SourceLines& lines) {
+  if (lines.is_backward) return "(made in backward)";
+  if (lines.source.empty()) return "(no line)";
+  return lines.library_source.empty() ? lines.source : lines.source + " (" + lines.library_source + ')';
+}
 
-std::vector<ModuleShare> peak_by_module(const Profile& profile) { return shares(profile, &LiveTensor::module); }
+std::vector<Share<Category>> peak_by_category(const Profile& profile) {
+  return shares<Category>(profile, &LiveTensor::category);
+}
+
+std::vector<ModuleShare> peak_by_module(const Profile& profile) {
+  return shares<std::optional<std::string>>(profile, &LiveTensor::module);
+}
+
+std::vector<Share<SourceLines>> peak_by_line(const Profile& profile) {
+  return shares<SourceLines>(profile, [](const LiveTensor& tensor) {
+    return tensor.phase == Phase::kBackward ? SourceLines{.is_backward = true}
+                                            : SourceLines{tensor.source, tensor.library_source};
+  });
+}
 
 }  // namespace memcast

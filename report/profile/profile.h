@@ -12,14 +12,17 @@
 
 #include "job/setup.h"
 #include "recording/curve_point.h"
+#include "recording/stacks.h"
 #include "recording/vocabulary.h"
+#include "report/profile/finding.h"
 #include "support/bytes.h"
 #include "support/named.h"
 
 namespace memcast {
 
-/// Samples are a plain series of peaks over time, from another tool or from a monitor's `save`.
-enum class Kind : std::uint8_t { kPredicted, kMeasured, kSamples };
+/// Samples are a plain series of peaks over time, from another tool or from a monitor's `save`. A snapshot is what
+/// PyTorch's allocator wrote of its own history.
+enum class Kind : std::uint8_t { kPredicted, kMeasured, kSamples, kSnapshot };
 
 std::span<const std::string_view> names_of(Kind kind);
 
@@ -47,6 +50,11 @@ struct OutOfMemory {
   Bytes allocated = 0;
   Bytes reserved = 0;
   Bytes short_by = 0;
+
+  // Only a snapshot tells these.
+  Bytes free_on_card = 0;
+  Bytes largest_free_block = 0;
+  std::string source;
 };
 
 struct ModuleFigures {
@@ -77,7 +85,11 @@ struct LiveTensor {
   std::string dtype;
   std::string made_by;
   std::string kept_by;
-  std::string source;  ///< The script's line that made it.
+  std::string source;  ///< The user's line that made it.
+  std::string library_source;
+  Stack stack;                 ///< Among the profile's.
+  std::optional<Phase> phase;  ///< In which it was made.
+  std::optional<Cause> cause;  ///< Of the finding that counts it.
 };
 
 /// The card that a job was measured on, and its software.
@@ -137,6 +149,8 @@ struct Profile {
   std::vector<CurvePoint> curve;
   std::vector<ModuleFigures> modules;
   std::vector<LiveTensor> alive_at_peak;                    ///< Largest first. They sum to `peak.allocated`.
+  Stacks stacks;                                            ///< Of those.
+  std::vector<Finding> findings;                            ///< The most telling first.
   Bytes growth_per_step = 0;                                ///< Of a leak.
   std::optional<HeavierJob> heavier;                        ///< Only where this job passes, and that one does not.
   std::optional<std::vector<std::string>> cards_with_room;  ///< For this peak. Their own kernels may take more.
@@ -150,6 +164,19 @@ struct Profile {
 
   [[nodiscard]] Confidence confidence() const;
   [[nodiscard]] bool fits() const { return !out_of_memory; }
+
+  /// What the allocator must have. A job that does not fit needs less than its peak, since a full card empties the
+  /// cache.
+  [[nodiscard]] Bytes reserved_need() const {
+    return out_of_memory && !measurement ? setup.usable_bytes + out_of_memory->short_by : peak.reserved;
+  }
+
+  /// What its tensors need. A snapshot ends at the request that failed, which counts too.
+  [[nodiscard]] Bytes allocated_need() const {
+    const bool is_cut_short = kind == Kind::kSnapshot && out_of_memory;
+    return is_cut_short ? out_of_memory->allocated + out_of_memory->requested : peak.allocated;
+  }
+
   /// Memory grows at every step, and the user did not say how many there are.
   [[nodiscard]] bool grows_without_end() const {
     return growth_per_step > 0 && (setup.command.empty() ? !setup.steps_given : !course.covers_later_steps);
@@ -158,7 +185,7 @@ struct Profile {
   /// The step whose curve a report shows: a file's last, and the one with a script's peak.
   [[nodiscard]] int shown_step() const;
 
-  /// Where its figures come from: `predicted`, `null GPU`, `real card` or `samples`.
+  /// Where its figures come from: `predicted`, `null GPU`, `real card`, `samples` or `snapshot`.
   [[nodiscard]] std::string origin() const;
 };
 
@@ -170,8 +197,21 @@ struct Share {
 
 using ModuleShare = Share<std::optional<std::string>>;
 
+/// Where tensors were made. A snapshot has no lines for those of backward, so these count as one in every profile.
+struct SourceLines {
+  std::string source;
+  std::string library_source;
+  bool is_backward = false;
+
+  auto operator<=>(const SourceLines&) const = default;
+};
+
+/// `train.py:41 (transformers/trainer.py:90)`.
+std::string describe(const SourceLines& lines);
+
 /// The bytes alive at the peak, largest share first.
 std::vector<Share<Category>> peak_by_category(const Profile& profile);
 std::vector<ModuleShare> peak_by_module(const Profile& profile);
+std::vector<Share<SourceLines>> peak_by_line(const Profile& profile);
 
 }  // namespace memcast

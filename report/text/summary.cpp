@@ -25,9 +25,18 @@ Bytes room_of(const Setup& setup) { return setup.usable_given ? setup.usable_byt
 
 std::string describe_need(const Profile& profile) {
   const Setup& setup = profile.setup;
-  const Bytes need = need_of(profile.peak, setup);
-  return fmt::format("{} of {}{} ({})", format_bytes(need), format_bytes(room_of(setup)),
-                     setup.usable_given ? " usable" : "", format_share(need, room_of(setup)));
+  const Bytes need = need_of(profile.peak, setup) - profile.peak.reserved + profile.reserved_need();
+  return fmt::format("{}{} of {}{} ({})", profile.fits() || profile.measurement ? "" : "needs ", format_bytes(need),
+                     format_bytes(room_of(setup)), setup.usable_given ? " usable" : "",
+                     format_share(need, room_of(setup)));
+}
+
+std::string describe_shortfall(const Profile& profile, const OutOfMemory& failure) {
+  const std::string text = fmt::format("The whole job is short by {}. The figures below assume a large enough card",
+                                       format_bytes(failure.short_by));
+  if (profile.peak.reserved <= profile.reserved_need()) return text + '.';
+  return fmt::format("{}, where the allocator also keeps {} of freed blocks.", text,
+                     format_bytes(profile.peak.reserved - profile.reserved_need()));
 }
 
 std::string describe_leak(const Profile& profile) {
@@ -64,8 +73,7 @@ Verdict predicted_verdict(const Profile& profile) {
                    fmt::format("It asks for {} with {} allocated and {} reserved, of {} usable.",
                                format_bytes(failure.requested), format_bytes(failure.allocated),
                                format_bytes(failure.reserved), format_bytes(profile.setup.usable_bytes)),
-                   fmt::format("The whole job is short by {}. The figures below assume a large enough card.",
-                               format_bytes(failure.short_by))}};
+                   describe_shortfall(profile, failure)}};
   if (!profile.setup.command.empty()) {
     verdict.details.emplace_back("If the script catches that error and adapts, give --enforce-limit.");
   }
@@ -86,6 +94,24 @@ Verdict measured_verdict(const Profile& profile, const Device& device) {
     verdict.details.emplace_back("The allocator had to empty its cache and retry, which is slow. Use a smaller batch.");
   }
   return verdict;
+}
+
+Verdict snapshot_verdict(const Profile& profile) {
+  const std::string seat = profile.seat.card ? " on " + describe(profile.seat) : "";
+  if (!profile.out_of_memory) {
+    return {fmt::format("{}: up to {} allocated and {} reserved{}", profile.setup.model,
+                        format_bytes(profile.peak.allocated), format_bytes(profile.peak.reserved), seat)};
+  }
+  const OutOfMemory& failure = *profile.out_of_memory;
+  return {
+      fmt::format("Ran out of memory{}: it asked for {} with {} free", seat, format_bytes(failure.requested),
+                  format_bytes(failure.free_on_card)),
+      Tone::kBad,
+      {fmt::format("It failed in {}{}.", describe(failure.place, failure.operation),
+                   failure.source.empty() ? "" : ", at " + failure.source),
+       fmt::format("{} were allocated and {} reserved. The largest free block had {}.", format_bytes(failure.allocated),
+                   format_bytes(failure.reserved), format_bytes(failure.largest_free_block)),
+       "The figures below are those until then. The whole job may need more."}};
 }
 
 std::string describe_step(const Setup& setup) {
@@ -149,6 +175,7 @@ Verdict verdict_of(const Profile& profile) {
     return {fmt::format("{}: up to {} in {}", profile.setup.model, format_bytes(profile.peak.allocated),
                         count_of(profile.curve.size(), "sample"))};
   }
+  if (profile.kind == Kind::kSnapshot) return snapshot_verdict(profile);
   return profile.measurement ? measured_verdict(profile, profile.measurement->device) : predicted_verdict(profile);
 }
 
@@ -193,7 +220,8 @@ Table peaks_table(const Profile& profile) {
                block.kept_by + (block.module ? " for the layer " + module_label(*block.module) : "")});
   }
   table.add({"Peak active", format_bytes(peak.active)});
-  table.add({"Peak reserved", format_bytes(peak.reserved), troubles});
+  table.add({"Peak reserved", format_bytes(peak.reserved), profile.kind == Kind::kSnapshot ? "" : troubles});
+  if (profile.kind == Kind::kSnapshot) return table;  // It knows nothing of the card.
   table.add(
       {"CUDA context", format_bytes(peak.context), profile.measurement ? "with any other process on the card" : ""});
   if (peak.cudnn_allowance > 0) {
@@ -242,18 +270,6 @@ Table steps_table(const Profile& profile) {
   return table;
 }
 
-Table tensors_table(std::span<const LiveTensor> tensors, std::size_t most) {
-  const bool has_lines = std::ranges::any_of(tensors, [](const LiveTensor& tensor) { return !tensor.source.empty(); });
-  const auto cut = [&](std::vector<std::string> cells) { return cells.resize(has_lines ? 5 : 4), cells; };
-  Table table(has_lines ? "><<<<" : "><<<", cut({"size", "shape", "made by", "why it is alive", "line"}));
-  for (const LiveTensor& tensor : tensors.first(std::min(tensors.size(), most))) {
-    const std::string owner = tensor.module ? " of " + module_label(*tensor.module) : "";
-    table.add(cut({format_bytes(tensor.bytes), format_tensor(tensor.shape, tensor.dtype), tensor.made_by + owner,
-                   tensor.kept_by, tensor.source}));
-  }
-  return table;
-}
-
 Table changes_table(std::span<const SetupChange> changes, const std::string& before, const std::string& after) {
   Table table("<<<", {"", before, after});
   for (const SetupChange& change : changes) table.add({change.what, change.before, change.after});
@@ -264,6 +280,13 @@ Table method_table(const Profile& profile) {
   const Setup& setup = profile.setup;
   Table table("<<");
   if (profile.kind == Kind::kSamples) return table;
+  if (profile.kind == Kind::kSnapshot) {
+    table.add({"File", setup.model});
+    if (setup.allocator) table.add({"Allocator", *setup.allocator});
+    table.add({"Labels", "phases and categories are inferred from stacks, and a snapshot has no shapes or variables"});
+    for (const std::string& warning : profile.warnings) table.add({"Warning", warning});
+    return table;
+  }
   if (setup.command.empty()) {
     table.add({"Job", fmt::format("{}: {}", setup.model, describe_step(setup))});
     add_refinements(table, setup);
@@ -296,6 +319,7 @@ Table method_table(const Profile& profile) {
 }
 
 std::string method_title(const Profile& profile) {
+  if (profile.kind == Kind::kSnapshot) return "Read from a snapshot of PyTorch's allocator";
   if (!profile.measurement) return "Predicted for";
   return profile.measurement->device.is_null_gpu ? "Measured on the null GPU" : "Measured on a real card";
 }

@@ -33,8 +33,9 @@ std::string describe(const Place& place, const std::string& operation);
 
 Table peaks_table(const Profile& profile);
 
-/// A sentence that names the smallest. Empty where the profile does not tell.
 std::string describe_workspaces(const std::string& source);
+
+/// A sentence that names the smallest. Empty where the profile does not tell.
 std::string describe_cards_with_room(const Profile& profile);
 
 /// Empty unless several were run.
@@ -42,9 +43,6 @@ Table ranks_table(const Profile& profile);
 
 /// Empty for a prediction.
 Table steps_table(const Profile& profile);
-
-/// The first `most` of them.
-Table tensors_table(std::span<const LiveTensor> tensors, std::size_t most);
 
 Table changes_table(std::span<const SetupChange> changes, const std::string& before, const std::string& after);
 

@@ -1,7 +1,7 @@
 // The log that the recorder writes in the user's process, and that memcast reads afterwards.
 //
-// Each line is an entry's name and its numbers, with spaces between them. Texts, storages, modules and trees are
-// numbered from 0 in the order of their entries, and other entries name them by these numbers.
+// Each line is an entry's name and its numbers, with spaces between them. Texts, frames, storages, modules and trees
+// are numbered from 0 in the order of their entries, and other entries name them by these numbers.
 #pragma once
 
 #include <array>
@@ -25,7 +25,9 @@ enum class Entry : std::uint8_t {
   kOutOfMemory,  ///< bytes
   kOperator,     ///< name, whether autograd runs it, whether it reads the host, the storages that it reads...
   kResult,       ///< storage, dtype, sizes...
-  kReturn,       ///< source line, thread, that thread's next autograd node
+  kShape,        ///< storage, stack or -1, dtype, sizes...: the first tensor that is seen to use it
+  kMath,         ///< why: no fused kernel takes this operator's attention
+  kReturn,       ///< stack or -1, thread, that thread's next autograd node
   kNode,         ///< name, thread, number: backward comes to that node. An accumulator's number is -1
   kPassesBack,   ///< thread and number of the receiving node, its input, whether it is for a parameter, bytes
   kAccumulated,  ///< the gradient's storage, the parameter's
@@ -37,6 +39,7 @@ enum class Entry : std::uint8_t {
   kEnd,          ///< a Phase
   kTime,         ///< microseconds
   kText,         ///< The rest of the line, in place of numbers
+  kFrame,        ///< its caller or -1, file, line, function, an Author. A stack is named by its innermost frame
   kTree,         ///< name
   kModule,       ///< tree, path, type, whether it has weights
   kRole,         ///< storage, a Category, module or -1, name
@@ -50,18 +53,20 @@ enum class Entry : std::uint8_t {
   kLateWork,    ///< source line, the step at which its arm really comes or 0
   kRequest,     ///< an order for another run, the source line that calls for it
   kTurned,      ///< the test that an order named
-  kKeeper,      ///< source line, its code
+  kKeeper,      ///< storage, a Keeper::Hold, name, source line, its code
+  kCollected,   ///< storage: the garbage collector has released it
   kAssumption,  ///< a Confidence, text, source line
   kWarning,     ///< text, source line
   kFact,        ///< name, value: both are texts
 };
 
 inline constexpr auto kEntryNames = std::to_array<std::string_view>(
-    {"allocate",      "block",    "release", "held",       "reusable", "reserved",    "pool_grows",  "pool_spare",
-     "out_of_memory", "operator", "result",  "return",     "node",     "passes_back", "accumulated", "workspace",
-     "search",        "enter",    "leave",   "begin",      "end",      "time",        "text",        "tree",
-     "module",        "role",     "output",  "skipped",    "repeated", "loading",     "escape",      "late_work",
-     "request",       "turned",   "keeper",  "assumption", "warning",  "fact"});
+    {"allocate",   "block",         "release",     "held",      "reusable",   "reserved", "pool_grows",
+     "pool_spare", "out_of_memory", "operator",    "result",    "shape",      "math",     "return",
+     "node",       "passes_back",   "accumulated", "workspace", "search",     "enter",    "leave",
+     "begin",      "end",           "time",        "text",      "frame",      "tree",     "module",
+     "role",       "output",        "skipped",     "repeated",  "loading",    "escape",   "late_work",
+     "request",    "turned",        "keeper",      "collected", "assumption", "warning",  "fact"});
 static_assert(kEntryNames.size() == static_cast<std::size_t>(Entry::kFact) + 1);
 
 }  // namespace memcast

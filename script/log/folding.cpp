@@ -92,7 +92,8 @@ class Folder {
     };
     now_.allocations += line.entry == kAllocate ? 1 : 0;
     now_.releases += line.entry == kRelease ? 1 : 0;
-    now_.is_unique = now_.is_unique || is_one_of({kText, kTree, kModule, kFact, kSkipped, kRepeated, kOutOfMemory});
+    now_.is_unique =
+        now_.is_unique || is_one_of({kText, kFrame, kTree, kModule, kFact, kSkipped, kRepeated, kOutOfMemory});
     operators_in_full_ -= line.entry == kOperator && operators_in_full_ > 0 ? 1 : 0;
     depth_ += static_cast<int>(is_one_of({kEnter, kBegin})) - static_cast<int>(is_one_of({kLeave, kEnd}));
     if (line.entry != kEnd) return;

@@ -11,17 +11,35 @@
 namespace memcast {
 namespace {
 
-/// The line that made most of what a late step left behind for good, or for longer than a step.
+/// What a step left behind for good, or for longer than a step.
+bool stays(const Recording& run, const Storage& storage) {
+  return !storage.released_by || run.position_of(*storage.released_by).step > run.position_of(storage.made_by).step + 1;
+}
+
+/// The line that made most of what stays of the late steps.
 std::string line_of_leftovers(const Recording& run) {
   std::map<std::string, Bytes> by_line;
   for (const Storage& storage : run.flow().storages()) {
-    const int made = run.position_of(storage.made_by).step;
-    const bool stays = !storage.released_by || run.position_of(*storage.released_by).step > made + 1;
-    if (stays && made > std::min(run.steps_run() - 1, 1))
-      by_line[run.flow().graph()[storage.made_by].source] += storage.bytes;
+    if (stays(run, storage) && run.position_of(storage.made_by).step > std::min(run.steps_run() - 1, 1))
+      by_line[run.stacks.line_of(run.flow().graph()[storage.made_by].stack)] += storage.bytes;
   }
   return by_line.empty() ? ""
                          : std::ranges::max_element(by_line, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+/// Those with tensors that one line has made in different stretches of the job.
+std::set<std::size_t> keepers_of_leftovers(const Recording& run) {
+  std::map<std::tuple<std::size_t, Stack, std::optional<std::string>>, std::size_t> first_stretch;
+  std::set<std::size_t> keepers;
+  for (std::size_t id = 0; id < run.labels.size(); ++id) {
+    const Storage& storage = run.flow().storages()[id];
+    const auto keeper = run.labels[id].keeper;
+    if (!keeper || !stays(run, storage)) continue;
+    const Operation& maker = run.maker_of(id);
+    const auto key = std::tuple(*keeper, maker.stack, run.place_of(storage.made_by).module);
+    if (first_stretch.try_emplace(key, maker.stretch).first->second != maker.stretch) keepers.insert(*keeper);
+  }
+  return keepers;
 }
 
 /// The steps that the log only counts added nothing.
@@ -33,10 +51,11 @@ Bytes over_all_steps(Bytes growth, const Recording& run, const Log& log) {
   return static_cast<Bytes>(std::ceil(static_cast<double>(growth) * (1 - (counted / run.course.steps_run))));
 }
 
-Assumption cause_of_leak(const Recording& run, const Log& log) {
+Assumption cause_of_leak(const Recording& run) {
   std::vector<std::string> keepers;
-  for (const Log::Line& line : log.lines()) {
-    if (line.entry == Entry::kKeeper) keepers.push_back(fmt::format("{} `{}`", log.text(line[0]), log.text(line[1])));
+  for (const std::size_t number : keepers_of_leftovers(run)) {
+    const Keeper& keeper = run.keepers[number];
+    keepers.push_back(keeper.source.empty() ? describe(keeper) : fmt::format("{} `{}`", keeper.source, keeper.code));
   }
   const std::string kept = keepers.empty() ? "" : fmt::format("It is kept by {}. ", fmt::join(keepers, " and "));
   return {.text = fmt::format(". {}Most of it is made at {}", kept, line_of_leftovers(run))};
@@ -63,7 +82,7 @@ void add_leak(Recording& run, const Log& log, bool are_steps_given) {
       std::max(kNegligibleBytes, kNegligibleShare * static_cast<double>(run.most_live_bytes(run.steps_run())));
   if (!is_negligible) run.growth_per_step = std::max(run.growth_per_step, in_epoch);
   run.course.covers_later_steps = is_negligible && (run.course.ran_to_end || are_steps_given);
-  if (run.growth_per_step > 0) state_leak(run, cause_of_leak(run, log), run.course.covers_later_steps);
+  if (run.growth_per_step > 0) state_leak(run, cause_of_leak(run), run.course.covers_later_steps);
 }
 
 }  // namespace memcast

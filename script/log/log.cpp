@@ -1,6 +1,7 @@
 #include "script/log/log.h"
 
 #include <algorithm>
+#include <climits>
 #include <utility>
 
 #include "support/text.h"
@@ -24,6 +25,9 @@ std::pair<std::size_t, std::size_t> Log::Line::storages() const {
     case Entry::kHeld:
     case Entry::kReusable:
     case Entry::kResult:
+    case Entry::kShape:
+    case Entry::kKeeper:
+    case Entry::kCollected:
     case Entry::kRole:
     case Entry::kOutput:
     case Entry::kWorkspace:
@@ -64,6 +68,9 @@ Log::Log(std::string_view text) {
     const Line read{entry, std::span(numbers_).subspan(first)};
     if (entry == Entry::kFact) {
       facts_[this->text(read[0])] = this->text(read[1]);
+    } else if (entry == Entry::kFrame) {
+      stacks_.add({stack(read[0]), this->text(read[1]), static_cast<int>(read.index(2, INT_MAX)), this->text(read[3]),
+                   static_cast<Author>(read.index(4, names_of(Author()).size()))});
     } else {
       lines_.push_back(read);
     }
@@ -78,6 +85,11 @@ const std::string& Log::text(std::int64_t number) const {
   return number < 0 ? kNone : texts_[static_cast<std::size_t>(number)];
 }
 
+Stack Log::stack(std::int64_t number) const {
+  if (number < -1 || number >= std::ssize(stacks_.frames())) refuse();
+  return number < 0 ? Stack() : static_cast<std::size_t>(number);
+}
+
 std::string Log::fact(const std::string& name) const {
   const auto found = facts_.find(name);
   return found != facts_.end() ? found->second : "";
@@ -90,6 +102,7 @@ std::optional<std::int64_t> Log::number(const std::string& fact) const {
 Log Log::rewritten(const std::function<bool(const Line&, std::vector<std::int64_t>&)>& edit) const {
   Log copy("");
   copy.texts_ = texts_;
+  copy.stacks_ = stacks_;
   copy.facts_ = facts_;
   copy.numbers_.reserve(numbers_.size());
   std::vector<std::int64_t> numbers;

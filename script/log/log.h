@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "recording/stacks.h"
 #include "script/log/entry.h"
 #include "support/errors.h"
 
@@ -37,12 +38,17 @@ class Log {
   Log& operator=(Log&&) = default;
   Log& operator=(const Log&) = delete;
 
-  /// Without the texts and the facts.
+  /// Without the texts, the frames and the facts.
   [[nodiscard]] const std::vector<Line>& lines() const { return lines_; }
   [[nodiscard]] bool has(Entry entry) const;
 
   /// Empty for -1.
   [[nodiscard]] const std::string& text(std::int64_t number) const;
+
+  [[nodiscard]] const Stacks& stacks() const { return stacks_; }
+
+  /// Nothing for -1.
+  [[nodiscard]] Stack stack(std::int64_t number) const;
 
   [[nodiscard]] std::string fact(const std::string& name) const;
   [[nodiscard]] std::optional<std::int64_t> number(const std::string& fact) const;
@@ -56,6 +62,7 @@ class Log {
   std::vector<std::int64_t> numbers_;
   std::vector<Line> lines_;
   std::vector<std::string> texts_;
+  Stacks stacks_;
   std::map<std::string, std::string> facts_;
 };
 

@@ -4,6 +4,8 @@
 #include <map>
 #include <numeric>
 
+#include "analysis/copies.h"
+#include "analysis/keepers.h"
 #include "job/dtype_names.h"
 #include "script/log/script_timeline.h"
 
@@ -38,6 +40,9 @@ class Builder {
     run_.course.steps_run = phases_.steps_run();
     run_.observed = std::move(observed_);
     run_.dataflow.emplace(std::move(graph_), std::move(storages_), std::move(vertices_), std::set<std::string>());
+    run_.stacks = log_.stacks();
+    label_copies(run_);
+    spread_keepers(run_);
     return std::move(run_);
   }
 
@@ -60,6 +65,13 @@ class Builder {
   [[nodiscard]] Vertex vertex() const { return boost::num_vertices(*graph_) - 1; }
   [[nodiscard]] std::size_t storage_in(const Log::Line& line, std::size_t position) const {
     return line.index(position, storages_.size());
+  }
+
+  [[nodiscard]] TensorShape shape_in(const Log::Line& line, std::size_t position) const {
+    const std::string_view dtype = lasting_dtype(log_.text(line[position]));
+    const auto sizes = line.numbers.subspan(position + 1);
+    if (std::ranges::any_of(sizes, [](std::int64_t size) { return size < 0 || size > kMostBytes; })) Log::refuse();
+    return {{sizes.begin(), sizes.end()}, dtype};
   }
 
   void add_event(const Trace::Event& event) {
@@ -171,7 +183,7 @@ class Builder {
     boost::add_vertex({.name = name,
                        .autograd_node = is_of_node ? node_ : "",
                        .stretch = run_.timeline.marks.size(),
-                       .source = log_.text(is_of_node ? node_line_ : line_)},
+                       .stack = is_of_node ? node_stack_ : stack_},
                       *graph_);
     is_uploading_ = false;
   }
@@ -189,21 +201,33 @@ class Builder {
         break;
       case Entry::kResult: {
         Storage& storage = storages_[storage_in(line, 0)];
-        const std::string_view dtype = lasting_dtype(log_.text(line[1]));
-        const TensorShape shape{{line.numbers.begin() + 2, line.numbers.end()}, dtype};
+        const TensorShape shape = shape_in(line, 1);
         if (storage.made_by == vertex()) storage.shape = shape;
         (*graph_)[vertex()].outputs.push_back(shape);
         break;
       }
+      case Entry::kShape: {
+        Storage& storage = storages_[storage_in(line, 0)];
+        storage.shape = shape_in(line, 2);
+        // What no operator has made, as `torch.load` does, belongs to the line that first uses it.
+        if (Operation& maker = (*graph_)[storage.made_by]; maker.name.empty() && line[1] >= 0)
+          maker.stack = log_.stack(line[1]);
+        break;
+      }
+      case Entry::kMath:
+        run_.math_attention[vertex()] = log_.text(line[0]);
+        break;
       case Entry::kReturn:
         is_in_operator_ = false;
-        if (line[0] >= 0) (*graph_)[vertex()].source = log_.text(line_ = line[0]);
+        if (line[0] >= 0) (*graph_)[vertex()].stack = stack_ = log_.stack(line[0]);
         // Its node has been made by now, and so has the number before that one.
-        if (line[0] >= 0 && line[2] > 0) lines_of_nodes_.add(line[1], line[2] - 1, line_);
+        if (line[0] >= 0 && line[2] > 0) stacks_of_nodes_.add(line[1], line[2] - 1, stack_);
         break;
       case Entry::kNode:
         node_ = log_.text(line[0]);
-        if (line[2] >= 0) node_line_ = lines_of_nodes_.of(line[1], line[2]).value_or(line_);
+        if (line[2] < 0) break;
+        node_stack_ = stacks_of_nodes_.of(line[1], line[2]);
+        if (!node_stack_) node_stack_ = stack_;
         break;
       default:
         break;
@@ -212,6 +236,8 @@ class Builder {
 
   void follow_labels(const Log::Line& line) {
     if (line.entry == Entry::kOutput) run_.labels[storage_in(line, 0)].is_output = true;
+    if (line.entry == Entry::kCollected) run_.labels[storage_in(line, 0)].is_collected = true;
+    if (line.entry == Entry::kKeeper) note_keeper(line);
     if (line.entry == Entry::kRole && !run_.labels[storage_in(line, 0)].role) {
       const auto module = line[2] < 0 ? std::nullopt : std::optional(line.index(2, run_.timeline.modules.size()));
       run_.labels[storage_in(line, 0)].role = {static_cast<Category>(line.index(1, BytesByCategory().size())), module,
@@ -222,6 +248,14 @@ class Builder {
                                      .gradient_of = storage_in(line, 1),
                                      .allocation_event = lives_[storage_in(line, 0)].allocation_event};
     }
+  }
+
+  void note_keeper(const Log::Line& line) {
+    const Keeper keeper{static_cast<Keeper::Hold>(line.index(1, static_cast<std::size_t>(Keeper::Hold::kCycle) + 1)),
+                        log_.text(line[2]), log_.text(line[3]), log_.text(line[4])};
+    const auto [known, is_new] = keepers_.try_emplace(keeper, run_.keepers.size());
+    if (is_new) run_.keepers.push_back(keeper);
+    run_.labels[storage_in(line, 0)].keeper = known->second;
   }
 
   void label_the_rest() {
@@ -262,11 +296,12 @@ class Builder {
   std::vector<Life> lives_;
   std::vector<Vertex> vertices_;               ///< By event.
   std::map<std::int64_t, std::size_t> plans_;  ///< From the log's numbers to the trace's.
-  NodeMakers<std::optional<std::int64_t>> lines_of_nodes_;
+  std::map<Keeper, std::size_t> keepers_;
+  NodeMakers<Stack> stacks_of_nodes_;
   std::optional<double> seconds_;
   std::string node_;
-  std::int64_t line_ = -1;
-  std::int64_t node_line_ = -1;
+  Stack stack_;
+  Stack node_stack_;
   Bytes reserved_ = 0;
   Bytes live_ = 0;
   bool is_in_operator_ = false;

@@ -28,7 +28,7 @@ class RequestReader {
     if (line.entry == Entry::kLoading) is_loading_ = line[0] != 0;
     if (line.entry == Entry::kAllocate) allocate(static_cast<Bytes>(line.index(0, kMostBytes >> 12U)));
     if (line.entry == Entry::kRelease) live_ -= std::exchange(sizes_[line.index(0, sizes_.size())], 0);
-    if (line.entry == Entry::kReturn) end_operator(log_.text(line[0]));
+    if (line.entry == Entry::kReturn) end_operator(log_.stacks().line_of(log_.stack(line[0])));
     if (line.entry != Entry::kOperator) return;
     end_operator("");
     is_upload_ = line[2] != 0 && line.numbers.size() == 3;

@@ -64,7 +64,7 @@ void ScriptTimeline::follow(const Log::Line& line) {
 
 void ScriptTimeline::finish(bool has_tail) {
   for (const std::size_t call : builder_.open_calls()) timeline_.calls[call].leave_mark = timeline_.marks.size();
-  is_phase_open_ = is_phase_open_ || has_tail;
+  if (has_tail && !is_phase_open_) turn_to(Phase::kAfter);
   close_phase();
 }
 

@@ -129,13 +129,17 @@ class AllocationLog {
     all.log.write(Entry::kAllocate, {bytes, stream, entry.device_});
     all.pace.on_allocation(bytes, all.live_bytes += bytes);
     card.unsettled.emplace_back(all.storages_made, bytes);
+    all.unknowns[all.storages_made].loose_bytes = bytes;
+    all.loose_bytes += bytes;
     all.storages[std::bit_cast<const void*>(entry.addr_)] = all.storages_made++;
   }
 
   static void release(Card& card, const void* address, Bytes bytes) {
     if (const auto storage = journal().storages.extract(address)) {
       journal().log.write(Entry::kRelease, {storage.mapped()});
+      if (is_collecting) journal().log.write(Entry::kCollected, {storage.mapped()});
       journal().live_bytes -= bytes;
+      journal().loose_bytes -= journal().unknowns.extract(storage.mapped()).mapped().loose_bytes;
       card.just_released = {address, storage.mapped()};
     }
   }

@@ -25,6 +25,11 @@ void Journal::write_time() {
   log.write(Entry::kTime, {(std::chrono::steady_clock::now() - kStart) / std::chrono::microseconds(1)});
 }
 
+void Journal::note_role_of(std::int64_t storage) {
+  if (const auto found = unknowns.find(storage); found != unknowns.end())
+    loose_bytes -= std::exchange(found->second.loose_bytes, 0);
+}
+
 void assume(Confidence confidence, const char* text) {
   const std::int64_t line = journal().source_line();
   locked([&](LogWriter& log) { log.write(Entry::kAssumption, {static_cast<int>(confidence), log.text(text), line}); });

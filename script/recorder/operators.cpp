@@ -4,8 +4,10 @@
 #include <ATen/record_function.h>
 #include <c10/util/SmallVector.h>
 
+#include "script/recorder/attention.h"
 #include "script/recorder/journal.h"
 #include "script/recorder/phases.h"
+#include "script/recorder/shapes.h"
 #include "script/recorder/values/observed_call.h"
 #include "support/torch/autograd_nodes.h"
 #include "support/torch/values.h"
@@ -37,6 +39,9 @@ bool is_operator(std::string_view name) {
 
 bool is_in_backward() { return torch::autograd::get_current_node() != nullptr; }
 
+/// Autograd's own thread has none, unless it recomputes a module.
+bool has_python_stack() { return running.module_calls > 0 || !is_in_backward(); }
+
 void log_operator(std::span<const std::int64_t> storages) {
   const std::int64_t name = journal().log.text(running.name.substr(running.name.starts_with("aten::") ? 6 : 0));
   journal().log.write(Entry::kOperator, {name, is_in_backward() ? 1 : 0, running.reads_host ? 1 : 0}, storages);
@@ -60,35 +65,26 @@ std::unique_ptr<at::ObserverContext> begin_operator(const at::RecordFunction& ca
   struct PassedOver : at::ObserverContext {};
   if (!is_operator(call.name())) return nullptr;
   if (running.depth == 0 && is_on_wrappers(call)) return std::make_unique<PassedOver>();
+  if (running.depth > 0 && running.is_logged && journal().is_active) note_math_attention(call);
   if (running.depth++ > 0 || !journal().is_active) return nullptr;
   running = {1, running.module_calls, call.name(), running.is_before_list};
   running.is_for_list = std::exchange(running.is_before_list, running.name == "aten::resolve_neg");
+  log_new_shapes(inputs_of(call), has_python_stack());
   c10::SmallVector<std::int64_t, 8> storages;
   std::unique_lock lock(journal().mutex);
   for (const c10::IValue& input : inputs_of(call)) {
     for_each_tensor(input, [&](const at::Tensor& tensor) {
-      if (const auto storage = journal().storage_of(*tensor.unsafeGetTensorImpl())) storages.push_back(*storage);
+      if (const auto storage = storage_within(tensor)) storages.push_back(*storage);
       if (running.name == "aten::item" && tensor.scalar_type() == at::kLong) ++journal().whole_reads;
       running.reads_host = running.reads_host || tensor.key_set().has_backend(c10::BackendComponent::CPUBit);
     });
   }
-  if (storages.empty()) return nullptr;
   lock.unlock();
-  note_operator_on(running.name, storages.front());
+  note_operator_on(running.name, {storages.data(), storages.size()});
+  if (storages.empty()) return nullptr;
   lock.lock();
   log_operator({storages.data(), storages.size()});
   return nullptr;
-}
-
-void log_results(const at::RecordFunction& call) {
-  LogWriter& log = journal().log;
-  for (const c10::IValue& output : outputs_of(call)) {
-    for_each_tensor(output, [&](const at::Tensor& tensor) {
-      const auto storage = journal().storage_of(*tensor.unsafeGetTensorImpl());
-      if (!storage || tensor.is_nested()) return;
-      log.write(Entry::kResult, {*storage, log.text(c10::getDtypeNames(tensor.scalar_type()).first)}, tensor.sizes());
-    });
-  }
 }
 
 /// Libraries make empty tensors of one dimension for their own ends.
@@ -102,21 +98,19 @@ void count_empty_result(const at::RecordFunction& call) {
 void end_operator(const at::RecordFunction& call, at::ObserverContext* context) {
   if (!is_operator(call.name()) || context != nullptr) return;
   const bool is_outermost = --running.depth == 0;
-  // What an operator makes for itself, as autocast's copies or a loss's softmax, gets its shape from these.
-  const std::string_view name = call.name();
-  const bool makes_tensor =
-      name.starts_with("aten::empty") || (name.starts_with("aten::_") && name.ends_with("softmax"));
-  if (is_outermost && journal().is_active) count_empty_result(call);
-  if (!running.is_logged || !journal().is_active || !(is_outermost || makes_tensor)) return;
-  running.is_logged = !is_outermost;
-  // An operator without results may have raised in Python, which must then not be called.
-  const bool has_line = is_outermost && running.has_allocated && !call.outputs().empty() &&
-                        (running.module_calls > 0 || !is_in_backward());
-  const std::int64_t line = has_line ? journal().source_line() : -1;
-  const std::scoped_lock lock(journal().mutex);
-  log_results(call);
+  if (!journal().is_active) return;
+  // What an operator makes for itself, as autocast's copies or a loss's softmax, gets its shape from the inner ones.
+  if (!is_outermost && running.has_allocated) log_new_shapes(outputs_of(call), false);
   if (!is_outermost) return;
-  journal().log.write(Entry::kReturn, {line, static_cast<std::int64_t>(at::RecordFunction::currentThreadId()),
+  count_empty_result(call);
+  // An operator without results may have raised in Python, which must then not be called.
+  const bool has_stack = !call.outputs().empty() && has_python_stack();
+  if (!running.has_allocated) log_new_shapes(outputs_of(call), has_stack);
+  if (!std::exchange(running.is_logged, false)) return;
+  const std::int64_t stack = has_stack && running.has_allocated ? journal().stack() : -1;
+  const std::scoped_lock lock(journal().mutex);
+  log_results(outputs_of(call));
+  journal().log.write(Entry::kReturn, {stack, static_cast<std::int64_t>(at::RecordFunction::currentThreadId()),
                                        static_cast<std::int64_t>(at::sequence_number::peek())});
 }
 
@@ -153,7 +147,8 @@ void end_node(const at::RecordFunction& /*call*/, at::ObserverContext* /*context
   const auto owner = journal().storage_of(*parameter.unsafeGetTensorImpl());
   if (!gradient || !owner) return;
   journal().log.write(Entry::kAccumulated, {*gradient, *owner});
-  note_gradient_of(*owner);
+  journal().note_role_of(*gradient);
+  note_gradient(*gradient, *owner);
 }
 
 }  // namespace

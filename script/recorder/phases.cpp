@@ -23,9 +23,15 @@ bool has_stepped_in_backward = false;
 bool has_stepped_last = false;
 bool is_in_own_step = false;
 
-/// Those that have got a gradient since the last step. The journal's lock guards them.
-std::unordered_set<std::int64_t>& waiting_parameters() {
-  static auto* storages = new std::unordered_set<std::int64_t>;
+/// Storages, since the last step. The journal's lock guards them.
+struct Trained {
+  std::unordered_set<std::int64_t> parameters;  ///< Those that have got a gradient.
+  std::unordered_set<std::int64_t> gradients;
+  std::unordered_set<std::int64_t> waiting;  ///< The parameters that no hand-written update has changed.
+};
+
+Trained& trained() {
+  static auto* storages = new Trained;
   return *storages;
 }
 
@@ -61,7 +67,7 @@ void end_piece(Pace::Piece piece) {
   if (std::exchange(has_stepped_last, piece == Pace::Piece::kStep) && has_stepped_last) return;
   locked([&](LogWriter& log) {
     journal().pace.end(piece);
-    if (piece == Pace::Piece::kStep) waiting_parameters().clear();
+    if (piece == Pace::Piece::kStep) trained() = {};
     if (std::chrono::steady_clock::now() - shown < std::chrono::milliseconds(100)) return;
     shown = std::chrono::steady_clock::now();
     log.show_progress("step " + std::to_string(journal().pace.now().steps + 1));
@@ -108,13 +114,26 @@ bool end_replay() {
   return may_go_on();
 }
 
-void note_gradient_of(std::int64_t parameter) { waiting_parameters().insert(parameter); }
+void note_gradient(std::int64_t gradient, std::int64_t parameter) {
+  trained().gradients.insert(gradient);
+  trained().parameters.insert(parameter);
+  trained().waiting.insert(parameter);
+}
 
-void note_operator_on(std::string_view name, std::int64_t first_storage) {
+void note_operator_on(std::string_view name, std::span<const std::int64_t> storages) {
   constexpr auto kUpdates = std::to_array<std::string_view>({"add_", "sub_", "addcdiv_", "addcmul_", "lerp_"});
-  if (open_steps > 0 || !is_outermost() || !name.ends_with('_')) return;
-  if (std::ranges::none_of(kUpdates, [&](std::string_view update) { return name.ends_with(update); })) return;
-  if (const std::scoped_lock lock(journal().mutex); !waiting_parameters().contains(first_storage)) return;
+  if ((open_steps > 0 && !is_in_own_step) || !is_outermost()) return;
+  const bool may_update = std::ranges::any_of(kUpdates, [&](std::string_view each) { return name.ends_with(each); });
+  if (!may_update && !is_in_own_step) return;
+  std::unique_lock lock(journal().mutex);
+  auto& [parameters, gradients, waiting] = trained();
+  const bool is_update = may_update && !storages.empty() && parameters.contains(storages.front());
+  const auto is_trained = [&](std::int64_t each) { return parameters.contains(each) || gradients.contains(each); };
+  const bool is_over = waiting.empty() && std::ranges::none_of(storages, is_trained);
+  for (const std::int64_t storage : is_update ? storages : storages.first(0)) waiting.erase(storage);
+  lock.unlock();
+  if (is_over) end_own_step();
+  if (!is_update || is_in_own_step) return;
   begin_phase(Phase::kOptimizer);
   is_in_own_step = true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "recording/vocabulary.h"
@@ -20,9 +21,9 @@ void end_phase(Phase phase);
 bool end_replay();
 
 /// A loop may have no optimizer, and change its parameters itself after a backward pass. That is a step too, and it
-/// lasts until the next call or phase.
-void note_gradient_of(std::int64_t parameter);
-void note_operator_on(std::string_view name, std::int64_t first_storage);
+/// lasts until all have changed and other work begins.
+void note_gradient(std::int64_t gradient, std::int64_t parameter);
+void note_operator_on(std::string_view name, std::span<const std::int64_t> storages);
 void end_own_step();
 
 }  // namespace memcast

@@ -1,8 +1,9 @@
 """Runs the commands and the Python that the README and the task pages show.
 
 Each `memcast` command must exit 0, or with the status that an `echo $?` after it shows. The lines shown below it must
-be in its output, in order. A line of `...` stands for any lines, and ` ...` for the rest of a line. Commands that do
-not start with `memcast` are not run, since they install or build it. The `examples` fixture runs the one exception.
+be in its output, in order. A line of `...` stands for any lines, and ` ...` for the rest of a line. A script that the
+page has the reader save is run too, on the null GPU as a T4. Other commands are not, since most install or build
+memcast. The `examples` fixture runs the one that later commands need.
 """
 
 import os
@@ -16,6 +17,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 OTHER_PAGES = {"architecture.md", "install.md"}
 PAGES = [ROOT / "README.md", *sorted(page for page in ROOT.glob("docs/*.md") if page.name not in OTHER_PAGES)]
+WRITERS = {"out-of-memory.md"}  # Its script would replace its own snapshot, were it not confined.
+SAVED = re.compile(r"Save this as `(\S+)`:\n\n```\w+\n(.*?)```", re.DOTALL)
 NOT_RUN = {
     "memcast estimate --gpu l4 --allow-network -- python examples/finetune.py --model_name_or_path "
     "HuggingFaceTB/SmolLM2-135M-Instruct": "It needs the Hub. test_production.py runs the script on a local folder.",
@@ -26,17 +29,18 @@ NOT_RUN = {
 
 
 def blocks(page, language):
-    return re.findall(rf"^```(?:{language})\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(rf"^```(?:{language})\n(.*?)^```$", SAVED.sub("", page.read_text()), re.MULTILINE | re.DOTALL)
 
 
 def commands(page):
-    """Each `memcast` command of a page, with the output that is shown for it and its exit status."""
+    """Each command of a page that is run, with the output that is shown for it and its exit status."""
+    starts = ("memcast ", *(f"python {name}" for name, _ in SAVED.findall(page.read_text())))
     for block in blocks(page, "console|sh"):
         block = block.replace("\\\n", "")
         entries = re.split(r"^\$ ", block, flags=re.MULTILINE)[1:] or block.splitlines()
         for entry, following in zip(entries, [*entries[1:], ""], strict=True):
             command, _, output = entry.partition("\n")
-            if command.startswith("memcast "):
+            if command.startswith(starts):
                 yield command, output, int(following.split()[-1]) if following.startswith("echo $?") else 0
 
 
@@ -60,16 +64,20 @@ def examples(tmp_path_factory, program, cache_repository):
 
 
 @pytest.mark.usefixtures("with_workspaces")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_runs_as_it_shows(page, examples, memcast, cuda_python, on_null_gpu, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, id=page.name, marks=[pytest.mark.cold] * (page.name in WRITERS)) for page in PAGES]
+)
+def test_a_page_runs_as_it_shows(page, examples, memcast, cuda_python, program, on_null_gpu, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(examples, tmp_path / "reader"))
     monkeypatch.setenv("HF_HUB_CACHE", str(Path("hub").resolve()))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    for name, text in re.findall(r"Save this as `(\S+)`:\n\n```\w+\n(.*?)```", page.read_text(), re.DOTALL):
+    for name, text in SAVED.findall(page.read_text()):
         Path(name).write_text(text)
 
     for command, shown, status in commands(page):
-        if command not in NOT_RUN:
+        if command.startswith("python "):
+            on_null_gpu(program("bash"))("-c", command, status=status, env={"NULL_GPU_CARD": "t4"})
+        elif command not in NOT_RUN:
             _, *words = shlex.split(command, comments=True)
             run = on_null_gpu(memcast) if words[0] in ("measure", "validate") else memcast
             assert_shows(shown, run(*words, status=status).stdout)

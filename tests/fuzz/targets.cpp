@@ -33,6 +33,8 @@
 #include "script/log/cards_in_log.h"
 #include "script/log/folding.h"
 #include "script/log/requests.h"
+#include "snapshot/error_text.h"
+#include "snapshot/to_profile.h"
 #include "support/json.h"
 #include "support/shares.h"
 #include "support/text.h"
@@ -214,6 +216,20 @@ void script_logs(std::string_view bytes) {
   render_terminal(analyse(recording_of(log, {{"python"}}, job), job.card, {}, {.usable = 3 * kMiB}), Colour::kOff);
 }
 
+void snapshots(std::string_view bytes) {
+  std::istringstream stream{std::string(bytes)};
+  const Snapshot snapshot = read_snapshot(stream, "the file");
+  to_pickle(snapshot);
+  const Profile profile = profile_of(snapshot, "the file");
+  parse_profile(render_json(profile), "the JSON");
+  render_terminal(profile, Colour::kOff);
+  render_html(profile);
+}
+
+void memory_errors(std::string_view text) {
+  if (const auto error = find_memory_error(text)) render_terminal(*error, Colour::kOff), render_json(*error);
+}
+
 }  // namespace
 }  // namespace memcast
 
@@ -229,7 +245,9 @@ extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t count) {
                                                                           {"zip_directories", memcast::zip_directories},
                                                                           {"source_lines", memcast::source_lines},
                                                                           {"schedulers", memcast::schedulers},
-                                                                          {"script_logs", memcast::script_logs}};
+                                                                          {"script_logs", memcast::script_logs},
+                                                                          {"snapshots", memcast::snapshots},
+                                                                          {"memory_errors", memcast::memory_errors}};
   static const auto kTarget = kTargets.at(std::getenv("MEMCAST_FUZZ_TARGET"));  // NOLINT(concurrency-mt-unsafe)
   memcast::unless_refused([&] { kTarget({bytes, count}); });
   return 0;

@@ -42,7 +42,7 @@ TEST_CASE("a budget holds the device total unless another metric is named") {
   CHECK(over.status == 1);
   CHECK_THAT(over.out, StartsWith("Failed: model.pt (predicted for t4, exact)"));
   CHECK_THAT(over.out, ContainsSubstring("device 251.0 MiB is 1.0 MiB over the budget of 250.0 MiB"));
-  CHECK_THAT(single_spaced(over.out), ContainsSubstring("96.0 MiB 24576x1024:float32 repeat of copy"));
+  CHECK_THAT(single_spaced(over.out), ContainsSubstring("96.0 MiB 1 24576x1024:float32 repeat of copy"));
   CHECK_THAT(over.out, ContainsSubstring("--max-peak 251MiB\n"));
 
   CHECK(run_gate(repeater(24), {"--max-peak", "116MiB", "--metric", "reserved"}).status == 0);
@@ -73,6 +73,13 @@ TEST_CASE("growth over the baseline fails, with its modules and the command that
   CHECK_THAT(single_spaced(grown.out), ContainsSubstring("\n copy +4.0 MiB\n"));
   CHECK_THAT(grown.out,
              ContainsSubstring("memcast gate '") && ContainsSubstring("--name=model.pt --update-baseline\n"));
+}
+
+TEST_CASE("growth is told by category first, and only what changed is listed") {
+  const std::string baseline = fresh_baseline();
+  const std::string report = single_spaced(run_gate(repeater(25), {"--baseline", baseline, "--name", "model.pt"}).out);
+  CHECK(report.find("\n activations +4.0 MiB") < report.find("\n copy +4.0 MiB"));
+  CHECK_THAT(report, !ContainsSubstring("\n inputs"));
 }
 
 TEST_CASE("a baseline is the same on every run, and keeps the jobs of others") {
@@ -173,6 +180,11 @@ TEST_CASE("a stored configuration gates several jobs against its stored baseline
   CHECK(growth.at("over_by_bytes") == 2 * kMiB);
   CHECK(run({"gate", "--config", config, "--update-baseline"}).status == 0);
   CHECK(run({"gate", "--config", config}).status == 0);
+}
+
+TEST_CASE("a stored baseline with categories opens whole") {
+  const std::string file = stored_sample("baseline_v1_categories.json");
+  CHECK(render_baseline(read_baseline(file)) == read_file(file));
 }
 
 TEST_CASE("stored files may call the fusing executor by its old name, and the command line may not") {

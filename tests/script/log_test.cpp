@@ -12,6 +12,7 @@
 #include "script/log/cards_in_log.h"
 #include "script/log/folding.h"
 #include "support/files.h"
+#include "support/json.h"
 #include "support/text.h"
 
 namespace memcast {
@@ -87,10 +88,22 @@ TEST_CASE("a held block is active, and a full card waits for it") {
   CHECK(std::tuple(full.fits(), full.malloc_retries, full.peak.active) == std::tuple(true, 1, 20 * kMiB));
 }
 
+/// Later releases add fields. Each value of the file must be written again as it was.
+void check_opens_whole(const std::string& file) {
+  const Json written = Json::parse(render_json(read_profile(file))).flatten();
+  const Json stored = Json::parse(read_text_file(file)).flatten();
+  for (const auto& [path, value] : stored.items()) CHECK(written.value(path, Json("lost " + path)) == value);
+}
+
+TEST_CASE("stored profiles with findings and stacks open whole") {
+  check_opens_whole(MEMCAST_SOURCE_DIR "/tests/samples/findings_v1.json");
+  check_opens_whole(MEMCAST_SOURCE_DIR "/tests/samples/snapshot_v1.json");
+}
+
 TEST_CASE("a stored profile of several ranks opens whole") {
   const std::string file = MEMCAST_SOURCE_DIR "/tests/samples/ranks_v1.json";
   CHECK(read_profile(file).ranks.size() == 2);
-  CHECK(render_json(read_profile(file)) == read_text_file(file));
+  check_opens_whole(file);
 }
 
 TEST_CASE("a stored profile of a shortened script opens whole") {
@@ -98,7 +111,7 @@ TEST_CASE("a stored profile of a shortened script opens whole") {
   const Profile profile = read_profile(file);
   CHECK(profile.setup.assumes_steady);
   CHECK(profile.course.late_work == std::vector<LateWork>{{"train.py:9", 500}});
-  CHECK(render_json(profile) == read_text_file(file));
+  check_opens_whole(file);
 }
 
 TEST_CASE("a log with lines lost, repeated or changed is refused, or gives parts that sum to its peak") {

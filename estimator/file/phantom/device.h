@@ -126,6 +126,10 @@ class PhantomDevice : public StandInDevice {
   void warn(std::string text);
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
+  /// No fused kernel takes the attention of the running operator, for that reason.
+  void note_math_attention(std::string why) { math_attention_ = std::move(why); }
+  std::optional<std::string> take_math_attention() { return std::exchange(math_attention_, std::nullopt); }
+
   /// Throws `error` and keeps it, since the interpreter rethrows exceptions as plain text.
   [[noreturn]] void refuse(const CannotTell& error);
   [[nodiscard]] const std::optional<CannotTell>& refusal() const { return refusal_; }
@@ -151,6 +155,7 @@ class PhantomDevice : public StandInDevice {
   NullGpuUse null_gpu_use_;
   std::vector<Assumption> doubts_;
   std::vector<std::string> warnings_;
+  std::optional<std::string> math_attention_;
   std::optional<CannotTell> refusal_;
   OperatorWatcher* watcher_ = nullptr;
   at::CallbackHandle callback_ = 0;

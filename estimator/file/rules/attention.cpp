@@ -153,6 +153,14 @@ std::string why_none_is_fused(const sdp::sdp_params& call) {
                          : "");
 }
 
+void note_math(const sdp::sdp_params& call) {
+  PhantomDevice& device = PhantomDevice::current();
+  const bool is_wanted = !at::globalContext().userEnabledMemEfficientSDP();
+  const std::string why = is_wanted ? "the memory-efficient kernel is turned off" : why_none_is_fused(call);
+  if (!is_wanted) device.warn("attention falls back to the math kernel, which writes out every score: " + why);
+  device.note_math_attention(why);
+}
+
 int64_t choose_kernel(const Tensor& query, const Tensor& key, const Tensor& value, const std::optional<Tensor>& mask,
                       double dropout, bool is_causal, std::optional<double> /*scale*/, bool groups_queries) {
   const sdp::sdp_params call{query, key, value, mask, dropout, is_causal, groups_queries};
@@ -161,10 +169,7 @@ int64_t choose_kernel(const Tensor& query, const Tensor& key, const Tensor& valu
   if (tries_cudnn_first && can_use(kCudnn, call)) return static_cast<int64_t>(kCudnn);
   for (const sdp::SDPBackend kernel : at::globalContext().sDPPriorityOrder()) {
     if (!can_use(kernel, call)) continue;
-    if (kernel == sdp::SDPBackend::math && at::globalContext().userEnabledMemEfficientSDP()) {
-      PhantomDevice::current().warn("attention falls back to the math kernel, which writes out every score: " +
-                                    why_none_is_fused(call));
-    }
+    if (kernel == sdp::SDPBackend::math) note_math(call);
     return static_cast<int64_t>(kernel);
   }
   C10_THROW_ERROR(Error, c10::str("no attention kernel that is turned on takes ", query.scalar_type(), " queries of ",

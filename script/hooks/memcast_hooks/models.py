@@ -47,7 +47,7 @@ def number_of(module: nn.Module) -> int:
             root = parents.pop(id(root))
         _add_tree(root)
         _add_tree(module)  # If its parent hides it.
-        have_moved = have_moved or _has_weights(root)
+        have_moved = have_moved or has_weights(root)
     return _entries[id(module)].number
 
 
@@ -64,7 +64,7 @@ def _weights(module: nn.Module) -> Iterator[torch.Tensor]:
     return itertools.chain(nn.Module.parameters(module), nn.Module.buffers(module))
 
 
-def _has_weights(module: nn.Module) -> bool:
+def has_weights(module: nn.Module) -> bool:
     return next(_weights(module), None) is not None
 
 
@@ -86,7 +86,7 @@ def _add_tree(root: nn.Module) -> None:
     if id(root) not in _entries:
         name, kind = _name_of(root), type(root).__name__
         # A loss that each step makes anew is one module.
-        known = _weightless if not root._modules and not _has_weights(root) else {}
+        known = _weightless if not root._modules and not has_weights(root) else {}
         if (name, kind) not in known:
             write("tree", name)
             known[name, kind] = _add_module(root, next(_trees), "")
@@ -99,7 +99,7 @@ def _add_tree(root: nn.Module) -> None:
 def _add_module(module: nn.Module, tree: int, path: str) -> _Entry:
     global has_experts
     has_experts = has_experts or bool(_OF_EXPERTS.search(f"{path} {type(module).__name__}"))
-    write("module", tree, path, type(module).__name__, _has_weights(module))
+    write("module", tree, path, type(module).__name__, has_weights(module))
     return _Entry(next(_modules), tree)
 
 

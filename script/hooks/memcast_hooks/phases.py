@@ -11,7 +11,8 @@ from torch import nn
 from torch.compiler import is_dynamo_compiling
 from torch.optim import Optimizer
 
-from memcast_hooks import forcing, leaks, models, places, recorder, stopping, watching
+from memcast_hooks import forcing, models, recorder, stacks, stopping, watching
+from memcast_hooks.keepers import census
 from memcast_hooks.late import clock, leaps
 from memcast_hooks.ranks import seats
 from memcast_hooks.recorder import native
@@ -69,7 +70,9 @@ def _after_step(optimizer: Optimizer) -> None:
         _state_sizes[optimizer] = len(optimizer.state)
         models.label_state(optimizer)
     if is_due and counts.steps > 2 and counts.live_bytes > _live_bytes:
-        leaks.name_keepers()
+        census.look()
+    elif not clock.open_calls:
+        census.look_if_due()
     _live_bytes = counts.live_bytes
     seats.note_step()
 
@@ -100,15 +103,17 @@ def _watch_modules() -> None:
         number = models.number_of(module)
         if models.have_moved:
             models.label_weights()
+        if not clock.open_calls and models.has_weights(module):
+            census.look_if_due()
         if not native.memcast_enter(number, module.training):
             stopping.stop()
         clock.open_calls += 1
-        places.remember_callers(own_frame := id(sys._getframe()))
+        stacks.remember_callers(own_frame := id(sys._getframe()))
         try:
             output = call_module(module, *args, **kwargs)
         finally:
             clock.open_calls -= 1
-            places.forget_callers(own_frame)
+            stacks.forget_callers(own_frame)
             is_outermost = native.memcast_leave(number)
         for tensor in models.tensors_in(output) if is_outermost else ():
             recorder.write_about(tensor, "output")

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 import os
 import sys
 import sysconfig
@@ -13,8 +14,11 @@ from typing import NamedTuple
 
 import torch
 
+from memcast_shared.enums import Author
+
 _HOOKS = (os.environ["MEMCAST_HOOKS"],)
-_PLUMBING = (*_HOOKS, "<frozen", f"{Path(torch.__file__).parent}/")
+_TORCH = f"{Path(torch.__file__).parent}/"
+_PLUMBING = (*_HOOKS, "<frozen", _TORCH)
 _STANDARD = sysconfig.get_path("stdlib")
 
 
@@ -23,7 +27,7 @@ class Place(NamedTuple):
     line: int
 
     def __str__(self) -> str:
-        return _describe(self.file, self.line)
+        return f"{name_of(self.file)}:{self.line}"
 
 
 @functools.cache
@@ -37,9 +41,9 @@ def _within_package(file: str) -> Path:
 
 
 @functools.cache
-def _describe(file: str, line: int) -> str:
-    """As `train.py:41`, or `transformers/trainer.py:41`."""
-    return f"{_within_package(file)}:{line}"
+def name_of(file: str) -> str:
+    """As `train.py`, or `transformers/trainer.py`."""
+    return str(_within_package(file))
 
 
 @functools.cache
@@ -63,68 +67,78 @@ def is_users(file: str) -> bool:
     return len(parts) < 2 or parts[:1] == _within_package(started).parts[:1] or not _is_installed(parts[0])
 
 
+def _is_generated(frame: FrameType) -> bool:
+    """A library names the modules that it writes after itself, and puts them elsewhere."""
+    package = sys.modules.get(str(frame.f_globals.get("__name__")).partition(".")[0])
+    folders = [os.path.realpath(each) for each in vars(package).get("__path__", ())] if package else []
+    file = frame.f_code.co_filename
+    return bool(folders) and not os.path.realpath(Path(file).parent).startswith(tuple(folders))
+
+
+_authors: dict[str, Author | None] = {}
+
+
+def author_of(frame: FrameType) -> Author | None:
+    """Nothing for code that no report names: Python's own, these hooks', and what is generated."""
+    file = frame.f_code.co_filename
+    if file not in _authors:
+        if file.startswith(_TORCH):
+            _authors[file] = Author.PY_TORCH
+        elif is_plumbing(file) or ("-packages/" not in file and _is_generated(frame)):
+            if file == "<string>":  # The next such code may be the user's, as with `python -c`.
+                return None
+            _authors[file] = None
+        else:
+            _authors[file] = Author.USER if is_users(file) else Author.LIBRARY
+    return _authors[file]
+
+
+class _Starter(threading.local):
+    """For a thread that works for another, which waits: that one's frame."""
+
+    frame: FrameType | None = None
+
+
+starter = _Starter()
+
+
+def all_frames(innermost: FrameType | None) -> Iterator[FrameType]:
+    for start in (innermost, starter.frame):
+        frame = start
+        while frame:
+            yield frame
+            frame = frame.f_back
+
+
 def frames() -> Iterator[FrameType]:
     """From the innermost on, without those of these hooks."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame:
-        if not frame.f_code.co_filename.startswith(_HOOKS):
-            yield frame
-        frame = frame.f_back
+    # A caller that held its own frame through the result would be a cycle, which keeps the job's tensors alive.
+    start: FrameType | None = sys._getframe(1)
+    while start and start.f_code.co_filename.startswith(_HOOKS):
+        start = start.f_back
+    return (frame for frame in all_frames(start) if not frame.f_code.co_filename.startswith(_HOOKS))
 
 
 def users_frames() -> Iterator[FrameType]:
-    return (frame for frame in frames() if is_users(frame.f_code.co_filename))
+    return (frame for frame in frames() if author_of(frame) == Author.USER)
 
 
 def place_of(frame: FrameType) -> Place:
     return Place(frame.f_code.co_filename, frame.f_lineno)
 
 
-# By the `id` of a running frame: its callers' innermost line of the user's, and their innermost outside PyTorch.
-_remembered: dict[int, tuple[str, str] | None] = {}
-
-
-def remember_callers(frame: int) -> None:
-    """For a module's call, in which every operator asks for its line. The callers stand still until it ends."""
-    _remembered[frame] = None
-
-
-def forget_callers(frame: int) -> None:
-    del _remembered[frame]
-
-
-def _lines_from(frame: FrameType | None) -> tuple[str, str]:
-    outside = ""
-    while frame:
-        if id(frame) in _remembered:
-            found = _remembered[id(frame)] = _remembered[id(frame)] or _lines_from(frame.f_back)
-            return found[0], outside or found[1]
-        file = frame.f_code.co_filename
-        if is_users(file):
-            return _describe(file, frame.f_lineno), ""
-        if not outside and not file.startswith(_PLUMBING):
-            outside = _describe(file, frame.f_lineno)
-        frame = frame.f_back
-    return "", outside
-
-
-class _Starter(threading.local):
-    """For a thread that works for another, which waits: that one's line."""
-
-    line = ""
-
-
-starter = _Starter()
-
-
 def here() -> str:
     """The user's innermost line. A job that is all installed packages gets its innermost line outside PyTorch."""
-    own, outside = _lines_from(sys._getframe(1))
-    return own or starter.line or outside
+    of_libraries = (frame for frame in frames() if author_of(frame) == Author.LIBRARY)
+    return next((str(place_of(frame)) for frame in itertools.chain(users_frames(), of_libraries)), "")
 
 
 def variables(frame: FrameType) -> dict[str, object]:
-    found = frame.f_globals | dict(frame.f_locals)
+    return frame.f_globals | locals_of(frame)
+
+
+def locals_of(frame: FrameType) -> dict[str, object]:
+    found = dict(frame.f_locals)
     # Until Python 3.13 the frame keeps that copy, and with it every tensor.
     if sys.version_info < (3, 13) and frame.f_code.co_flags & 1:
         copy = frame.f_locals

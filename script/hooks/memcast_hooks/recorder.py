@@ -13,7 +13,8 @@ from memcast_shared.enums import Confidence
 
 ctypes.CDLL("libc10_cuda.so", os.RTLD_GLOBAL | os.RTLD_NOLOAD)  # The recorder uses it, and is not linked to it.
 native = ctypes.PyDLL(os.environ["MEMCAST_RECORDER"])
-native.memcast_text.restype = native.memcast_leak_of_batches.restype = c_int64
+native.memcast_text.restype = native.memcast_leak_of_batches.restype = native.memcast_loose_bytes.restype = c_int64
+native.memcast_loose_bytes.argtypes = [c_void_p]
 native.memcast_leak_of_batches.argtypes = [c_void_p, c_size_t, c_bool]
 native.memcast_write.argtypes = [c_char_p, c_void_p, c_size_t]
 native.memcast_write_about.argtypes = [c_void_p, c_char_p, c_void_p, c_size_t]

@@ -23,10 +23,12 @@ from memcast_hooks import (
     phases,
     places,
     recorder,
+    stacks,
     warming,
     watching,
 )
 from memcast_hooks.compiling import dynamo, kernels
+from memcast_hooks.keepers import census
 from memcast_hooks.loaders import epochs
 from memcast_hooks.ranks import cards, differences, groups, launchers, measured, replicas, seats, sharding
 from memcast_hooks.recorder import fact, native
@@ -59,6 +61,7 @@ def _hear_of_value(use: int, ranking: int, value: float) -> int:
 _on_lack = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(guarded(_lack_call))
 _on_more_cards = ctypes.CFUNCTYPE(None, ctypes.c_int)(guarded(cards.ask_for))
 _source_line = ctypes.CFUNCTYPE(ctypes.c_int64)(guarded(_here))
+_stack = ctypes.CFUNCTYPE(ctypes.c_int64)(guarded(stacks.here))
 _on_foreign_kernel = ctypes.CFUNCTYPE(None)(guarded(made_up.on_foreign_kernel))
 _on_made_up = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint8, ctypes.c_int64, ctypes.c_double)(guarded(_hear_of_value))
 
@@ -76,10 +79,11 @@ def _require_kernels_for_card() -> None:
 def _start() -> None:
     _require_kernels_for_card()
     native.memcast_choose_values(int([*orders.given("values"), "0"][0]))
-    if not native.memcast_start(_IS_MEASURING, _source_line, _on_foreign_kernel):
+    if not native.memcast_start(_IS_MEASURING, _source_line, _stack, _on_foreign_kernel):
         cause = "PyTorch is set to use another allocator than its own, which is the one that memcast knows"
         refuse(CANNOT_TELL, cause, "Take `backend` out of PYTORCH_CUDA_ALLOC_CONF.")
     phases.is_recording = True
+    census.begin()
     kernel_packages.note_callers()
     fact("torch", torch.__version__)
     fact("visible", os.environ.get("CUDA_VISIBLE_DEVICES", ""))
@@ -116,6 +120,7 @@ def _finish() -> None:
         return
     phases.is_recording = False
     models.label_weights()
+    census.end()
     made_up.state_all()
     kernel_packages.state()
     ways.request_other_ways()

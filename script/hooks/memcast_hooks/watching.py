@@ -5,7 +5,8 @@ from types import FrameType
 
 import torch
 
-from memcast_hooks import leaks, orders, places, recorder
+from memcast_hooks import orders, places, recorder
+from memcast_hooks.keepers import lines
 from memcast_hooks.late import clock, schedule
 from memcast_hooks.late.loops import Loop
 from memcast_hooks.ranks import differences, seats
@@ -40,7 +41,7 @@ def _is_watched(frame: FrameType) -> bool:
     if module.partition(".")[0] == _ONLY_LOOPS:
         _only_loops.add(id(frame.f_code))
     if places.is_users(file):
-        leaks.files.add(file)
+        lines.files.add(file)
     return _has_begun or places.is_users(file)
 
 

@@ -31,6 +31,7 @@ void tap_null_gpu(null_gpu::Taps& taps, void (*on_foreign_kernel)()) {
       const auto storage = journal().storages.find(address);
       if (storage == journal().storages.end() || !known->insert(storage->second).second) return;
       log.write(Entry::kRole, {storage->second, static_cast<int>(Category::kWorkspaces), -1, log.text("cuBLAS")});
+      journal().note_role_of(storage->second);
     });
   };
   taps.on_allowance = [](const char* assumption, bool is_bound) {
@@ -76,9 +77,11 @@ void memcast_note_exit(int status) {
 }
 
 /// Once CUDA has started.
-bool memcast_start(bool takes_times, std::int64_t (*source_line)(), void (*on_foreign_kernel)()) {
+bool memcast_start(bool takes_times, std::int64_t (*source_line)(), std::int64_t (*stack)(),
+                   void (*on_foreign_kernel)()) {
   journal().takes_times = takes_times;
   journal().source_line = source_line;
+  journal().stack = stack;
   if (!watch_allocations()) return false;
   watch_operators();
   if (null_gpu::Taps* taps = find_taps()) tap_null_gpu(*taps, on_foreign_kernel);

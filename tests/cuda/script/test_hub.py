@@ -233,3 +233,15 @@ def test_a_repository_that_cannot_be_read_says_why(code, text, memcast, tmp_path
         )
         hub.shutdown()
     assert text in message
+
+
+def test_a_gate_explains_a_higher_lora_rank_in_two_rows(memcast, tmp_path):
+    config = GROUPED | {"model_type": "llama", "num_hidden_layers": 12}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    gate = ("gate", "config.json", *SHAPE, "--gradient-checkpointing", "--baseline", "baseline.json")
+    memcast(*gate, "--lora-rank", "16", "--update-baseline")
+    report = memcast(*gate, "--lora-rank", "64", status=1).stdout
+    rows = [" ".join(line.split()) for line in report.partition("by category")[2].splitlines()[2:4]]
+    # In each layer, q_proj is 128 by 128 and v_proj 128 by 64. 48 more ranks of floats are 12 * 448 * 48 * 4 bytes.
+    assert rows == ["optimizer +2.0 MiB", "parameters +1008.0 KiB"]
+    assert "layers.*.self_attn.q_proj.lora_A.default ×12" in report  # noqa: RUF001

@@ -7,7 +7,8 @@ import os
 import weakref
 from typing import NamedTuple
 
-from memcast_hooks import forcing, leaks, orders, places, recorder
+from memcast_hooks import forcing, orders, places, recorder
+from memcast_hooks.keepers import census
 from memcast_hooks.late import clock, iterators, schedule
 from memcast_hooks.late.clock import Moment
 from memcast_hooks.late.repetition import LITTLE_GROWTH, Repetition, all_kinds
@@ -241,7 +242,7 @@ class Span:
             "skipped", min(turns, most), growth, is_allowed_for, min(steps, most), self.head is None, *so_far
         )
         if growth:
-            leaks.name_keepers()
+            census.look()
         if self._hides_its_sizes:
             doubt("the turns of this loop differ in size, and one that was skipped may be larger")
 

@@ -1,6 +1,7 @@
 """nn.DataParallel copies a module to each card, and calls the copies in threads of one process."""
 
 import functools
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -42,16 +43,16 @@ def _copy(original: Callable[[nn.Module], nn.Module], module: nn.Module) -> nn.M
 def _apply_in_turn(original: Callable[..., Any], modules: Sequence[nn.Module], *args: Any, **kwargs: Any) -> Any:
     """The log has one stack of module calls. Each copy keeps its thread, and so its own workspace for cuBLAS."""
     are_done = [threading.Event() for _ in modules]
-    line = places.here()
+    starter = sys._getframe(1)  # Its own would be in a cycle with this variable, and keep the inputs.
 
     def call(number: int, /, *inputs: Any, **options: Any) -> Any:
         if number > 0:
             are_done[number - 1].wait()
-        places.starter.line = line
+        places.starter.frame = starter
         try:
             return modules[number](*inputs, **options)
         finally:
-            places.starter.line = ""
+            places.starter.frame = None
             are_done[number].set()
 
     return original([functools.partial(call, number) for number in range(len(modules))], *args, **kwargs)

@@ -1,4 +1,4 @@
-#include "script/log/findings.h"
+#include "script/log/statements.h"
 
 #include <fmt/format.h>
 
@@ -65,7 +65,7 @@ void add_warnings_of_facts(Recording& run, const Log& log) {
 
 }  // namespace
 
-void add_findings(Recording& run, const Log& log, bool are_steps_given) {
+void add_statements(Recording& run, const Log& log, bool are_steps_given) {
   if (run.observed) add_settings(run, *run.observed, log);
   add_doubt_of_release(run, log);
   add_what_hooks_said(run, log);

@@ -6,6 +6,6 @@
 namespace memcast {
 
 /// Adds what the log says of the run as a whole: how far it got, its leaks, its settings and what was assumed.
-void add_findings(Recording& run, const Log& log, bool are_steps_given);
+void add_statements(Recording& run, const Log& log, bool are_steps_given);
 
 }  // namespace memcast

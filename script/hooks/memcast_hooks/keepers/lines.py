@@ -1,21 +1,15 @@
-"""Finds the lines that keep GPU memory from step to step: those that add to a variable which then holds some."""
+"""Names the user's line that adds to a keeper. The source is read for nothing else."""
 
 import ast
-import collections
 import functools
-import itertools
 import linecache
 import warnings
 from collections.abc import Iterable, Iterator
 
-import torch
-
-from memcast_hooks import models, places
+from memcast_hooks import places
 from memcast_hooks.places import Place
-from memcast_hooks.recorder import write
 
 _ADDING = {"append", "appendleft", "extend", "add", "insert", "setdefault"}
-_named: set[Place] = set()
 files: set[str] = set()  # Of the user's, whose code has run beside the GPU's work.
 
 
@@ -76,32 +70,11 @@ def _candidates(file: str) -> list[tuple[Place, list[str]]]:
     return found
 
 
-def _keeps_memory(value: object) -> bool:
-    if isinstance(value, torch.Tensor):
-        return (
-            value.is_cuda
-            and (value.grad_fn is not None or value.dim() > 0)
-            and not isinstance(value, torch.nn.Parameter)
-        )
-    items = list(value) if isinstance(value, collections.deque | set) else value
-    held = (each for each in models.tensors_in(items) if each.is_cuda and not isinstance(each, torch.nn.Parameter))
-    return len(list(itertools.islice(held, 2))) == 2
-
-
-def _values_of(chain: list[str], scopes: list[dict[str, object]]) -> Iterator[object]:
-    starts = [scope.get(chain[0]) for scope in scopes]
-    if chain[0] == "self":  # Its method may have returned.
-        starts += [value for scope in scopes for value in scope.values()]
-    for value in starts:
-        for name in chain[1:]:
-            value = getattr(value, "__dict__", {}).get(name)
-        yield value
-
-
-def name_keepers() -> None:
-    scopes = list(map(places.variables, places.users_frames()))
+def adding_to(keeper: str) -> tuple[str, str]:
+    """The place and its code, or empty texts. The object may have another name there, as `self`."""
+    names = keeper.replace("[…]", "").split(".")
     for file in sorted(files | {frame.f_code.co_filename for frame in places.users_frames()}):
         for place, chain in _candidates(file):
-            if place not in _named and any(map(_keeps_memory, _values_of(chain, scopes))):
-                _named.add(place)
-                write("keeper", str(place), linecache.getline(*place).strip())
+            if chain[-1] == names[-1] and (len(chain) > 1) == (len(names) > 1):
+                return str(place), linecache.getline(*place).strip()
+    return "", ""

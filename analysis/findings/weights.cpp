@@ -1,0 +1,123 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "analysis/findings/rules.h"
+#include "support/patterns.h"
+#include "support/text.h"
+
+namespace memcast::findings {
+namespace {
+
+/// A module with all that is below it.
+struct Subtree {
+  std::set<std::tuple<std::string, std::string, std::int64_t>> parameters;  ///< Path within it, name and elements.
+  std::set<std::size_t> storages;
+  bool is_trained = false;
+};
+
+bool is_within(const ModuleInfo& inner, const ModuleInfo& outer) {
+  return inner.tree == outer.tree &&
+         (outer.path.empty() || inner.path == outer.path || inner.path.starts_with(outer.path + '.'));
+}
+
+Subtree subtree_of(const Evidence& evidence, const ModuleInfo& top, const std::set<std::size_t>& trained) {
+  Subtree subtree;
+  for (const Alive& each : evidence.all()) {
+    const auto& role = evidence.run.labels[each.storage].role;
+    if (!role || !role->module || !is_weights(role->category)) continue;
+    const ModuleInfo& module = evidence.run.timeline.modules[*role->module];
+    if (!is_within(module, top)) continue;
+    const std::size_t dot = top.path.empty() || module.path == top.path ? 0 : 1;
+    subtree.parameters.emplace(module.path.substr(top.path.size() + dot), role->name,
+                               evidence.storage(each.storage).shape.elements());
+    subtree.storages.insert(each.storage);
+    subtree.is_trained = subtree.is_trained || trained.contains(*role->module);
+  }
+  return subtree;
+}
+
+/// The modules that hold a good part of all weights.
+std::vector<const ModuleInfo*> large_modules(const Evidence& evidence) {
+  constexpr Bytes kLeastShare = 5;
+  const std::vector<ModuleInfo>& modules = evidence.run.timeline.modules;
+  std::map<std::pair<std::size_t, std::string>, Bytes> below;
+  Bytes total = 0;
+  for (const Alive& each : evidence.all()) {
+    const auto& role = evidence.run.labels[each.storage].role;
+    if (!role || !role->module || !is_weights(role->category)) continue;
+    total += each.tensor.bytes;
+    for (std::string path = modules[*role->module].path;; path = parent_of(path)) {
+      below[{modules[*role->module].tree, path}] += each.tensor.bytes;
+      if (path.empty()) break;
+    }
+  }
+  std::vector<const ModuleInfo*> large;
+  for (const ModuleInfo& module : modules) {
+    if (below[{module.tree, module.path}] > total / kLeastShare) large.push_back(&module);
+  }
+  return large;
+}
+
+/// A module that is not trained, and has the type and all the parameters of one that is. Layers of a list do not count.
+std::pair<const ModuleInfo*, Subtree> untrained_twin(const Evidence& evidence) {
+  std::set<std::size_t> trained;
+  for (const Recording::Label& label : evidence.run.labels) {
+    if (label.role && label.role->module && label.role->category == Category::kGradients)
+      trained.insert(*label.role->module);
+  }
+  std::vector<std::pair<const ModuleInfo*, Subtree>> candidates;
+  for (const ModuleInfo* module : large_modules(evidence)) {
+    const bool is_item = to_number<int>(module->path.substr(module->path.rfind('.') + 1)).has_value();
+    if (!is_item) candidates.emplace_back(module, subtree_of(evidence, *module, trained));
+  }
+  for (const auto& [module, subtree] : candidates) {
+    for (const auto& [other, others] : candidates) {
+      if (!subtree.is_trained && others.is_trained && module->type == other->type &&
+          subtree.parameters == others.parameters)
+        return {module, subtree};
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Lead copy_of_weights(const Evidence& evidence) {
+  const auto twin = untrained_twin(evidence);
+  Suspects tensors = evidence.select([&](const Alive& each) {
+    return each.tensor.category == Category::kCopies || twin.second.storages.contains(each.storage);
+  });
+  const std::string keepers = foremost(tensors, [&](const Alive& each) {
+    if (twin.second.storages.contains(each.storage)) return "the module `" + module_label(twin.first->path) + '`';
+    const auto keeper = evidence.run.keeper_of(each.storage);
+    return keeper ? describe(*keeper) : "";
+  });
+  return {
+      {.text = fmt::format("A second copy of the weights is on the GPU{}.", keepers.empty() ? "" : ", in " + keepers),
+       .fix = "Keep an average or a saved state on the CPU, and a frozen model in half precision."},
+      std::move(tensors)};
+}
+
+Lead optimizer_temporaries(const Evidence& evidence) {
+  const Recording& run = evidence.run;
+  const std::size_t turn = evidence.lives.turn_at(evidence.peak_event);
+  Suspects tensors = evidence.select_working([&](std::size_t id) {
+    const bool is_of_step = run.position_of(evidence.storage(id).made_by).phase == Phase::kOptimizer;
+    return is_of_step && evidence.lives.first_turn(id) == turn && !evidence.lives.outlives_its_turn(id);
+  });
+  if (tensors.empty()) return {};
+  const std::string& name = run.maker_of(tensors.front()->storage).name;
+  if (!name.starts_with("_foreach") && tensors.size() <= 2) {
+    return {{.text = "The optimizer's step makes temporaries as large as its largest parameter.",
+             .fix = "Give the optimizer fused=True, which makes none."},
+            std::move(tensors)};
+  }
+  return {{.text = "The optimizer's step works on all parameters at once, and makes a temporary copy for each.",
+           .fix = "Give the optimizer fused=True, or foreach=False."},
+          std::move(tensors)};
+}
+
+}  // namespace memcast::findings

@@ -1,0 +1,1 @@
+"""Finds what keeps the tensors alive that no module or optimizer owns."""
