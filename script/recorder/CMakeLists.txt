@@ -9,6 +9,6 @@ memcast_offer_headers(recorder)
 memcast_use_headers(recorder recorder hardware null_gpu recording script_log support)
 target_include_directories(recorder SYSTEM BEFORE PRIVATE cuda_names)
 target_compile_definitions(recorder PRIVATE C10_CUDA_NO_CMAKE_CONFIGURE_FILE)
-target_link_libraries(recorder PRIVATE LibTorch::cpu memcast_cudnn ${CMAKE_DL_LIBS})
-# functorch's header does not compile after that of the older vmap, which others include.
+target_link_libraries(recorder PRIVATE LibTorch::cpu nlohmann_json::nlohmann_json memcast_cudnn ${CMAKE_DL_LIBS})
+# functorch's header needs nlohmann/json, and does not compile after that of the older vmap, which others include.
 set_source_files_properties(shapes.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
