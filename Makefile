@@ -41,6 +41,7 @@ export NO_CONDA
 .PHONY: demo build test cuda test-cuda lint format env cuda-env zoo gate fuzz bench operators survey survey-models record record-setups record-survey
 .PHONY: cudnn real-workspaces margins bench-workspaces test-pythons test-busy accuracy validate-card require-card
 .PHONY: bench-snapshot bench-modules script-packages demo-script bench-scripts release-env release-build wheel test-wheel check-release record-release record-libraries
+.PHONY: vllm-build test-vllm serving-accuracy bench-serving record-vllm
 .NOTPARALLEL:
 
 demo: build
@@ -243,11 +244,15 @@ wheel: release-env
 test-wheel: wheel
 	MEMCAST_BUILD="$(RELEASE_PACKAGES)/memcast" $(RELEASE_PYTEST) tests/releases $(OPTIONS)
 
+# $(call configure_for,ENVIRONMENT,FOLDER) sets up a build against the PyTorch that pip has installed there.
+packages_of = $(1)/lib/python3.13/site-packages
+configure_for = $(IN_ENV) cmake -S . -B $(2) -G Ninja -DCMAKE_CXX_COMPILER=$(shell command -v $(CXX)) -DCMAKE_IGNORE_PREFIX_PATH="$(ENV)" \
+  -DCMAKE_PREFIX_PATH="$(packages_of)/torch" -DPython_EXECUTABLE="$(1)/bin/python" -DPython3_EXECUTABLE="$(1)/bin/python" \
+  -DCudaRuntime_HINTS="$(packages_of)/triton/backends/nvidia;$(packages_of)/nvidia/cu13" \
+  -DMEMCAST_FETCH_LIBRARIES=ON -DMEMCAST_BUILD_TESTS=OFF -DMEMCAST_WARNINGS_AS_ERRORS=ON
+
 release-build: release-env
-	$(IN_ENV) cmake -S . -B $(RELEASE_BUILD) -G Ninja -DCMAKE_CXX_COMPILER=$(shell command -v $(CXX)) -DCMAKE_IGNORE_PREFIX_PATH="$(ENV)" \
-	  -DCMAKE_PREFIX_PATH="$(RELEASE_PACKAGES)/torch" -DPython_EXECUTABLE="$(RELEASE_PYTHON)" -DPython3_EXECUTABLE="$(RELEASE_PYTHON)" \
-	  -DCudaRuntime_HINTS="$(RELEASE_PACKAGES)/triton/backends/nvidia;$(RELEASE_PACKAGES)/nvidia/cu13" \
-	  -DMEMCAST_FETCH_LIBRARIES=ON -DMEMCAST_BUILD_TESTS=OFF -DMEMCAST_WARNINGS_AS_ERRORS=ON
+	$(call configure_for,$(RELEASE_ENV),$(RELEASE_BUILD))
 	$(IN_ENV) cmake --build $(RELEASE_BUILD) --parallel $(JOBS) --target all phantom-python
 
 check-release: release-build zoo
@@ -259,6 +264,31 @@ record-release: build release-env zoo
 	PYTHONDONTWRITEBYTECODE=1 "$(RELEASE_PYTHON)" tests/releases/record.py $(ZOO) $(PARTS)
 	-$(MAKE) check-release OPTIONS=--update
 	$(MAKE) check-release
+
+# vLLM pins its PyTorch, so each of its releases has an environment and a build of its own.
+VLLM ?= 0.36.0
+VLLM_ENV   := $(CURDIR)/.env/vllm-$(VLLM)
+VLLM_BUILD := $(BUILD)/vllm-$(VLLM)
+# This Python's sqlite3 needs a newer libstdc++ than the system's, which PyTorch would load first.
+WITH_VLLM  := LD_PRELOAD="$(ENV)/lib/libstdc++.so.6" PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests
+vllm-build: env
+	[ -x "$(VLLM_ENV)/bin/python" ] || $(IN_ENV) python -m venv --without-pip "$(VLLM_ENV)"
+	$(PIP_INSTALL) --python "$(VLLM_ENV)/bin/python" --compile-bytecode vllm==$(VLLM) py-rattler
+	$(call configure_for,$(VLLM_ENV),$(VLLM_BUILD))
+	$(IN_ENV) cmake --build $(VLLM_BUILD) --parallel $(JOBS) --target memcast
+
+test-vllm: vllm-build
+	$(WITH_VLLM) MEMCAST_BUILD="$(abspath $(VLLM_BUILD))" VLLM_PYTHON="$(VLLM_ENV)/bin/python" $(PYTEST) tests/serving $(OPTIONS)
+
+# The logs from real cards that this release is held to. It prints each run's time too.
+serving-accuracy: vllm-build
+	$(WITH_VLLM) PATH="$(VLLM_ENV)/bin:$$PATH" python -m serving.check $(VLLM_BUILD)/bin/memcast $(OPTIONS)
+
+bench-serving: vllm-build
+	$(WITH_VLLM) PATH="$(VLLM_ENV)/bin:$$PATH" python bench/servers.py $(VLLM_BUILD)/bin/memcast
+
+record-vllm: vllm-build
+	$(WITH_VLLM) tests/null-gpu/run "$(VLLM_ENV)/bin/python" tests/releases/signatures.py vllm flashinfer cutlass
 
 # Records what the oldest and the newest of the libraries in pyproject.toml have under the names that memcast patches.
 record-libraries: env

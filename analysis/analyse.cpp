@@ -102,6 +102,17 @@ std::optional<Bytes> need_if_expandable(const Trace& trace, ReplayTarget target)
   return replayed.failure ? replayed.usable + replayed.failure->short_by : replayed.figures.peak.reserved;
 }
 
+/// A server sizes itself by the card, and has met its limit on the null GPU. So its own start says whether it fits.
+void take_servers_word(Profile& profile, const Serving& serving) {
+  profile.serving = serving;
+  profile.out_of_memory.reset();
+  profile.findings.clear();
+  for (LiveTensor& tensor : profile.alive_at_peak) tensor.cause.reset();
+  // A cache that it maps itself counts with the context, and is not there when the allocator has most.
+  Peak& peak = profile.peak;
+  if (!serving.refusal) peak.context -= std::clamp<Bytes>(peak.device() - profile.setup.total_bytes, 0, peak.context);
+}
+
 }  // namespace
 
 Replay modelled_replay(const Recording& run, const Card& bare_card, const AllocatorSettings& settings,
@@ -145,7 +156,8 @@ Profile analyse(const Recording& run, const Card& bare_card, const AllocatorSett
   explain_peak(profile, run, figures, alive_at_peak(run, figures),
                [&] { return need_if_expandable(run.trace, target); });
   if (run.dataflow) profile.modules = module_figures(run, run.job.step.boundaries);
-  if (doubt) profile.assumptions.push_back(*doubt);
+  if (run.serving) take_servers_word(profile, *run.serving);
+  if (doubt && !run.serving) profile.assumptions.push_back(*doubt);
   if (!run.observed) add_what_is_not_modelled(profile, target);
   return profile;
 }

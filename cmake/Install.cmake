@@ -22,7 +22,7 @@ endfunction()
 
 memcast_install(common TARGETS memcast_support memcast_job memcast_report memcast_recording memcast_ir memcast_step
   HEADERS job/hub_options.h job/input_request.h job/options.h job/script_options.h job/setup.h job/workload.h
-          recording/curve_point.h recording/stacks.h recording/vocabulary.h
+          recording/curve_point.h recording/totals/serving.h recording/stacks.h recording/vocabulary.h
           report/chart.h report/comparison.h report/render.h
           report/profile/finding.h report/profile/profile.h report/profile/profile_file.h
           report/text/style.h report/text/summary.h report/text/table.h
@@ -30,7 +30,7 @@ memcast_install(common TARGETS memcast_support memcast_job memcast_report memcas
 memcast_install(estimate EXECUTABLE memcast
   TARGETS memcast_hardware memcast_cudnn memcast_analysis memcast_search memcast_estimator
   HEADERS estimator/advice.h estimator/estimate.h estimator/fit.h estimator/inspect.h analysis/room.h
-          hardware/cards.h search/advising.h search/job.h search/sizing.h
+          hardware/cards.h search/advising.h search/job.h search/sizes/sizing.h
           search/source.h report/search/advice_report.h report/search/fit_report.h)
 install(DIRECTORY ${MEMCAST_RUNTIME} DESTINATION lib/memcast USE_SOURCE_PERMISSIONS COMPONENT estimate)
 if(TARGET memcast_validate)

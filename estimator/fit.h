@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "search/sizing.h"
+#include "search/sizes/sizing.h"
 
 namespace memcast {
 

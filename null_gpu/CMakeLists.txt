@@ -12,4 +12,5 @@ target_link_options(null_nvml PRIVATE -Wl,--exclude-libs,ALL)
 foreach(major 12 13)
   memcast_runtime_library(null_nvrtc${major} libnvrtc.so.${major} libraries/nvrtc.cpp)
   target_compile_definitions(null_nvrtc${major} PRIVATE CUDA_MAJOR=${major})
+  target_link_options(null_nvrtc${major} PRIVATE -Wl,--default-symver)  # Libraries that link NVRTC ask for that version.
 endforeach()

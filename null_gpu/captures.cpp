@@ -2,6 +2,7 @@
 #include "null_gpu/captures.h"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <set>
@@ -33,6 +34,8 @@ struct Captures {
   }
 };
 
+std::atomic<std::size_t> executable_graphs = 0;
+
 Captures& captures() {
   static auto* instance = new Captures;  // Outlives PyTorch's static destructors.
   return *instance;
@@ -55,6 +58,8 @@ void give(Value* place, Value value) {
 }
 
 }  // namespace
+
+std::size_t count_executable_graphs() { return executable_graphs; }
 
 std::uint64_t capture_of(const void* stream) {
   const std::scoped_lock lock(captures().mutex);
@@ -127,15 +132,19 @@ int cudaGraphGetNodes(const void*, void** nodes, std::size_t* count) {
   return *count = 1, 0;
 }
 
-int cudaGraphInstantiate(std::uint64_t* executable, std::uint64_t graph) { return *executable = graph, 0; }
-int cudaGraphInstantiateWithFlags(std::uint64_t* executable, std::uint64_t graph) { return *executable = graph, 0; }
+int cudaGraphInstantiate(std::uint64_t* executable, std::uint64_t graph) {
+  return ++executable_graphs, *executable = graph, 0;
+}
+int cudaGraphInstantiateWithFlags(std::uint64_t* executable, std::uint64_t graph) {
+  return cudaGraphInstantiate(executable, graph);
+}
+int cudaGraphExecDestroy() { return --executable_graphs, 0; }
 int cudaGraphLaunch(std::uint64_t executable) { return tell(null_gpu_taps.on_graph, GraphEvent::kReplay, executable); }
 
 }  // extern "C"
 }  // namespace null_gpu
 
 SUCCEEDS(cudaGraphDestroy)
-SUCCEEDS(cudaGraphExecDestroy)
 SUCCEEDS(cudaGraphDebugDotPrint)
 SUCCEEDS(cudaGraphRetainUserObject)
 MAKES_HANDLE(cudaUserObjectCreate)

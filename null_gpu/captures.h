@@ -5,6 +5,8 @@
 
 namespace null_gpu {
 
+std::size_t count_executable_graphs();
+
 /// The number of the capture, or 0.
 std::uint64_t capture_of(const void* stream);
 

@@ -151,6 +151,7 @@ extern "C" {
 int cudaGetDeviceProperties_v2(char* properties) { return describe_card(properties, kCuda12); }
 int cudaGetDeviceProperties(char* properties) { return cuda_version = 13020, describe_card(properties, kCuda13); }
 int cudaDriverGetVersion(int* version) { return *version = cuda_version, 0; }
+int cudaRuntimeGetVersion(int* version) { return cudaDriverGetVersion(version); }
 int cudaDeviceGetAttribute(int* value, int attribute) {
   constexpr int kInvalidValue = 1;
   if (const auto known = attribute_of_card(attribute)) return *value = static_cast<int>(*known), 0;
@@ -159,6 +160,7 @@ int cudaDeviceGetAttribute(int* value, int attribute) {
 }
 
 int cuDeviceGet(int* device, int number) { return *device = number, number < count_cards() ? 0 : 1; }
+int cuDeviceGetCount(int* count) { return *count = count_cards(), 0; }
 int cuDeviceGetName(char* name, int size) { return write_name(name, size), 0; }
 int cuDeviceTotalMem_v2(std::size_t* bytes) { return *bytes = total_memory(), 0; }
 int cuDeviceGetAttribute(int* value, int attribute) { return cudaDeviceGetAttribute(value, attribute); }

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdio>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "null_gpu/stub.h"
@@ -33,9 +34,33 @@ extern "C" int null_gpu_unknown_call() {
   return kNotSupported;
 }
 
-extern "C" int cuGetProcAddress_v2() { return null_gpu_unknown_call(); }
+namespace {
+
+/// Through ctypes or NVIDIA's bindings. These ask for every function at once, and call few.
+bool is_of_python(const void* code) {
+  Dl_info library{};
+  if (dladdr(code, &library) == 0) return false;
+  const std::string_view file = library.dli_fname;
+  return file.find("libffi") != std::string_view::npos || file.find("/cuda/bindings/") != std::string_view::npos;
+}
+
+}  // namespace
+
+extern "C" int cudaDriverGetVersion(int* version);
+
+extern "C" int cuGetProcAddress_v2(const char* name, void** function) {
+  if (!is_of_python(__builtin_return_address(0))) return null_gpu_unknown_call();
+  *function = dlsym(RTLD_DEFAULT, (std::string(name) + "_v2").c_str());
+  if (*function == nullptr) *function = dlsym(RTLD_DEFAULT, name);
+  if (*function == nullptr) *function = reinterpret_cast<void*>(null_gpu_unknown_call);
+  return 0;
+}
+
+extern "C" int cuDriverGetVersion(int* version) {
+  return is_of_python(__builtin_return_address(0)) ? cudaDriverGetVersion(version) : null_gpu_unknown_call();
+}
+
 extern "C" int cuGetExportTable() { return null_gpu_unknown_call(); }
-extern "C" int cuDriverGetVersion() { return null_gpu_unknown_call(); }
 
 // NVIDIA's runtime would ask the driver for these.
 extern "C" const char* cudaGetErrorString(int error) {
@@ -56,6 +81,9 @@ extern "C" const char* cudaGetErrorName(int error) { return cudaGetErrorString(e
 LACKS(cudaMallocAsync, kNotSupported)
 LACKS(cudaDeviceGetDefaultMemPool, kNotSupported)
 LACKS(cudaIpcGetMemHandle, kNotSupported)
+LACKS(cuPointerGetAttribute, kNotSupported)
+LACKS(cuMemExportToShareableHandle, kNotSupported)
+LACKS(cuMemImportFromShareableHandle, kNotSupported)
 LACKS(curandCreateGenerator, kFailure)
 LACKS(ncclGetUniqueId, kFailure)
 LACKS(cudaGraphConditionalHandleCreate, kNotSupported)

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <string_view>
 
+#include "null_gpu/captures.h"
 #include "null_gpu/host_pages.h"
 #include "null_gpu/stub.h"
 
@@ -22,6 +23,11 @@ constexpr std::size_t kArena = std::size_t{1} << 46;
 std::size_t bytes_in(const char* variable, std::size_t otherwise) {
   const char* text = std::getenv(variable);
   return text != nullptr ? std::strtoull(text, nullptr, 10) : otherwise;
+}
+
+/// Both variables may change while the job runs.
+std::size_t taken_by_driver() {
+  return bytes_in("NULL_GPU_CONTEXT_BYTES", 0) + (count_executable_graphs() * bytes_in("NULL_GPU_GRAPH_BYTES", 0));
 }
 
 struct Taken {
@@ -38,6 +44,7 @@ struct Memory {
   std::map<int, std::size_t> used;  ///< By card.
   std::map<int, std::size_t> foreign;
   std::size_t limit = bytes_in("NULL_GPU_LIMIT_BYTES", total_memory());
+  bool is_limited_to_card = false;
   std::map<const void*, Taken> live;
   std::map<const void*, std::size_t> pinned;
   std::map<std::uint64_t, Taken> mapped;
@@ -101,11 +108,14 @@ bool take_memory(std::size_t bytes) {
   const std::scoped_lock lock(memory().mutex);
   std::size_t& used = memory().used[current_card()];
   if (bytes > memory().limit - used) return false;
+  if (memory().is_limited_to_card && used + bytes + taken_by_driver() > total_memory()) return false;
   used += bytes;
   return true;
 }
 
 extern "C" {
+
+void null_gpu_limit_to_card() { memory().is_limited_to_card = true; }
 
 int cudaMalloc(void** pointer, std::size_t bytes) {
   if (!take_memory(bytes)) return kOutOfMemory;
@@ -124,7 +134,7 @@ int cudaFree(void* pointer) {
 int cudaMemGetInfo(std::size_t* free, std::size_t* total) {
   const std::scoped_lock lock(memory().mutex);
   *total = total_memory();
-  *free = *total - std::min(*total, memory().used[current_card()] + bytes_in("NULL_GPU_CONTEXT_BYTES", 0));
+  *free = *total - std::min(*total, memory().used[current_card()] + taken_by_driver());
   *free = std::max(*free, least_free_memory_for_search());
   return 0;
 }
@@ -197,6 +207,8 @@ int cudaPointerGetAttributes(void* attributes, const void* pointer) {
   std::memcpy(attributes, kind_device_and_pointers.data(), sizeof kind_device_and_pointers);
   return 0;
 }
+
+int cudaHostGetDevicePointer(void** on_card, void* on_host) { return *on_card = on_host, 0; }
 
 int cudaGetSymbolAddress(void** pointer) { return *pointer = reserve_addresses(1), 0; }
 

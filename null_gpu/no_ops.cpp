@@ -50,6 +50,8 @@ MAKES_HANDLE(cudaEventCreate)
 MAKES_HANDLE(cudaEventCreateWithFlags)
 
 extern "C" int cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks) { return *blocks = 2, 0; }
+extern "C" int cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks) { return *blocks = 2, 0; }
+extern "C" int cudaOccupancyMaxActiveClusters(int* clusters) { return *clusters = 2, 0; }
 extern "C" int cudaDeviceGetStreamPriorityRange(int* least, int* greatest) { return *least = 0, *greatest = -5, 0; }
 extern "C" int cudaStreamGetPriority(void*, int* priority) { return *priority = 0; }
 extern "C" int cudaEventElapsedTime(float* milliseconds) {
@@ -88,6 +90,8 @@ extern "C" int cuDevicePrimaryCtxGetState(int, unsigned* flags, int* active) { r
 extern "C" int cuGetErrorString(int, const char** text) { return *text = "null GPU: driver error", 0; }
 extern "C" int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks) { return *blocks = 2, 0; }
 
+extern "C" int cuCtxGetDevice(int* device) { return *device = null_gpu::current_card(), 0; }
+extern "C" int cuMemGetAllocationGranularity(std::size_t* bytes) { return *bytes = 2 * memcast::kMiB, 0; }
 SUCCEEDS(cuMemMap)
 SUCCEEDS(cuMemUnmap)
 SUCCEEDS(cuMemSetAccess)
@@ -100,6 +104,7 @@ SUCCEEDS(cublasSetStream_v2)
 SUCCEEDS(cublasSetMathMode)
 SUCCEEDS(cublasSetPointerMode_v2)
 SUCCEEDS(cublasGemmEx)
+SUCCEEDS(cublasHgemm)
 SUCCEEDS(cublasGemmStridedBatchedEx)
 SUCCEEDS(cublasSgemmEx)
 SUCCEEDS(cublasDotEx)

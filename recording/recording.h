@@ -11,6 +11,7 @@
 #include "recording/dataflow.h"
 #include "recording/role.h"
 #include "recording/timeline.h"
+#include "recording/totals/serving.h"
 #include "recording/trace.h"
 
 namespace memcast {
@@ -61,6 +62,7 @@ struct Recording {
   Course course;
   Seat seat;
   Bytes nccl_allowance = 0;
+  std::optional<Serving> serving;
   Bytes foreign_bytes = 0;  ///< The most that other libraries took of the card themselves.
 
   [[nodiscard]] int steps_run() const { return timeline.marks.empty() ? 0 : timeline.marks.back().stretch.step; }

@@ -5,7 +5,7 @@ memcast_library(report STATIC
   page/flame.cpp page/module_table.cpp page/outline.cpp
   profile/json.cpp profile/profile.cpp
   search/advice_report.cpp search/fit_report.cpp
-  text/changes.cpp text/grouping.cpp text/peak_tables.cpp text/style.cpp text/summary.cpp text/table.cpp)
+  text/changes.cpp text/grouping.cpp text/peak_tables.cpp text/serving.cpp text/style.cpp text/summary.cpp text/table.cpp)
 target_link_libraries(memcast_report PUBLIC memcast_recording)
 
 # embed(NAME FILE...) joins files of page/ into the string literal NAME.inc.

@@ -51,6 +51,7 @@ std::string render_terminal(const Profile& profile, Colour colour) {
   text += section("Why", describe_findings(profile.findings), colour) + '\n' + peaks_table(profile).render();
   if (profile.cards_with_room) text += fmt::format("\n  {}\n", printable(describe_cards_with_room(profile)));
   const auto add = [&](const std::string& title, const std::string& body) { text += section(title, body, colour); };
+  if (profile.serving) return text + section(method_title(profile), method_table(profile).render(), colour);
   add("Ranks and cards that were run", ranks_table(profile).render());
   add("Peaks of each step", steps_table(profile).render());
   add("Alive at the peak, by category", categories_table(profile).render());

@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "confinement/quick_reads.h"
+#include "hardware/serving.h"
 #include "scheduler/programs.h"
 #include "support/text.h"
 
@@ -27,7 +28,10 @@ void add_null_gpu(Variables& variables, const Job& job, const fs::path& runtime,
     libraries += (libraries.empty() ? "" : " ") + (runtime / name).string();
   }
   const Bytes usable = job.usable_memory.value_or(job.card.total - job.card.context) - job.headroom_bytes();
+  const auto [context, kernels, nccl, late_nccl, graph] =
+      serving_allowances(job.card, job.usable_memory, job.script.nccl_memory);
   variables.merge(Variables{
+      {"MEMCAST_SERVING_ALLOWANCES", fmt::format("{} {} {} {} {}", context, kernels, nccl, late_nccl, graph)},
       {"LD_PRELOAD", put_before(libraries, "LD_PRELOAD")},
       {"NULL_GPU_CARD", job.card.key},
       {"NULL_GPU_FIGURES", fmt::format("{} {} {}", job.card.capability, job.card.multiprocessors, job.card.total)},

@@ -104,8 +104,8 @@ class GateRun {
     Words extra;
     for (const GatedJob& job : report.jobs) {
       if (job.status != GateStatus::kFailed) continue;
-      const bool differs =
-          job.failed(kGrowth) != nullptr || job.failed(kSetupChanged) != nullptr || job.failed(kNoBaseline) != nullptr;
+      const bool differs = std::ranges::any_of(std::array{kGrowth, kKvTokensFall, kSetupChanged, kNoBaseline},
+                                               [&](auto kind) { return job.failed(kind) != nullptr; });
       if (differs && extra.empty()) extra.emplace_back("--update-baseline");
       const GateCheck* budget = job.failed(kBudget);
       if (budget == nullptr) continue;

@@ -209,7 +209,7 @@ Profile estimate(const Source& source, const Job& job, const Passes& passes) {
   } catch (const CannotTell& error) {
     profile.assumptions.push_back({.text = fmt::format("{}. {}", error.what(), error.next_step())});
   }
-  if (!profile.grows_without_end()) profile.cards_with_room = cards_with_room(profile);
+  if (!profile.grows_without_end() && !profile.serving) profile.cards_with_room = cards_with_room(profile);
   return profile;
 }
 

@@ -4,7 +4,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/options/outputs.h"
-#include "search/sizing.h"
+#include "search/sizes/sizing.h"
 #include "support/text.h"
 
 namespace memcast::cli {
@@ -59,6 +59,10 @@ void add_fit(CLI::App& app, const Console& console, const Subject& given) {
   CLI::Option* unit = command.add_option("--multiple-of", options->unit, "Try only multiples of this number")
                           ->check(CLI::Range(1, 1'000'000))
                           ->type_name("");
+  command
+      .add_option("--requests", options->job.requests, "For a server: how many of the full length it must hold at once")
+      ->check(CLI::Range(1, 1'000'000))
+      ->type_name("N");
   add_text(
       command, "--sweep", "B=1,2,4", [options](const std::string& text) { options->set_sweep(text); },
       "Try these sizes, and list the cards that each fits on")

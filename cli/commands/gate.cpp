@@ -31,8 +31,11 @@ struct Entry {
         add_text(
             command, "--max-growth", "PERCENT",
             [this](const std::string& text) { rules.max_growth = parse_percent(text); },
-            "Fail if the peak is more than this above the baseline")
+            "Fail if the peak is more than this above the baseline, or a server's tokens are more than this below it")
             ->default_str("0%"),
+        command.add_option("--min-kv-tokens", rules.min_kv_tokens, "Fail if a server's cache holds fewer tokens")
+            ->check(CLI::PositiveNumber)
+            ->type_name("N"),
         add_headroom(command, job),
         add_choice(command, "--metric", rules.metric, kMetrics,
                    "The figure to judge. By default device for --max-peak, and allocated for --max-growth"),

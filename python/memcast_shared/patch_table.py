@@ -152,6 +152,21 @@ _COMPILING = [
     Patch("triton.backends.nvidia.driver:CudaUtils.__init__", "3.6-", "self", "do without a driver"),
 ]
 
+_SERVING = [
+    Patch("socket:socket.bind", "3.10-", "*", "keep a server from taking a port"),
+    Patch("vllm.engine.arg_utils:EngineArgs.create_engine_config", "0.21-", "self*", "run the engine in this process"),
+    Patch("vllm.v1.worker.gpu_worker:Worker.init_device", "0.21-", "self", "count what CUDA takes from then on"),
+    Patch("vllm.distributed.parallel_state:_node_count", "0.21-", "pg", "run one rank for all"),
+    Patch("vllm.distributed.parallel_state:in_the_same_node_as", "0.21-", "pg, source_rank", "run one rank for all"),
+    Patch("vllm.distributed.device_communicators.shm_broadcast:MessageQueue.create_from_process_group", "0.21-", "*",
+          "run one rank for all"),
+    Patch("vllm.distributed.device_communicators.pynccl_wrapper:NCCLLibrary.__init__", "0.21-", "self, so_file",
+          "do without NCCL"),
+    Patch("flashinfer.jit.core:JitSpec.build_and_load", "0.6-", "self*", "compile no kernel"),
+    Patch("flashinfer.jit.cubin_loader:download_file", "0.6-", "*", "download no kernel"),
+    Patch("cutlass.base_dsl.compiler:CompileCallable.__call__", "4.4-", "self*", "compile no kernel"),
+]
+
 # For a module in Python, which runs with no CUDA at all.
 _PHANTOM = [
     *(Patch(f"torch.cuda:{name}", "2.10-", "*", "answer for the phantom device", is_borrowed=True) for name in (
@@ -163,7 +178,7 @@ _PHANTOM = [
 ]
 # fmt: on
 
-PATCHES = (*_STEPS, *_LARGE_FILES, *_WEIGHTS, *_LOADERS, *_LAUNCHERS, *_RANKS, *_COMPILING, *_PHANTOM)
+PATCHES = (*_STEPS, *_LARGE_FILES, *_WEIGHTS, *_LOADERS, *_LAUNCHERS, *_RANKS, *_COMPILING, *_SERVING, *_PHANTOM)
 
 
 def patch_for(name: str, version: Version) -> Patch | None:

@@ -13,6 +13,7 @@ static void fields(auto& io, Is<BaselineEntry> auto& entry) {
   io.required("allocated_bytes", entry.allocated);
   io.required("reserved_bytes", entry.reserved);
   io.required("device_bytes", entry.device);
+  io.sparse("kv_tokens", entry.kv_tokens);
   io.optional("peak_by_category", entry.categories);
   io.required("peak_by_module", entry.modules);
 }
@@ -20,6 +21,7 @@ static void fields(auto& io, Is<BaselineEntry> auto& entry) {
 BaselineEntry baseline_entry(const Profile& profile) {
   BaselineEntry entry{profile.setup,         profile.peak.allocated,  profile.peak.reserved,
                       profile.peak.device(), peak_by_module(profile), peak_by_category(profile)};
+  if (profile.serving) entry.kv_tokens = profile.serving->kv_tokens;
   std::ranges::sort(entry.categories, {}, &Share<Category>::owner);
   std::ranges::sort(entry.modules, {}, &ModuleShare::owner);
   return entry;

@@ -17,6 +17,7 @@ struct BaselineEntry {
   Bytes device = 0;
   std::vector<ModuleShare> modules;         ///< What is alive at the peak, by path.
   std::vector<Share<Category>> categories;  ///< The same by category. An older file has none.
+  std::optional<std::int64_t> kv_tokens;    ///< Of a server.
 };
 
 using Baseline = std::map<std::string, BaselineEntry>;  ///< By the job's name.

@@ -46,6 +46,21 @@ GateCheck check_growth(const BaselineEntry& before, const BaselineEntry& now, do
   return {kGrowth, figure(now, metric) <= limit, metric, figure(now, metric), limit, baseline};
 }
 
+GateCheck check_tokens(const Profile& profile, std::int64_t least) {
+  if (!profile.serving)
+    throw BadInput("--min-kv-tokens is for a server, and the job starts none", "Give a command that starts vLLM.");
+  return {.kind = kKvTokens,
+          .passed = profile.serving->kv_tokens >= least,
+          .value = profile.serving->kv_tokens,
+          .limit = least};
+}
+
+/// A server's bytes are always its share of the card. What it loses is tokens.
+GateCheck check_fall(std::int64_t before, std::int64_t now, double share) {
+  const std::int64_t least = before - share_of(before, share);
+  return {.kind = kKvTokensFall, .passed = now >= least, .value = now, .limit = least, .baseline = before};
+}
+
 /// A baseline of a set number of steps says nothing of later ones, so it is held against the same steps.
 void stop_after(int steps, BaselineEntry& now, const Profile& profile) {
   now.device -= now.reserved;
@@ -64,6 +79,8 @@ GateCheck check_baseline(GatedJob& job, const Profile& profile, const GateRules&
   if (before == baseline.end()) return {kNoBaseline};
   if (rules.is_allocator_inherited && !before->second.setup.allocator) now.setup.allocator.reset();
   job.setup_changes = changes_between(before->second.setup, now.setup);
+  if (const auto tokens = before->second.kv_tokens; tokens && job.setup_changes.empty())
+    return check_fall(*tokens, now.kv_tokens.value_or(0), rules.max_growth.value_or(0));
   job.module_changes = changes_between(before->second.modules, now.modules);
   if (!before->second.categories.empty())
     job.category_changes = changes_between(before->second.categories, now.categories);
@@ -94,6 +111,7 @@ bool is_within_limits(const Profile& profile, const GateRules& rules) {
 GatedJob gate(std::string name, Profile profile, const GateRules& rules, const Baseline* baseline) {
   GatedJob job{.name = std::move(name), .checks = {check_fit(profile)}};
   if (rules.max_peak) job.checks.push_back(check_budget(baseline_entry(profile), *rules.max_peak, rules.metric));
+  if (rules.min_kv_tokens) job.checks.push_back(check_tokens(profile, *rules.min_kv_tokens));
   if (baseline != nullptr) job.checks.push_back(check_baseline(job, profile, rules, *baseline));
   job.is_too_rough = profile.confidence() == Confidence::kApproximate && !rules.allow_approximate;
   const bool passes = std::ranges::all_of(job.checks, &GateCheck::passed);

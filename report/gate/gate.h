@@ -27,6 +27,7 @@ struct GateRules {
   std::optional<Budget> max_peak;
   std::optional<double> max_growth;  ///< With a baseline, none is allowed by default.
   std::optional<Metric> metric;      ///< By default `device` for the budget, and `allocated` for growth.
+  std::optional<std::int64_t> min_kv_tokens;
   bool allow_approximate = false;
   bool is_allocator_inherited = false;  ///< Then it may be held against a baseline that has no such settings.
 };
@@ -35,12 +36,12 @@ struct GateRules {
 enum class GateStatus : std::uint8_t { kPassed, kCannotTell, kFailed, kError };
 
 struct GateCheck {
-  enum class Kind : std::uint8_t { kFit, kBudget, kGrowth, kSetupChanged, kNoBaseline };
+  enum class Kind : std::uint8_t { kFit, kBudget, kGrowth, kSetupChanged, kNoBaseline, kKvTokens, kKvTokensFall };
 
   Kind kind = Kind::kFit;
   bool passed = false;
   Metric metric = Metric::kReserved;
-  Bytes value = 0;
+  Bytes value = 0;  ///< These three count tokens, in a check of those.
   Bytes limit = 0;
   Bytes baseline = 0;
 };

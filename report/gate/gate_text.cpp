@@ -3,6 +3,7 @@
 #include "report/profile/json.h"
 #include "report/text/changes.h"
 #include "report/text/peak_tables.h"
+#include "report/text/serving.h"
 #include "report/text/summary.h"
 #include "support/shares.h"
 #include "support/text.h"
@@ -30,12 +31,25 @@ StatusWords words_for(GateStatus status) {
 }
 
 std::string key_of(GateCheck::Kind kind) {
-  return std::array{"fit", "budget", "growth", "setup_changed", "no_baseline"}.at(static_cast<std::size_t>(kind));
+  return std::array{"fit", "budget", "growth", "setup_changed", "no_baseline", "kv_tokens", "kv_tokens_fall"}.at(
+      static_cast<std::size_t>(kind));
 }
 
 bool has_figures(const GateCheck& check) { return check.kind != kSetupChanged && check.kind != kNoBaseline; }
 
+bool counts_tokens(const GateCheck& check) { return check.kind == kKvTokens || check.kind == kKvTokensFall; }
+
+std::string describe_tokens(const GateCheck& check) {
+  return fmt::format("{} KV tokens are {} {} the least of {}{}", format_tokens(check.value),
+                     format_tokens(std::abs(check.value - check.limit)), check.passed ? "above" : "below",
+                     format_tokens(check.limit),
+                     check.kind == kKvTokens ? "" : ". The baseline has " + format_tokens(check.baseline));
+}
+
 std::string describe(const GateCheck& check, const Profile& profile) {
+  if (counts_tokens(check)) return describe_tokens(check);
+  if (const auto& serving = profile.serving; serving && check.kind == kFit)
+    return serving->engine + (check.passed ? " starts" : " would not start. " + describe_refusal(*serving));
   if (check.kind == kNoBaseline) return "the baseline has no job of this name";
   if (check.kind == kSetupChanged) return "the set-up has changed, so the baseline's figures do not apply";
   const std::string figure = fmt::format("{} {}", name_in(kMetrics, check.metric), format_bytes(check.value));
@@ -97,7 +111,9 @@ bool is_too_large(const GatedJob& job) { return job.failed(kFit) != nullptr || j
 std::vector<TitledTable> evidence(const GatedJob& job) {
   if (job.status == GateStatus::kPassed || !job.profile) return {};
   const Profile& profile = *job.profile;
-  return {{"Changed set-up", changes_table(job.setup_changes, "baseline", "now")},
+  const TitledTable setup{"Changed set-up", changes_table(job.setup_changes, "baseline", "now")};
+  if (profile.serving) return {setup, {"The server's memory", parts_table(*profile.serving, profile.setup)}};
+  return {setup,
           {"Change at the peak against the baseline, by category", changes_table(job.category_changes)},
           {"Change at the peak against the baseline, by module", changes_table(job.module_changes)},
           {"Largest tensors at the peak, in " + describe(profile.peak.place),
@@ -160,6 +176,13 @@ std::string markdown_table(const Table& table) {
 }
 
 Json object(const GateCheck& check) {
+  if (counts_tokens(check)) {
+    return {{"check", key_of(check.kind)},
+            {"passed", check.passed},
+            {"value_tokens", check.value},
+            {"limit_tokens", check.limit},
+            {"baseline_tokens", check.kind == kKvTokens ? Json() : Json(check.baseline)}};
+  }
   const auto figure = [&](const Json& value) { return has_figures(check) ? value : Json(); };
   return {{"check", key_of(check.kind)},
           {"passed", check.passed},
@@ -195,6 +218,7 @@ Json object(const GatedJob& job) {
                  {"category_changes", JsonWriter::write(job.category_changes)},
                  {"module_changes", JsonWriter::write(job.module_changes)},
                  {"largest_tensors", JsonWriter::write(tensors)}});
+  if (profile.serving) fields["serving"] = JsonWriter::write(profile.serving);
   for (const GateCheck& check : job.checks) fields["checks"].push_back(object(check));
   for (const SetupChange& change : job.setup_changes) {
     fields["setup_changes"].push_back({{"what", change.what}, {"baseline", change.before}, {"now", change.after}});

@@ -121,6 +121,7 @@ static void fields(auto& io, Is<Profile> auto& profile) {
   io.required("malloc_retries", profile.malloc_retries);
   io.derived("fits", profile.fits());
   io.optional("out_of_memory", profile.out_of_memory);
+  io.sparse("serving", profile.serving);
   io.optional("findings", profile.findings);
   io.optional("growth_bytes_per_step", profile.growth_per_step);
   io.optional("heavier", profile.heavier);

@@ -127,6 +127,19 @@ void fields(auto& io, Is<LiveTensor> auto& tensor) {
   io.sparse("cause", tensor.cause);
 }
 
+void fields(auto& io, Is<Serving> auto& serving) {
+  io.required("engine", serving.engine);
+  io.required("kv_tokens", serving.kv_tokens);
+  io.derived("max_concurrency", serving.max_concurrency());
+  io.required("length", serving.length);
+  io.optional("length_of_model", serving.length_of_model);
+  io.optional("most_sequences", serving.most_sequences);
+  io.required("cards", serving.cards);
+  io.optional("refusal", serving.refusal);
+  io.optional("longest_length", serving.longest_length);
+  for (const auto& [name, part] : kServingParts) io.required(std::string(name) + "_bytes", serving.*part);
+}
+
 void fields(auto& io, Is<Finding> auto& finding) {
   io.required("cause", finding.cause);
   io.required("bytes", finding.bytes);

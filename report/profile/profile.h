@@ -13,6 +13,7 @@
 #include "job/setup.h"
 #include "recording/curve_point.h"
 #include "recording/stacks.h"
+#include "recording/totals/serving.h"
 #include "recording/vocabulary.h"
 #include "report/profile/finding.h"
 #include "support/bytes.h"
@@ -159,11 +160,12 @@ struct Profile {
   // Only for a command.
   Course course;
   Seat seat;
+  std::optional<Serving> serving;
   std::vector<RankFigures> ranks;  ///< Those that were run. Then each figure of `peak` is the highest of theirs.
   std::vector<std::shared_ptr<const Profile>> profiles_of_ranks;  ///< Where there are several. They are not stored.
 
   [[nodiscard]] Confidence confidence() const;
-  [[nodiscard]] bool fits() const { return !out_of_memory; }
+  [[nodiscard]] bool fits() const { return !out_of_memory && !(serving && serving->refusal); }
 
   /// What the allocator must have. A job that does not fit needs less than its peak, since a full card empties the
   /// cache.

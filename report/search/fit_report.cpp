@@ -1,6 +1,7 @@
 #include "report/search/fit_report.h"
 
 #include "report/profile/json.h"
+#include "report/text/serving.h"
 #include "report/text/summary.h"
 #include "support/shares.h"
 #include "support/text.h"
@@ -55,7 +56,26 @@ Verdict describe_answer(const FitReport& report) {
   return verdict;
 }
 
+Verdict describe_server(const FitReport& report, const Serving& serving) {
+  const bool is_sure = confidence_of(report) != Confidence::kApproximate;
+  const std::string goal =
+      fmt::format("{} on {}", count_of(static_cast<std::size_t>(report.requests), "request"), report.profile.setup.gpu);
+  if (report.is_sweep) return {fmt::format("Sizes of {} for {}", report.dimension, goal)};
+  const auto answer = report.counts_cards ? report.fewest_cards : report.largest;
+  if (!answer) return {fmt::format("No {} that was tried holds {}", report.dimension, goal), Tone::kBad};
+  Verdict verdict{fmt::format("{} = {} is {}the {} that holds {}", report.dimension, *answer,
+                              is_sure ? "" : "probably ", report.counts_cards ? "fewest" : "longest", goal),
+                  is_sure ? Tone::kGood : Tone::kDoubtful};
+  if (!report.counts_cards && *answer == serving.length_of_model)
+    verdict.details.emplace_back("The model takes no longer one.");
+  if (report.requests > serving.most_sequences)
+    verdict.details.push_back(
+        fmt::format("To run them at once, raise --max-num-seqs from {}.", serving.most_sequences));
+  return verdict;
+}
+
 Verdict verdict_of(const FitReport& report) {
+  if (report.profile.serving) return describe_server(report, *report.profile.serving);
   Verdict verdict = describe_answer(report);
   if (report.profile.grows_without_end()) return leak_verdict(report.profile, verdict);
   if (const auto& heavier = report.heavier) {
@@ -71,7 +91,19 @@ std::string describe_cards(const Trial& trial) {
   return trial.cards.empty() ? "none" : fmt::to_string(fmt::join(trial.cards, " "));
 }
 
+Table servers_table(const FitReport& report) {
+  Table table(">>><<", {report.dimension, "KV tokens", "requests", "", report.is_sweep ? "fits on" : ""});
+  for (const Trial& trial : report.trials) {
+    const Serving serving = trial.serving.value_or(Serving{.refusal = trial.rejection});
+    table.add(
+        {std::to_string(trial.size), format_tokens(serving.kv_tokens), fmt::format("{:.2f}", serving.max_concurrency()),
+         serving.refusal.value_or(trial.fits ? "enough" : "too few"), report.is_sweep ? describe_cards(trial) : ""});
+  }
+  return table;
+}
+
 Table trials_table(const FitReport& report) {
+  if (report.profile.serving) return servers_table(report);
   Table table(">>>><<",
               {report.dimension, "allocated", "reserved", "device total", "", report.is_sweep ? "fits on" : ""});
   for (const Trial& trial : report.trials) {
@@ -107,6 +139,7 @@ std::string render_json(const FitReport& report) {
                       {"rejection", trial.rejection.empty() ? Json() : Json(trial.rejection)},
                       {"heavier", JsonWriter::write(trial.heavier)},
                       {"cards", report.is_sweep ? Json(trial.cards) : Json()}});
+    if (trial.serving) trials.back()["serving"] = JsonWriter::write(trial.serving);
   }
   return format_json({{"schema_version", 1},
                       {"kind", report.is_sweep ? "sweep" : "fit"},

@@ -23,11 +23,13 @@ struct Trial {
   std::string rejection;              ///< The model's error, if it does not take this size. Then there are no figures.
   std::vector<std::string> cards;     ///< In a sweep, those that it fits on.
   std::optional<HeavierJob> heavier;  ///< In a sweep, where only that keeps it from fitting.
+  std::optional<Serving> serving;
 };
 
 struct FitReport {
   std::string dimension;
   double headroom = 0;
+  std::int64_t requests = 1;  ///< For a server.
   bool is_sweep = false;
   std::optional<std::int64_t> largest;
   bool counts_cards = false;  ///< Then the answer is the fewest, and not the largest.

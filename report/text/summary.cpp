@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "job/option_table.h"
+#include "report/text/serving.h"
 #include "support/shares.h"
 #include "support/text.h"
 
@@ -176,6 +177,7 @@ Verdict verdict_of(const Profile& profile) {
                         count_of(profile.curve.size(), "sample"))};
   }
   if (profile.kind == Kind::kSnapshot) return snapshot_verdict(profile);
+  if (profile.serving) return serving_verdict(*profile.serving, profile);
   return profile.measurement ? measured_verdict(profile, profile.measurement->device) : predicted_verdict(profile);
 }
 
@@ -209,6 +211,7 @@ Table peaks_table(const Profile& profile) {
   const Peak& peak = profile.peak;
   Table table("<><");
   if (profile.kind == Kind::kSamples) return table;
+  if (profile.serving) return parts_table(*profile.serving, profile.setup);
   std::string troubles = describe_retries(profile.malloc_retries);
   if (const auto& measured = profile.measurement) {
     troubles += ", " + count_of(static_cast<std::size_t>(measured->out_of_memory_events), "out-of-memory event");
@@ -292,19 +295,22 @@ Table method_table(const Profile& profile) {
     add_refinements(table, setup);
   } else {
     table.add({"Job", setup.model});
-    table.add({"Ran", describe_course(profile.course)});
+    table.add({"Ran", profile.serving ? fmt::format("the start of {}, without weights and with a cold compile cache",
+                                                    profile.serving->engine)
+                                      : describe_course(profile.course)});
     add_late_work(table, profile.course.late_work);
     if (setup.assumes_steady && profile.course.is_shortened)
       table.add({"Steady", "the steps that were skipped are taken to be like those that ran"});
   }
-  if (setup.allocator) table.add({"Allocator", *setup.allocator});
+  if (setup.allocator && !profile.serving) table.add({"Allocator", *setup.allocator});
   for (const Input& input : setup.inputs) {
     table.add({"Input", describe(input) + (input.dtype_inferred ? " (dtype inferred)" : "")});
   }
   for (const PlainArgument& argument : setup.arguments) {
     table.add({"Input", argument.name + " = " + argument.value + (argument.is_default ? " (default)" : "")});
   }
-  table.add({"Runtime", fmt::format("PyTorch {}, {}", setup.torch, describe_runtime(setup.runtime))});
+  table.add({"Runtime", fmt::format("PyTorch {}, {}", setup.torch,
+                                    profile.serving ? profile.serving->engine : describe_runtime(setup.runtime))});
   if (setup.workspaces) table.add({"Workspaces", describe_workspaces(*setup.workspaces)});
   if (const auto& measured = profile.measurement) {
     const Device& device = measured->device;

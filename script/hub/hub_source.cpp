@@ -52,7 +52,7 @@ void refuse_hub_conflicts(const std::string& model, const Job& job) {
   if (job.hub.chunked_loss && step.mode != Mode::kTrain)
     throw BadInput("--chunked-loss is for training", "Leave it out.");
   if (!job.hub.new_tokens.empty() && step.mode == Mode::kTrain) {
-    throw BadInput("--new-tokens is for serving", "Add --mode inference, or leave it out.");
+    throw BadInput("--new-tokens is for generate", "Add --mode inference, or leave it out.");
   }
   if ((!job.hub.lora_targets.empty() || job.hub.qlora) && job.hub.lora_rank == 0)
     throw BadInput(job.hub.qlora ? "--qlora needs a rank" : "--lora-targets needs a rank", "Add --lora-rank.");
@@ -152,6 +152,9 @@ std::vector<Assumption> HubSource::record(const Job& job, const Take& take) cons
   runs_.take(script, own, take, [&](const CardLog& log) {
     Recording run = recording_of(log, script, own);
     run.job = description;
+    if (!job.hub.new_tokens.empty())
+      run.warnings.emplace_back(
+          "this is transformers' generate. For vLLM, give `-- vllm serve MODEL`, as docs/serving.md shows");
     return run;
   });
   return {};

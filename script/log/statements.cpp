@@ -51,6 +51,23 @@ void add_foreign_memory(Recording& run, const Log& log) {
                                                  format_bytes(run.foreign_bytes))});
 }
 
+void add_serving(Recording& run, const Log& log) {
+  const auto count = [&](std::string_view name) {
+    return std::clamp<std::int64_t>(log.number(fmt::format("serving {}", name)).value_or(0), 0, kMostBytes >> 12U);
+  };
+  Serving serving{log.fact("serving engine"), count("cards"),          count("length"),
+                  count("length_of_model"),   count("most_sequences"), count("kv_tokens")};
+  if (const std::string refusal = log.fact("serving refusal"); !refusal.empty()) serving.refusal = refusal;
+  if (count("longest_length") > 0) serving.longest_length = count("longest_length");
+  for (const auto& [name, part] : kServingParts) serving.*part = count(name);
+  run.serving = serving;
+  run.nccl_allowance = count("nccl");
+  run.foreign_bytes = std::clamp<Bytes>(log.number("foreign").value_or(0), 0, kMostBytes >> 12U);
+  run.assumptions.push_back({.confidence = Confidence::kUpperBound,
+                             .text = "allowances stand for what CUDA and NCCL take beside PyTorch. They are meant to "
+                                     "leave fewer tokens than a real card has"});
+}
+
 void add_warnings_of_facts(Recording& run, const Log& log) {
   if (log.number("batches_vary")) {
     run.warnings.emplace_back(
@@ -69,6 +86,7 @@ void add_statements(Recording& run, const Log& log, bool are_steps_given) {
   if (run.observed) add_settings(run, *run.observed, log);
   add_doubt_of_release(run, log);
   add_what_hooks_said(run, log);
+  if (!log.fact("serving engine").empty()) return add_serving(run, log);
   add_nccl_allowance(run, log);
   add_foreign_memory(run, log);
   add_course(run, log, are_steps_given);

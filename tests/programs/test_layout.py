@@ -49,7 +49,7 @@ def test_includes_between_folders_have_no_cycle(sources):
         used[path.parent] |= {Path(name).parent for name in re.findall(r'#include "(.*\.h)"', text)} - {path.parent}
     order = list(graphlib.TopologicalSorter(used).static_order())
     assert order.index(Path("recording")) < order.index(Path("analysis")) < order.index(Path("cli"))
-    assert {folder.parts[0] for folder in used[Path("recording")]} == {"job", "support"}
+    assert {folder.parts[0] for folder in used[Path("recording")]} == {"job", "recording", "support"}
 
 
 def test_the_python_options_are_those_of_the_option_table(root, memcast, program):

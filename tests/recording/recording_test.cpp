@@ -11,7 +11,7 @@
 #include "report/render.h"
 #include "search/advising.h"
 #include "search/gating.h"
-#include "search/sizing.h"
+#include "search/sizes/sizing.h"
 
 namespace memcast {
 namespace {

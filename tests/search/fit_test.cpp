@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "search/size_search.h"
+#include "search/sizes/size_search.h"
 #include "support/json.h"
 #include "tests/helpers/command_line.h"
 #include "tests/helpers/scripted.h"

@@ -11,7 +11,7 @@ from torch import nn
 from torch.compiler import is_dynamo_compiling
 from torch.optim import Optimizer
 
-from memcast_hooks import forcing, models, recorder, stacks, stopping, watching
+from memcast_hooks import forcing, models, recorder, role, stacks, stopping, watching
 from memcast_hooks.keepers import census
 from memcast_hooks.late import clock, leaps
 from memcast_hooks.ranks import seats
@@ -96,6 +96,7 @@ def _watch_modules() -> None:
             is_dynamo_compiling()
             or is_compiling
             or not is_recording
+            or role.is_server
             or not hasattr(module, "_modules")  # It has not called `super().__init__()`, which PyTorch will say.
             or not (clock.open_calls or models.is_call_on_gpu(module, args, kwargs))
         ):
@@ -151,7 +152,7 @@ def _label_kv_cache(update: Callable[..., Any], /, *args: Any, **kwargs: Any) ->
 def _replay(original: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
     """A loop that only replays a CUDA graph calls no module, and must be shortened all the same."""
     original(*args, **kwargs)
-    if is_recording and not is_compiling:
+    if is_recording and not is_compiling and not role.is_server:
         if not native.memcast_end_replay():
             stopping.stop()
         _end_piece(is_backward_pass=False)

@@ -9,6 +9,7 @@ import re
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -23,6 +24,7 @@ from memcast_hooks import (
     phases,
     places,
     recorder,
+    role,
     stacks,
     warming,
     watching,
@@ -33,6 +35,8 @@ from memcast_hooks.loaders import epochs
 from memcast_hooks.ranks import cards, differences, groups, launchers, measured, replicas, seats, sharding
 from memcast_hooks.recorder import fact, native
 from memcast_hooks.refusals import CANNOT_TELL, refuse
+from memcast_hooks.serving import kernel_libraries
+from memcast_hooks.serving import watching as serving
 from memcast_hooks.unsure import made_up, ways
 from memcast_shared.patching import around, guarded
 
@@ -40,6 +44,8 @@ _IS_MEASURING = os.environ["MEMCAST_MEASURES"] == "1"
 
 
 def _lack(what: str) -> NoReturn:
+    if role.is_server:
+        kernel_libraries.refuse_if_to_blame(traceback.walk_stack(None), f"it calls {what}")
     cause = f"{places.here()}: the null GPU does not stand in for {what}".removeprefix(": ")
     refuse(CANNOT_TELL, cause, "`memcast measure` runs the script on a real card.")
 
@@ -53,6 +59,8 @@ def _here() -> int:
 
 
 def _hear_of_value(use: int, ranking: int, value: float) -> int:
+    if role.is_server:
+        return made_up.NO_ANSWER
     watching.begin()
     return made_up.on_use(use, ranking, value)
 
@@ -217,6 +225,7 @@ def watch() -> None:
         big_files.watch()
         kernels.watch()
         _watch_runtime()
+        serving.watch()
     watching.prepare()
     phases.watch()
     if orders.SHORTENS:

@@ -5,7 +5,7 @@ from types import FrameType
 
 import torch
 
-from memcast_hooks import orders, places, recorder
+from memcast_hooks import orders, places, recorder, role
 from memcast_hooks.keepers import lines
 from memcast_hooks.late import clock, schedule
 from memcast_hooks.late.loops import Loop
@@ -173,7 +173,7 @@ def prepare() -> None:
 def begin() -> None:
     """Imports and the building of a model, which come before, stay at full speed."""
     global _has_begun
-    if _has_begun:
+    if _has_begun or role.is_server:
         return
     _has_begun = True
     if _works:

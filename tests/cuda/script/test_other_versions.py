@@ -43,7 +43,7 @@ def test_the_user_s_module_may_have_a_library_s_name_and_a_library_may_be_import
     ("broken", "code", "words"),
     [
         ("models.note", "torch.nn.ReLU()", "its patch of torch.nn.Module.__init__"),
-        ("places.here", "torch.ones(1, device='cuda')", "a callback"),  # From C++.
+        ("places.author_of", "torch.ones(1, device='cuda')", "a callback"),  # From C++.
         ("models.label_weights", "", "a callback"),  # As Python exits.
     ],
 )

@@ -32,6 +32,7 @@ def _run_generated(kernel: Any, *args: Any, stream: int, benchmark_run: bool = F
     if len(kernel.configs) > 1:  # Timing each takes the same memory: copies of what it changes, and a cache's worth.
         kernel.configs = kernel.configs[:1]
         kernel.bench(_Launcher(config=kernel.configs[0]), *args, **kwargs)
+    kernel.launchers = [_Launcher(config=kernel.configs[0])]  # Inductor looks at it when it times a fusion.
     named = zip(kernel.fn.arg_names, args, strict=False)
     _forget(argument for name, argument in named if not name.startswith("in_ptr") or name in kernel.mutated_arg_names)
 

@@ -1,20 +1,19 @@
-#include "search/sizing.h"
+#include "search/sizes/sizing.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
 
-#include "search/card_search.h"
-#include "search/size_search.h"
+#include "search/sizes/card_search.h"
+#include "search/sizes/length_search.h"
+#include "search/sizes/size_search.h"
 #include "search/unstated.h"
 #include "search/worst_case.h"
 #include "support/activity.h"
 
 namespace memcast {
 namespace {
-
-bool surely_fits(const Profile& profile) { return profile.fits() && !profile.heavier; }
 
 class Sizer {
  public:
@@ -45,6 +44,7 @@ class Sizer {
                   profile.malloc_retries,
                   profile.confidence()};
       trial.heavier = profile.heavier;
+      trial.serving = profile.serving;
       torch_ = profile.setup.torch;
       model_data_ = std::ranges::max(profile.curve, {}, &CurvePoint::model).model;
       if (!shown_ ||
@@ -99,6 +99,11 @@ class Sizer {
   }
 
  private:
+  [[nodiscard]] bool surely_fits(const Profile& profile) const {
+    const auto& serving = profile.serving;
+    return profile.fits() && !profile.heavier && (!serving || serving->kv_tokens >= job_.requests * serving->length);
+  }
+
   void skip(const Card& card, const std::string& reason) { skipped_.emplace(card.key, reason); }
 
   const Source& source_;
@@ -113,7 +118,7 @@ class Sizer {
 };
 
 FitReport search(const Source& source, const Job& job, std::int64_t unit) {
-  FitReport report{.headroom = job.headroom};
+  FitReport report{.headroom = job.headroom, .requests = job.requests};
   Sizer sizer(source, job, false);
   const std::optional<std::string> dimension = sizer.unknown_dimension();
   if (!dimension) {
@@ -131,9 +136,12 @@ FitReport search(const Source& source, const Job& job, std::int64_t unit) {
     report.profile = sizer.take_profile();
     return report;
   }
-  const SizeSearch search = search_sizes(try_size, unit);
+  const Trial first = try_size(job.requests > 1 ? kFirstLength : unit);
+  const auto try_again = [&](std::int64_t size) { return size == first.size ? Trial(first) : try_size(size); };
+  const SizeSearch search = first.serving || job.requests > 1 ? search_lengths(try_size, first, job.requests, unit)
+                                                              : search_sizes(try_again, unit);
   report.profile = sizer.take_profile();
-  if (search.trials.rbegin()->second.fits) {
+  if (search.trials.rbegin()->second.fits && !report.profile.serving) {
     throw BadInput(fmt::format("memory does not grow with {}", *dimension),
                    "Name a dimension that the model's tensors have.");
   }
@@ -147,6 +155,8 @@ FitReport search(const Source& source, const Job& job, std::int64_t unit) {
 
 FitReport fit(const Source& source, Job job, std::int64_t unit) {
   FitReport report = search(source, job, unit);
+  if (job.requests > 1 && !report.profile.serving)
+    throw BadInput("--requests is for a server, and the job starts none", "Give a command that starts vLLM.");
   const std::int64_t largest_with_defaults = report.largest.value_or(0);
   while (report.largest) {
     const std::int64_t size = job.inputs.dimensions[report.dimension] = *report.largest;
@@ -168,7 +178,7 @@ FitReport fit(const Source& source, Job job, std::int64_t unit) {
 }
 
 FitReport sweep(const Source& source, Job job, const std::string& dimension, std::span<const std::int64_t> sizes) {
-  FitReport report{.dimension = dimension, .headroom = job.headroom, .is_sweep = true};
+  FitReport report{.dimension = dimension, .headroom = job.headroom, .requests = job.requests, .is_sweep = true};
   job.inputs.dimensions.erase(dimension);
   Sizer sizer(source, std::move(job), true);
   if (source.can_vary().step && !sizer.unknown_dimension()) {

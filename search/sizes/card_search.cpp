@@ -1,4 +1,4 @@
-#include "search/card_search.h"
+#include "search/sizes/card_search.h"
 
 namespace memcast {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "search/size_search.h"
+#include "search/sizes/size_search.h"
 
 namespace memcast {
 

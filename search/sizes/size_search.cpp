@@ -1,4 +1,4 @@
-#include "search/size_search.h"
+#include "search/sizes/size_search.h"
 
 #include <algorithm>
 #include <cmath>

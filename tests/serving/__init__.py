@@ -1,0 +1,1 @@
+"""Holds memcast to the start-up logs of vLLM on real cards."""
