@@ -3,7 +3,7 @@ add_subdirectory(common)
 memcast_library(cli STATIC
   run.cpp
   commands/advise.cpp commands/compare.cpp commands/estimate.cpp commands/fit.cpp commands/gate.cpp commands/gpus.cpp
-  commands/inspect.cpp commands/measure.cpp commands/measuring_process.cpp commands/strip.cpp
+  commands/inspect.cpp commands/measure.cpp commands/measuring_process.cpp commands/plan.cpp commands/strip.cpp
   options/gate_config.cpp options/job_options.cpp options/outputs.cpp options/stored.cpp options/subject.cpp)
 target_link_libraries(memcast_cli PUBLIC memcast_cli_common memcast_hub memcast_estimator memcast_snapshot)
 target_compile_definitions(memcast_cli PRIVATE MEMCAST_VERSION="${PROJECT_VERSION}")

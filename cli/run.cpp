@@ -13,7 +13,7 @@ int run(std::vector<std::string> arguments, const Console& console, const OpenMo
   app.set_version_flag("--version", "memcast " MEMCAST_VERSION ", with LibTorch " TORCH_VERSION);
   app.require_subcommand(1);
   const Subject given{.script = {take_command(arguments)}, .open_module = open_module};
-  for (const auto add : {add_estimate, add_fit, add_advise, add_gate}) add(app, console, given);
+  for (const auto add : {add_estimate, add_fit, add_advise, add_plan, add_gate}) add(app, console, given);
   for (const auto add : {add_inspect, add_strip}) add(app, console);
   for (const auto add : {add_measure, add_validate}) add(app, console, given);
   for (const auto add : {add_compare, add_report, add_gpus}) add(app, console);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 
 #include "support/bytes.h"
 
@@ -27,6 +29,7 @@ struct ScriptOptions {
   std::optional<int> cards;     ///< Of the machine. By default as many as the job asks for.
   std::optional<Bytes> nccl_memory;
   StandIn flash_attn = StandIn::kIfNeeded;
+  std::map<std::string, std::string> values;  ///< The text for each {NAME} of the command.
 };
 
 }  // namespace memcast

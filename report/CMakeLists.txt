@@ -4,7 +4,7 @@ memcast_library(report STATIC
   gate/baseline.cpp gate/gate.cpp gate/gate_text.cpp
   page/flame.cpp page/module_table.cpp page/outline.cpp
   profile/json.cpp profile/profile.cpp
-  search/advice_report.cpp search/fit_report.cpp
+  search/advice_report.cpp search/fit_report.cpp search/plan_page.cpp search/plan_report.cpp
   text/changes.cpp text/grouping.cpp text/peak_tables.cpp text/serving.cpp text/style.cpp text/summary.cpp text/table.cpp)
 target_link_libraries(memcast_report PUBLIC memcast_recording)
 
@@ -18,6 +18,7 @@ function(embed name)
   file(CONFIGURE OUTPUT page/${name}.inc CONTENT "R\"page(@text@)page\"\n" @ONLY)
 endfunction()
 embed(page.html page.html)
+embed(plan.html plan.html)
 embed(page.css page.css)
 embed(page.js common.js scale.js chart.js findings.js flame.js tables.js tree.js page.js)
 target_include_directories(memcast_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page)

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <map>
+#include <ranges>
 #include <tuple>
 #include <utility>
 
@@ -67,6 +68,13 @@ std::vector<PeakDifference> compare_peaks(const Comparison& sides) {
     const Peak& b = sides.b.peak;
     peaks.push_back({name, allow_for_cudnn(sides, {a.*figure, b.*figure}, a.cudnn_allowance, b.cudnn_allowance)});
   };
+  if (const auto &a = sides.a.serving, &b = sides.b.serving; a && b) {
+    for (const auto& [name, part] : kServingParts | std::views::reverse) peaks.push_back({std::string(name), {*a.*part, *b.*part}});
+    // Another dtype or more cards give other tokens for the same bytes.
+    peaks.front().difference.b = static_cast<Bytes>(std::min(share_of(b->kv_tokens, a->kv_tokens) * static_cast<double>(a->cache), static_cast<double>(kMostBytes)));
+    peaks.front().name = "cache, by its tokens";
+    return peaks;
+  }
   add("allocated", &Peak::allocated);
   if (sides.a.kind != Kind::kSamples && sides.b.kind != Kind::kSamples) {
     add("active", &Peak::active);

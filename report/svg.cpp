@@ -9,6 +9,7 @@
 #include "report/chart.h"
 #include "support/errors.h"
 #include "support/shares.h"
+#include "report/text/markup.h"
 #include "support/text.h"
 
 namespace memcast {
@@ -25,15 +26,6 @@ constexpr std::string_view kSvgStyle =
     "svg{color:#1f2328;font:12px system-ui,sans-serif}text{fill:currentColor}.paper{fill:#fff}"
     ".break{stroke:#fff}"
     "@media(prefers-color-scheme:dark){svg{color:#e6edf3}.paper{fill:#0d1117}.break{stroke:#0d1117}}";
-
-std::string xml_text(std::string_view text) {
-  std::string escaped;
-  for (const char letter : printable(text)) {
-    const bool is_markup = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
-    escaped += is_markup ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
-  }
-  return escaped;
-}
 
 /// With the decimals that tell it from a figure `spacing` away.
 std::string format_tick(Bytes bytes, Bytes spacing) {

@@ -4,7 +4,9 @@
 
 namespace memcast {
 
-/// The script with each `{NAME}` of the job's dimensions filled in. Throws UnknownDimension if `{B}` or `{N}` has no
+bool has_placeholder(const Script& script, const std::string& name);
+
+/// The script with each `{NAME}` of the job's values and dimensions filled in. Throws UnknownDimension if `{B}` or `{N}` has no
 /// value.
 Script filled_in(Script script, const Job& job);
 

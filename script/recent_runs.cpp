@@ -27,6 +27,10 @@ void RecentRuns::take(const Script& script, const Job& job, const Source::Take& 
 
 // A search would otherwise start a broken script at dozens of sizes.
 RecentRuns::Recordings RecentRuns::run(const Script& script, const Job& job, const Read& read) {
+  if (std::exchange(values_, job.script.values) != job.script.values) {
+    failures_.clear();
+    has_worked_ = false;
+  }
   const auto is_like_first = [&](const BadInput& failure) {
     return std::string_view(failure.what()) == failures_.front().what();
   };

@@ -24,6 +24,7 @@ class RecentRuns {
   std::deque<std::pair<std::string, Recordings>> latest_;
   std::vector<BadInput> failures_;
   bool has_worked_ = false;
+  std::map<std::string, std::string> values_;  ///< With which it has failed or worked.
 };
 
 }  // namespace memcast

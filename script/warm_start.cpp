@@ -3,20 +3,24 @@
 namespace memcast {
 namespace {
 
-std::vector<std::int64_t> allocations_of(const ScriptRun& run) {
-  std::vector<std::int64_t> numbers;
+/// Of each process, in no order.
+std::multiset<std::vector<std::int64_t>> allocations_of(const ScriptRun& run) {
+  std::multiset<std::vector<std::int64_t>> all;
   for (const Log& log : run.logs) {
+    std::vector<std::int64_t> numbers;
     for (const Log::Line& line : log.lines()) {
       if (line.entry != Entry::kAllocate && line.entry != Entry::kRelease && line.entry != Entry::kReserved) continue;
       numbers.insert(numbers.end(), {static_cast<std::int64_t>(line.entry), line[0]});
     }
+    if (!numbers.empty()) all.insert(std::move(numbers));
   }
-  return numbers;
+  return all;
 }
 
 /// Any other program may do anything with the arguments before its Python starts.
 bool starts_with_python(const Script& script) {
-  return std::filesystem::path(script.words.front()).filename().string().starts_with("python");
+  const std::string program = std::filesystem::path(script.words.front()).filename();
+  return program.starts_with("python") || program == "torchrun";
 }
 
 }  // namespace

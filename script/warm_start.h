@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 
 #include "script/script_process.h"
 
@@ -23,7 +24,7 @@ class WarmStart {
     Script script;
     Variables variables;
     std::string imports;
-    std::vector<std::int64_t> allocations;
+    std::multiset<std::vector<std::int64_t>> allocations;
   };
 
   std::optional<ScriptRun> run_warm(const Script& script, const Job& job, const RunSettings& settings);

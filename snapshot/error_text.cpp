@@ -18,6 +18,7 @@ namespace {
 using enum MemoryError::Trouble;
 
 constexpr std::size_t kLongestMessage = 2000;
+constexpr Bytes kLargestRounding = 20 * kMiB;  // From a request to its segment.
 constexpr Bytes kUsualContext = kGiB;  // With cuBLAS and cuDNN, on the largest cards.
 
 /// On one line, without a terminal's colours, the frame of a boxed traceback, or the rank before each line.
@@ -78,8 +79,19 @@ MemoryError read_figures(const std::string& message) {
 struct Diagnosis {
   std::string_view key;
   std::string headline;
-  std::string_view fix;
+  std::string fix;
 };
+
+/// For this request, which may not be the job's last.
+std::string what_else_would_do(const MemoryError& error) {
+  const Bytes missing = std::max(error.requested.value_or(0) - error.free.value_or(0), error.total.value_or(0) / 50);
+  std::string text;
+  if (const Bytes unused = error.unused.value_or(0); unused >= missing)
+    text += fmt::format(" Expandable segments may just do, as {} is reserved and unused.", format_bytes(unused));
+  if (error.outside_allocator() - kUsualContext >= missing)
+    text += fmt::format(" Other processes or libraries have {}, which would have been enough here.", format_bytes(error.outside_allocator()));
+  return text;
+}
 
 Diagnosis diagnose(const MemoryError& error) {
   const auto size = [](std::optional<Bytes> bytes) { return format_bytes(bytes.value_or(0)); };
@@ -107,6 +119,10 @@ Diagnosis diagnose(const MemoryError& error) {
     case kMemoryFraction:
       return {"memory_fraction", fmt::format("The card has room, but the process may use only {}", size(error.allowed)),
               "Raise the fraction of torch.cuda.set_per_process_memory_fraction."};
+    case kHadRoom:
+      return {"had_room", fmt::format("The card had room: {} was free, and the request was for {}", size(error.free), size(error.requested)),
+              "Another process may have held it for a moment, or a memory fraction is set. On Windows and WSL, the "
+              "host's memory may be full."};
     case kOutsideAllocator:
       return {"outside_allocator", "CUDA or one of its libraries ran out of memory, and not PyTorch's allocator",
               "At the start of a job, another process has filled the card: see nvidia-smi. Later, PyTorch's cache has "
@@ -116,7 +132,7 @@ Diagnosis diagnose(const MemoryError& error) {
     default:
       return {"full",
               fmt::format("The card is full of this job's tensors: {} of {}", size(error.allocated), size(error.total)),
-              "No setting of the allocator helps. The job must keep less, or have a larger card."};
+              "The job must keep less, or have a larger card." + what_else_would_do(error)};
   }
 }
 
@@ -140,7 +156,7 @@ MemoryError::Trouble MemoryError::trouble() const {
   if (!is_of_allocator) return kOutsideAllocator;
   if (requested > total.value_or(kMostBytes - 1)) return kLargeRequest;
   if (!requested || !total || !free || !allocated) return kUnknown;
-  if (allowed && *free >= *requested) return kMemoryFraction;
+  if (*free >= *requested + kLargestRounding) return allowed ? kMemoryFraction : kHadRoom;
   // Neither is the trouble unless it would have been enough. A little of each is always there.
   const auto is_telling = [&](Bytes bytes) { return bytes >= *requested - *free && bytes >= *total / 20; };
   const Bytes foreign = outside_allocator() - kUsualContext;

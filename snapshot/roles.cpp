@@ -61,6 +61,22 @@ void find_copies_by_size(Recording& run, const Lives& lives) {
   }
 }
 
+/// An optimizer takes a loaded state as it is. So where Adam has made none, its two tensors for each weight are loaded.
+void find_loaded_state(Recording& run, const Lives& lives) {
+  const auto is_adam = [](const Frame& frame) { return frame.file.starts_with("torch/optim/adam"); };
+  const auto is_state = [](const Recording::Label& label) { return has_role(label, Category::kOptimizer); };
+  if (std::ranges::none_of(run.stacks.frames(), is_adam) || std::ranges::any_of(run.labels, is_state)) return;
+  std::map<Bytes, int> wanted;
+  for (const Category category : {Category::kParameters, Category::kLoaded}) {
+    for (std::size_t id = 0; id < run.labels.size(); ++id) {
+      if (!has_role(run.labels[id], category) || !lives.outlives_its_turn(id)) continue;
+      int& count = wanted[run.flow().storages()[id].bytes];
+      count += category == Category::kParameters ? 2 : -1;
+      if (category == Category::kLoaded && count >= 0) run.labels[id].role = {.category = Category::kOptimizer, .name = "loaded state"};
+    }
+  }
+}
+
 }  // namespace
 
 void infer_roles(History& history) {
@@ -69,6 +85,7 @@ void infer_roles(History& history) {
   for (std::size_t id = 0; id < run.labels.size(); ++id) run.labels[id].role = role_of(history, lives, id);
   label_copies(run);
   find_copies_by_size(run, lives);
+  find_loaded_state(run, lives);
   // Where there are no other weights, a loaded file is the model itself.
   if (std::ranges::any_of(run.labels, [](const auto& label) { return has_role(label, Category::kParameters); })) return;
   for (Recording::Label& label : run.labels) {

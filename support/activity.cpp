@@ -26,6 +26,8 @@ void Activity::show_on_terminal() {
   is_shown = isatty(STDERR_FILENO) != 0 && terminal != nullptr && std::string_view(terminal) != "dumb";
 }
 
+void Activity::hide() { is_shown = false; }
+
 Activity::Activity(const std::string& text) : length_before_(progress_line.size()) {
   if (!is_shown) return;
   progress_line += (progress_line.empty() ? "" : ": ") + printable(text);

@@ -12,6 +12,9 @@ class Activity {
   /// The line goes to standard error, if that is a terminal which can erase it.
   static void show_on_terminal();
 
+  /// For a fork, whose line would be drawn over its parent's.
+  static void hide();
+
   explicit Activity(const std::string& text);
   ~Activity();
   Activity(const Activity&) = delete;

@@ -34,7 +34,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {Cause::kUnusualBatch, findings::unusual_batch, 33, 128 * kMiB},
     {Cause::kAttention, findings::attention_scores, 25, 128 * kMiB},
     {Cause::kLogits, findings::logits, 33, 512 * kMiB},
-    {Cause::kOptimizerTemporaries, findings::optimizer_temporaries, 15, 256 * kMiB},
+    {Cause::kOptimizerTemporaries, findings::optimizer_temporaries, 15, 768 * kMiB},
     {Cause::kLargeResult, findings::large_result, 40, 512 * kMiB},
 });
 
@@ -131,7 +131,7 @@ std::vector<Finding> find_causes(const Evidence& evidence, const Profile& profil
   }
   sort_by_size(found);
   // Unused memory mostly follows from another cause. It comes first only if the tensors alone would fit.
-  const bool tensors_fit = !profile.fits() && profile.allocated_need() <= profile.setup.usable_bytes;
+  const bool tensors_fit = findings::is_only_fragmented(profile);
   if (unused && tensors_fit) found.insert(found.begin(), *std::exchange(unused, std::nullopt));
   found.resize(std::min(found.size(), kMostFindings));
 

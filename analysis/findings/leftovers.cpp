@@ -43,6 +43,11 @@ std::size_t end_of_pass(const Evidence& evidence, std::size_t id) {
 Lead loaded_checkpoint(const Evidence& evidence) {
   Suspects tensors = evidence.select([](const Alive& each) { return each.tensor.category == Category::kLoaded; });
   const std::string keepers = keepers_of(evidence, tensors);
+  if (!tensors.empty() && tensors.front()->tensor.dtype.empty()) {  // A snapshot does not show what reads them.
+    return {{.text = "What was loaded from a file onto the GPU is still referenced.",
+             .fix = R"(If it is a checkpoint, load it with map_location="cpu", and delete it after load_state_dict.)"},
+            std::move(tensors)};
+  }
   const bool is_loading = evidence.position_at_peak().phase == Phase::kLoad;
   return {{.text = fmt::format("A checkpoint was loaded onto the GPU, and {}{}.",
                                is_loading ? "lies there beside the model" : "is still referenced",

@@ -30,8 +30,8 @@ std::string fix_for(std::optional<Bytes> expandable, Bytes need, Bytes unused, c
       "Each stream and each CUDA graph has a cache of its own: use fewer, or call torch.cuda.empty_cache() between "
       "them.";
   if (!expandable) return fmt::format("Expandable segments are on already. {}", kOtherwise);
-  const Bytes won = std::max<Bytes>(need - *expandable, 0);
-  const bool comes_to_fit = !profile.fits() && *expandable <= profile.setup.usable_bytes;
+  const Bytes won = std::clamp<Bytes>(need - *expandable, 0, unused);
+  const bool comes_to_fit = !profile.fits() && profile.kind != Kind::kSnapshot && *expandable <= profile.setup.usable_bytes;
   if (won < unused / 4 && !comes_to_fit)
     return fmt::format("Expandable segments would win back only {}. {}", format_bytes(won), kOtherwise);
   return fmt::format("Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True. That wins back {}{}.", format_bytes(won),
@@ -40,6 +40,12 @@ std::string fix_for(std::optional<Bytes> expandable, Bytes need, Bytes unused, c
 
 }  // namespace
 
+// A snapshot ends at a request that may be small, where the job would have gone on to need far more.
+bool is_only_fragmented(const Profile& profile) {
+  const Bytes usable = profile.setup.usable_bytes;
+  return !profile.fits() && profile.allocated_need() <= (profile.kind == Kind::kSnapshot ? usable / 10 * 9 : usable);
+}
+
 std::optional<Finding> unused_memory(const Recording& run, const Replay& replay, const Profile& profile,
                                      const ExpandableNeed& expandable_need) {
   constexpr Bytes kLeastWithRoom = 512 * kMiB;
@@ -47,7 +53,7 @@ std::optional<Finding> unused_memory(const Recording& run, const Replay& replay,
   const Bytes unused = need - profile.allocated_need();
   const bool is_telling = profile.fits()
                               ? unused >= kLeastWithRoom && unused >= need / 3
-                              : unused >= need / 10 || profile.allocated_need() <= profile.setup.usable_bytes;
+                              : unused >= need / 10 || is_only_fragmented(profile);
   if (!is_telling || unused <= 0) return std::nullopt;
   const Stack stack = stack_that_found_no_block(run, replay);
   return Finding{

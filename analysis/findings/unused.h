@@ -8,6 +8,9 @@
 
 namespace memcast::findings {
 
+/// The job does not fit, and its tensors alone would.
+bool is_only_fragmented(const Profile& profile);
+
 /// The capacity with which the job would reach its end with expandable segments. Nothing if it has them already.
 using ExpandableNeed = std::function<std::optional<Bytes>()>;
 

@@ -9,6 +9,7 @@ namespace memcast::cli {
 void add_estimate(CLI::App& app, const Console& console, const Subject& given);
 void add_fit(CLI::App& app, const Console& console, const Subject& given);
 void add_advise(CLI::App& app, const Console& console, const Subject& given);
+void add_plan(CLI::App& app, const Console& console, const Subject& given);
 void add_gate(CLI::App& app, const Console& console, const Subject& given);
 void add_strip(CLI::App& app, const Console& console);
 void add_measure(CLI::App& app, const Console& console, const Subject& given);

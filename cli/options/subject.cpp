@@ -28,7 +28,7 @@ const Flags kOnlyForConfigurations{"--gradient-checkpointing",
                                    "--revision",
                                    "--images",
                                    "--image-size",
-                                   "--chunked-loss"};
+                                   "--chunked-loss", "--replicas", "--tensor-parallel", "--context-parallel", "--cards-per-machine"};
 const Flags kForConfigurationsToo{
     "--input-shape",          "--mode",      "--optimizer",      "--dtype",          "--autocast",
     "--accumulate",           "--attention", "--clip-gradients", "--keep-gradients", "--keep-output",
@@ -88,6 +88,9 @@ void add_hub_options(CLI::App& command, HubOptions& hub) {
   const auto add_targets = [&hub](const std::string& names) {
     for (const std::string_view name : split(names, ',')) hub.lora_targets.emplace_back(trim(name));
   };
+  const auto add_count = [&](const char* flag, int& count, const char* help) {
+    return command.add_option(flag, count, help)->check(CLI::Range(1, 1 << 16))->type_name("N");
+  };
   add_repeated(command, "--lora-targets", "NAMES", add_targets,
                "The layers that get an adapter: q_proj,v_proj or all-linear");
   for (CLI::Option* option :
@@ -97,6 +100,10 @@ void add_hub_options(CLI::App& command, HubOptions& hub) {
             ->type_name(""),
         command.add_flag("--qlora", hub.qlora, "With --lora-rank, keep the frozen weights in four bits"),
         command.add_option("--fsdp", hub.fsdp, "Shard a Hugging Face model over N cards")->type_name("N"),
+        add_count("--replicas", hub.replicas, "Keep N copies of those shards, each on cards of its own"),
+        add_count("--tensor-parallel", hub.tensor_parallel, "Split each layer over N cards, by transformers' plan"),
+        add_count("--context-parallel", hub.context_parallel, "Split each sequence over N of the cards that shard"),
+        add_count("--cards-per-machine", hub.cards_per_machine, "How many cards each machine has. The default is 8"),
         command.add_flag("--gradient-checkpointing", hub.gradient_checkpointing,
                          "Turn on a Hugging Face model's own checkpointing"),
         command.add_flag("--chunked-loss", hub.chunked_loss,
@@ -129,7 +136,7 @@ Words take_command(Words& arguments) {
   if (separator == arguments.end()) return {};
   Words command(separator + 1, arguments.end());
   const bool takes_command =
-      std::set<std::string>{"estimate", "fit", "advise", "gate", "measure", "validate"}.contains(arguments.front());
+      std::set<std::string>{"estimate", "fit", "advise", "plan", "gate", "measure", "validate"}.contains(arguments.front());
   if (!takes_command || (command.size() == 1 && is_model_file(command.front()))) return {};
   arguments.erase(separator, arguments.end());
   return command;

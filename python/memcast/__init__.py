@@ -1,8 +1,8 @@
 """Predicts the GPU memory of a PyTorch model without a GPU."""
 
-from memcast._api import Options, advise, assert_fits, estimate, estimate_command, fit
+from memcast._api import Options, advise, assert_fits, estimate, estimate_command, fit, plan
 from memcast._executable import BadInputError, CannotTellError, MemcastError
-from memcast._profile import Advice, Fit, Profile
+from memcast._profile import Advice, Fit, Plan, Profile
 
 __all__ = [
     "Advice",
@@ -11,10 +11,12 @@ __all__ = [
     "Fit",
     "MemcastError",
     "Options",
+    "Plan",
     "Profile",
     "advise",
     "assert_fits",
     "estimate",
     "estimate_command",
     "fit",
+    "plan",
 ]

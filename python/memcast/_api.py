@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from memcast._executable import run
-from memcast._profile import Advice, Fit, Profile
+from memcast._profile import Advice, Fit, Plan, Profile
 from memcast._step_options import StepOptions
 
 if TYPE_CHECKING:
@@ -89,6 +89,23 @@ def estimate_command(command: Sequence[str | os.PathLike[str]], **options: objec
         files = {"json": Path(name, "profile.json"), "html": Path(name, "page.html")}
         report = run(["estimate", *_flags({**options, **files}), "--", *map(str, command)]).stdout
         return Profile(_read(files["json"]), report, _read(files["html"]))
+
+
+def plan(
+    job: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    tries: Mapping[str, Iterable[object]] | None = None,
+    **options: object,
+) -> Plan:
+    """Finds the layout that fits and wastes least.
+
+    `job` is a Hugging Face model, or a command's words. `tries` has the values for each `{NAME}` among those.
+    """
+    subject = [os.fspath(job)] if isinstance(job, str | os.PathLike) else ["--", *map(str, job)]
+    choices = {name: each if isinstance(each, str) else ",".join(map(str, each)) for name, each in (tries or {}).items()}
+    with tempfile.TemporaryDirectory() as name:
+        document = Path(name, "plan.json")
+        report = run(["plan", *_flags({**options, "try": choices, "json": document}), *subject]).stdout
+        return Plan(_read(document), report)
 
 
 def fit(

@@ -39,6 +39,17 @@ class Fit(_Result):
         return self["largest"]
 
 
+class Plan(_Result):
+    @property
+    def layouts(self) -> list[dict[str, Any]]:
+        return self["layouts"]
+
+    @property
+    def best(self) -> dict[str, Any] | None:
+        """None if no layout fits."""
+        return self.layouts[0] if self.layouts[0]["fits"] else None
+
+
 class Advice(_Result):
     @property
     def fits(self) -> bool:

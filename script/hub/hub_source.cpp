@@ -9,19 +9,6 @@
 namespace memcast {
 namespace {
 
-/// The batch and its length.
-std::vector<std::int64_t> shape_of_tokens(const InputRequest& inputs) {
-  std::vector<std::int64_t> shape;
-  if (inputs.shapes.size() == 1) {
-    const std::string& text = inputs.shapes.front();
-    shape =
-        parse_input_spec(text.substr(text.starts_with("input_ids=") ? text.find('=') + 1 : 0), inputs.dimensions).shape;
-  }
-  if (shape.size() == 2 && std::ranges::min(shape) > 0) return shape;
-  throw BadInput("a configuration takes one shape: the batch, and the tokens in each row",
-                 "Write it as --input-shape 4x2048.");
-}
-
 /// Zero without a text.
 std::int64_t count_in(const char* flag, const std::string& text, const Job& job) {
   if (text.empty()) return 0;
@@ -31,7 +18,10 @@ std::int64_t count_in(const char* flag, const std::string& text, const Job& job)
 }
 
 std::int64_t count_new_tokens(const Job& job) { return count_in("--new-tokens", job.hub.new_tokens, job); }
-std::int64_t count_fsdp_cards(const Job& job) { return count_in("--fsdp", job.hub.fsdp, job); }
+std::int64_t count_fsdp_cards(const Job& job) {
+  const bool is_spread = job.hub.replicas > 1 || job.hub.tensor_parallel > 1 || job.hub.context_parallel > 1;
+  return job.hub.fsdp.empty() && is_spread ? job.hub.context_parallel : count_in("--fsdp", job.hub.fsdp, job);
+}
 std::int64_t count_images(const Job& job) { return count_in("--images", job.hub.images, job); }
 
 std::vector<std::int64_t> size_of_images(const Job& job) {
@@ -56,8 +46,11 @@ void refuse_hub_conflicts(const std::string& model, const Job& job) {
   }
   if ((!job.hub.lora_targets.empty() || job.hub.qlora) && job.hub.lora_rank == 0)
     throw BadInput(job.hub.qlora ? "--qlora needs a rank" : "--lora-targets needs a rank", "Add --lora-rank.");
-  if (!job.hub.fsdp.empty() && step.mode != Mode::kTrain) throw BadInput("--fsdp is for training", "Leave it out.");
-  if (!job.hub.fsdp.empty() && (job.hub.qlora || step.optimizer_form == OptimizerForm::kEightBit)) {
+  const std::int64_t shards = count_fsdp_cards(job);
+  if (shards > 0 && step.mode != Mode::kTrain) throw BadInput("--fsdp is for training, and so is other parallelism", "Leave it out.");
+  if (shards % job.hub.context_parallel != 0)
+    throw BadInput("the cards that split a sequence are among those that shard", "Make --fsdp a multiple of --context-parallel.");
+  if (shards > 0 && (job.hub.qlora || step.optimizer_form == OptimizerForm::kEightBit)) {
     throw BadInput("--fsdp does not shard the tensors of bitsandbytes",
                    "Leave out one of the two, or estimate your own script: -- torchrun train.py");
   }
@@ -76,6 +69,10 @@ Json describe_request(const std::string& model, const Job& job, const JobDescrip
                {"lora_targets", job.hub.lora_targets},
                {"qlora", job.hub.qlora},
                {"fsdp", count_fsdp_cards(job)},
+               {"replicas", job.hub.replicas},
+               {"tensor_parallel", job.hub.tensor_parallel},
+               {"context_parallel", job.hub.context_parallel},
+               {"cards_per_machine", job.hub.cards_per_machine},
                {"gradient_checkpointing", job.hub.gradient_checkpointing},
                {"chunked_loss", job.hub.chunked_loss},
                {"revision", job.hub.revision},
@@ -103,6 +100,9 @@ JobDescription describe_hub_job(const std::string& model, const Job& job) {
   add(!job.hub.lora_targets.empty(), "lora_targets", fmt::join(job.hub.lora_targets, ","));
   add(job.hub.qlora, "qlora", "True");
   add(!job.hub.fsdp.empty(), "fsdp", count_fsdp_cards(job));
+  add(job.hub.replicas > 1, "replicas", job.hub.replicas);
+  add(job.hub.tensor_parallel > 1, "tensor_parallel", job.hub.tensor_parallel);
+  add(job.hub.context_parallel > 1, "context_parallel", job.hub.context_parallel);
   add(!job.hub.new_tokens.empty(), "new_tokens", count_new_tokens(job));
   add(job.hub.chunked_loss, "chunked_loss", "True");
   add(!job.hub.revision.empty(), "revision", job.hub.revision);
@@ -129,6 +129,18 @@ void fetch_configuration(const std::string& model, Job job) {
 
 }  // namespace
 
+std::vector<std::int64_t> shape_of_tokens(const InputRequest& inputs) {
+  std::vector<std::int64_t> shape;
+  if (inputs.shapes.size() == 1) {
+    const std::string& text = inputs.shapes.front();
+    shape =
+        parse_input_spec(text.substr(text.starts_with("input_ids=") ? text.find('=') + 1 : 0), inputs.dimensions).shape;
+  }
+  if (shape.size() == 2 && std::ranges::min(shape) > 0) return shape;
+  throw BadInput("a configuration takes one shape: the batch, and the tokens in each row",
+                 "Write it as --input-shape 4x2048.");
+}
+
 bool is_hub_model(const std::string& model) {
   std::error_code absent;
   return model.starts_with("hf:") || lowercase(model).ends_with(".json") ||
@@ -140,15 +152,11 @@ std::vector<Assumption> HubSource::record(const Job& job, const Take& take) cons
   const JobDescription description = describe_hub_job(model_, job);
   if (model_.starts_with("hf:") && !is_fetched_) fetch_configuration(model_, job);
   is_fetched_ = true;
-  Script script{
+  const Script script{
       .words = {python_of_hub(), "-P", "-m", "memcast_hub", on_one_line(describe_request(model_, job, description))},
       .title = model_};
-  if (const std::int64_t cards = count_fsdp_cards(job)) {
-    script.words.insert(script.words.begin(), {std::string(script.words.front()), "-P", "-m", "torch.distributed.run",
-                                               "--nnodes", std::to_string(cards), "--no-python"});
-  }
   Job own = job;
-  own.script = {.runs_all_steps = true};
+  own.script = {.runs_all_steps = true, .rank = count_fsdp_cards(job) > 0 ? std::optional(0) : std::nullopt};
   runs_.take(script, own, take, [&](const CardLog& log) {
     Recording run = recording_of(log, script, own);
     run.job = description;

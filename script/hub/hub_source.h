@@ -8,6 +8,9 @@ namespace memcast {
 /// Whether it is `hf:ORG/NAME`, a JSON file, or a folder with a config.json.
 bool is_hub_model(const std::string& model);
 
+/// The batch and its length. Throws BadInput.
+std::vector<std::int64_t> shape_of_tokens(const InputRequest& inputs);
+
 /// Records a Hugging Face model from its configuration, by running memcast's own script for it on the null GPU.
 class HubSource final : public Source {
  public:

@@ -27,9 +27,9 @@ std::string line_of_leftovers(const Recording& run) {
                          : std::ranges::max_element(by_line, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
-/// Those with tensors that one line has made in different stretches of the job.
+/// Those with tensors that one line has made in several stretches of the job. A loop's variable may have two.
 std::set<std::size_t> keepers_of_leftovers(const Recording& run) {
-  std::map<std::tuple<std::size_t, Stack, std::optional<std::string>>, std::size_t> first_stretch;
+  std::map<std::tuple<std::size_t, Stack, std::optional<std::string>>, std::set<std::size_t>> stretches;
   std::set<std::size_t> keepers;
   for (std::size_t id = 0; id < run.labels.size(); ++id) {
     const Storage& storage = run.flow().storages()[id];
@@ -37,7 +37,8 @@ std::set<std::size_t> keepers_of_leftovers(const Recording& run) {
     if (!keeper || !stays(run, storage)) continue;
     const Operation& maker = run.maker_of(id);
     const auto key = std::tuple(*keeper, maker.stack, run.place_of(storage.made_by).module);
-    if (first_stretch.try_emplace(key, maker.stretch).first->second != maker.stretch) keepers.insert(*keeper);
+    stretches[key].insert(maker.stretch);
+    if (stretches[key].size() > 2) keepers.insert(*keeper);
   }
   return keepers;
 }
@@ -52,10 +53,10 @@ Bytes over_all_steps(Bytes growth, const Recording& run, const Log& log) {
 }
 
 Assumption cause_of_leak(const Recording& run) {
-  std::vector<std::string> keepers;
+  std::set<std::string> keepers;
   for (const std::size_t number : keepers_of_leftovers(run)) {
     const Keeper& keeper = run.keepers[number];
-    keepers.push_back(keeper.source.empty() ? describe(keeper) : fmt::format("{} `{}`", keeper.source, keeper.code));
+    keepers.insert(keeper.source.empty() ? describe(keeper) : fmt::format("{} `{}`", keeper.source, keeper.code));
   }
   const std::string kept = keepers.empty() ? "" : fmt::format("It is kept by {}. ", fmt::join(keepers, " and "));
   return {.text = fmt::format(". {}Most of it is made at {}", kept, line_of_leftovers(run))};

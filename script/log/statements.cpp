@@ -68,6 +68,17 @@ void add_serving(Recording& run, const Log& log) {
                                      "leave fewer tokens than a real card has"});
 }
 
+void add_work(Work& work, const Log& log) {
+  const std::string counts = log.fact("work");
+  const std::vector<std::string_view> words = split(counts, ' ');
+  for (std::size_t at = 0; at < std::min(words.size(), work.counts.size()); ++at)
+    work.counts.at(at) = static_cast<double>(to_number<std::uint64_t>(words[at]).value_or(0));
+  const std::string neighbours = log.fact("neighbours");
+  for (const std::string_view word : split(neighbours, ' ')) {
+    if (const auto rank = to_number<int>(word)) work.neighbours.insert(*rank);
+  }
+}
+
 void add_warnings_of_facts(Recording& run, const Log& log) {
   if (log.number("batches_vary")) {
     run.warnings.emplace_back(
@@ -90,6 +101,7 @@ void add_statements(Recording& run, const Log& log, bool are_steps_given) {
   add_nccl_allowance(run, log);
   add_foreign_memory(run, log);
   add_course(run, log, are_steps_given);
+  add_work(run.work, log);
   add_leak(run, log, are_steps_given);
   add_warnings_of_facts(run, log);
 }

@@ -1,6 +1,6 @@
 memcast_runtime_library(recorder libmemcast_recorder.so
   allocations.cpp attention.cpp collectives.cpp journal.cpp log_writer.cpp operators.cpp pace.cpp phases.cpp private_pools.cpp
-  shapes.cpp workspaces.cpp
+  shapes.cpp work.cpp workspaces.cpp
   interface/boundaries.cpp interface/contents.cpp interface/entries.cpp interface/lifetime.cpp interface/skipping.cpp
   values/contents.cpp values/graph_writes.cpp
   values/host_values.cpp values/host_weights.cpp values/kernel_call.cpp values/made_up.cpp

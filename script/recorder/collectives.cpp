@@ -9,6 +9,7 @@
 
 #include "script/recorder/values/contents.h"
 #include "script/recorder/values/kernel_wrapping.h"
+#include "script/recorder/work.h"
 #include "support/torch/values.h"
 
 namespace memcast {
@@ -91,15 +92,41 @@ void record_stream_of_nccl(const at::Tensor& tensor) {
   cuda.recordDataPtrOnStream(tensor.storage().data_ptr(), stream);
 }
 
+double bytes_in(const Tensors& tensors) {
+  double bytes = 0;
+  for (const at::Tensor& tensor : tensors) bytes += static_cast<double>(tensor.numel() * tensor.element_size());
+  return bytes;
+}
+
+/// This rank's machine, and how many of a group it has.
+struct Neighbourhood {
+  int ranks_per_machine = 1;
+  int machine = 0;
+  double members = 0;
+};
+
+const Neighbourhood& neighbourhood_of(const c10d::ProcessGroup& group) {
+  thread_local std::map<std::string, Neighbourhood> known;
+  const auto [entry, is_new] = known.try_emplace(group.getGroupName());
+  Neighbourhood& near = entry->second;
+  if (!is_new) return near;
+  near.ranks_per_machine = std::max(peers.ranks_per_machine(), 1);
+  const auto machine_of = [&](int rank) { return peers.rank_in_job(group.getGroupName().c_str(), rank) / near.ranks_per_machine; };
+  near.machine = machine_of(group.getRank());
+  for (int rank = 0; rank < group.getSize(); ++rank) near.members += machine_of(rank) == near.machine ? 1 : 0;
+  return near;
+}
+
 /// As NCCL's does, it keeps the operands alive until it is waited for.
 class FinishedWork final : public c10d::Work {
  public:
-  FinishedWork(Tensors results, Tensors operands) : results_(std::move(results)), operands_(std::move(operands)) {
+  FinishedWork(Tensors results, Tensors operands, Transfer transfer) : results_(std::move(results)), operands_(std::move(operands)), transfer_(transfer) {
     finish();
   }
 
   bool wait(std::chrono::milliseconds /*timeout*/) override {
     operands_.clear();
+    transfer_.await();
     synchronize();
     return true;
   }
@@ -116,6 +143,7 @@ class FinishedWork final : public c10d::Work {
  private:
   Tensors results_;
   Tensors operands_;
+  Transfer transfer_;
 };
 
 /// One call of an operator of `c10d`. Its results come first, then its inputs, and then its group.
@@ -129,10 +157,11 @@ class Collective {
 
   c10::intrusive_ptr<c10d::Work> run() && {
     report_use();
+    const Transfer transfer = count_transfer();
     take_buffers();
     hold_what_travels();
     follow_values();
-    return c10::make_intrusive<FinishedWork>(std::move(results_), std::move(inputs_));
+    return c10::make_intrusive<FinishedWork>(std::move(results_), std::move(inputs_), transfer);
   }
 
  private:
@@ -177,6 +206,24 @@ class Collective {
     lock.unlock();
     if (is_new || is_between_two()) peers.on_use(group(), kind, rank);  // Only Python sees which are in a batch.
     if (is("::gather_")) peers.involve(group(), rank_in("root_rank"));  // It holds every share, and every connection.
+  }
+
+  /// The least that this card must send. A machine's cards share what it sends to others, and pass the rest among them.
+  [[nodiscard]] Transfer count_transfer() const {
+    const auto [kind, other] = use();
+    if (kind == GroupUse::kOnHost) return {};
+    const Neighbourhood& near = neighbourhood_of(*group_);
+    const double bytes = std::max(bytes_in(results_), bytes_in(inputs_));
+    if (is_between_two()) {
+      const int neighbour = peers.rank_in_job(group(), other);
+      note_neighbour(neighbour);
+      if (kind == GroupUse::kReceive) return {};
+      return neighbour / near.ranks_per_machine == near.machine ? Transfer(bytes, 0) : Transfer(0, bytes);
+    }
+    const double all = group_->getSize();
+    if (is("alltoall")) return {bytes * (near.members - 1) / all, bytes * (all - near.members) / all};
+    const double moved = is("allreduce") ? 2 * bytes : bytes;
+    return {moved * (near.members - 1) / near.members, moved * (1 - (near.members / all)) / near.members};
   }
 
   /// Nobody need wait for a send, so the first backend leaves the tensors at both ends to the allocator.

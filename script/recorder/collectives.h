@@ -21,6 +21,8 @@ struct Peers {
   void (*post)(const char* group, int sender, int receiver, const void* bytes_or_null, std::int64_t size) = nullptr;
   bool (*fetch)(const char* group, int sender, int receiver, void* bytes, std::int64_t size) = nullptr;
   void (*exchange)(const char* group, const void* own_or_null, std::int64_t size, void* all_shares) = nullptr;
+  int (*rank_in_job)(const char* group, int rank) = nullptr;
+  int (*ranks_per_machine)() = nullptr;
 };
 
 void stand_in_for_collectives(const Peers& peers);

@@ -11,6 +11,7 @@
 #include <unordered_set>
 
 #include "script/recorder/journal.h"
+#include "script/recorder/work.h"
 #include "script/recorder/private_pools.h"
 
 namespace memcast {
@@ -65,6 +66,8 @@ void end_piece(Pace::Piece piece) {
   if (!is_outermost()) return;
   // Optimizers that step one after another make one step.
   if (std::exchange(has_stepped_last, piece == Pace::Piece::kStep) && has_stepped_last) return;
+  if (piece == Pace::Piece::kBackward) count_backward_pass();
+  if (piece == Pace::Piece::kStep) end_work_of_step();
   locked([&](LogWriter& log) {
     journal().pace.end(piece);
     if (piece == Pace::Piece::kStep) trained() = {};

@@ -57,6 +57,12 @@ def test_a_script_that_makes_an_llm_is_stopped_there(ask):
     assert 9.5 * GIB < ask("estimate", *CARD, "--", "python", "offline.py")["serving"]["kv_tokens"] * TOKEN < 10 * GIB
 
 
+def test_a_script_that_may_use_the_gpu_after_vllm_passes_no_gate(memcast):
+    make = f"LLM('{models.write('tiny', '.')}', skip_tokenizer_init=True, enforce_eager=True)"
+    Path("both.py").write_text(f"import torch\nfrom vllm import LLM\n{make}\ntorch.empty(1 << 40, device='cuda')")
+    assert "beside vLLM" in memcast("gate", *CARD, "--", "python", "both.py", status=3).stdout
+
+
 def test_a_server_that_would_refuse_is_told_the_longest_length_and_starts_with_it(ask):
     refused = ask("estimate", "--gpu", "rtx-4090", *eager("qwen3-8b", length=40960, share=0.8))
     serving = refused["serving"]

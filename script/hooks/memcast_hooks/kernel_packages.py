@@ -37,11 +37,11 @@ def watch() -> None:
     sys.meta_path.append(_LastFinder)
 
 
-def _words_in(code: CodeType) -> Iterator[str]:
+def words_in(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _words_in(constant)
+            yield from words_in(constant)
         elif isinstance(constant, str) and constant.isidentifier():
             yield constant
 
@@ -51,7 +51,7 @@ def note_callers() -> None:
     from memcast_hooks import places
 
     for frame in places.users_frames():
-        if _FLASH in _missed and any("flash_att" in word for word in _words_in(frame.f_code)):
+        if _FLASH in _missed and any("flash_att" in word for word in words_in(frame.f_code)):
             _missed[_FLASH][frame.f_code.co_filename, 0] = None
 
 

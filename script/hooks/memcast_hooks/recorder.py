@@ -21,7 +21,7 @@ native.memcast_write_about.argtypes = [c_void_p, c_char_p, c_void_p, c_size_t]
 native.memcast_write_about_later.argtypes = [c_int64, c_char_p, c_void_p, c_size_t]
 native.memcast_forget_contents.argtypes = [c_void_p]
 native.memcast_enter.argtypes = [c_int64, c_bool]
-native.memcast_leave.argtypes = [c_int64]
+native.memcast_leave.argtypes = native.memcast_repeat_work.argtypes = [c_int64]
 native.memcast_note_parameter.argtypes = [c_void_p, c_bool]
 native.memcast_is_blank.argtypes = [c_void_p, c_size_t]
 for name in ("load", "start", "enter", "begin", "leave", "end_replay", "is_blank"):

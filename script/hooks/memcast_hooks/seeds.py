@@ -19,6 +19,14 @@ def _seed_python() -> None:
     os.register_at_fork(after_in_child=lambda: random.seed(_seed()))
 
 
+def start_anew() -> None:
+    """For a fork that has become a rank."""
+    sys.modules["random"].seed(_seed())
+    sys.modules["torch"].default_generator.manual_seed(_seed())
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed(_seed())
+
+
 def watch() -> None:
     imports.watch(["random", "numpy.random"])
     imports.after_import("random", _seed_python)

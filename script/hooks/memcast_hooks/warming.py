@@ -1,7 +1,7 @@
 """A warm process imports a script's libraries once, and then runs the script in a fork for each request.
 
-memcast talks to it through files in the folder of the logs. `warm` has the modules to import, and `request` the words
-of a command. `idle` says that it waits for the next one, and has the last one's exit code.
+memcast talks to it through files in the folder of the logs. `warm` has the visible cards and the modules to import, and
+`request` the words of a command. `idle` says that it waits for the next one, and has the last one's exit code.
 """
 
 import contextlib
@@ -15,8 +15,14 @@ import time
 from pathlib import Path
 
 _LOGS = Path(os.environ["MEMCAST_LOGS"])
+FOR_RANKS = "MEMCAST_MAY_WARM"
+_may_warm = os.getppid() == os.getsid(0) or os.environ.pop(FOR_RANKS, "") == "1"  # The command itself, or its rank.
 _variables_at_start = dict(os.environ)
-_may_warm = os.getppid() == os.getsid(0)  # This process is the command itself.
+is_warm = False
+
+
+def variables_for_rank(rank: int) -> dict[str, str]:
+    return {FOR_RANKS: "1"} if _may_warm and rank == 0 and not is_warm else {}
 
 
 def note_import_of_torch() -> None:
@@ -32,7 +38,8 @@ def list_imports() -> None:
     }
     installed = (name for name, origin in origins.items() if origin.startswith(standard) or "-packages/" in origin)
     if _may_warm:
-        (_LOGS / "imports").write_bytes(os.fsencode("\n".join(installed)))
+        cards = _variables_at_start.get("CUDA_VISIBLE_DEVICES", "")
+        (_LOGS / "imports").write_bytes(os.fsencode("\n".join([cards, *installed])))
 
 
 def _take(name: str) -> str:
@@ -52,6 +59,8 @@ def _import_all(names: list[str]) -> None:
 
 def _change_arguments(words: list[str]) -> None:
     own = len(sys.orig_argv) - len(sys.argv) + 1  # Python has already acted on so many.
+    if Path(words[0]).name == "torchrun":
+        words = [*sys.orig_argv[:own], *words[1:]]
     if words[1:own] != sys.orig_argv[1:own]:
         os._exit(1)
     sys.argv[1:] = sys.orig_argv[own:] = words[own:]
@@ -59,9 +68,11 @@ def _change_arguments(words: list[str]) -> None:
 
 def serve() -> None:
     """Returns in each fork, and at once in a process that is not a warm one."""
+    global is_warm
     if not (_LOGS / "warm").exists():
         return
-    names = _take("warm").split()
+    os.environ["CUDA_VISIBLE_DEVICES"], *names = _take("warm").split("\n")
+    is_warm = True
     gc.disable()
     import torch
 

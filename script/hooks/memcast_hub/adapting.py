@@ -1,7 +1,6 @@
 """Gives the model adapters or a loss in chunks, or shards it, as the request says."""
 
 import inspect
-import os
 from types import SimpleNamespace
 from typing import Any
 
@@ -45,18 +44,6 @@ def _with_lora(model: Any, request: SimpleNamespace) -> Any:
         refuse(BAD_INPUT, f"PEFT refuses: {' '.join(str(error).split())}", remedy)
 
 
-def _shard(model: Any) -> None:
-    from torch.distributed.fsdp import fully_shard
-    from transformers.modeling_layers import GradientCheckpointingLayer
-
-    torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    torch.distributed.init_process_group("nccl")
-    for module in reversed(list(model.modules())):
-        if isinstance(module, GradientCheckpointingLayer):
-            fully_shard(module)
-    fully_shard(model)
-
-
 def adapted(model: Any, request: SimpleNamespace) -> Any:
     if request.chunked_loss:
         _compute_loss_in_chunks(model)
@@ -67,5 +54,7 @@ def adapted(model: Any, request: SimpleNamespace) -> Any:
     if request.lora_rank:
         model = _with_lora(model, request)
     if request.fsdp:
-        _shard(model)
+        from memcast_hub import spreading
+
+        spreading.spread(model, request)
     return model

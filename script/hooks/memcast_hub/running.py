@@ -10,7 +10,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
-from memcast_hooks.recorder import assume
+from memcast_hooks.recorder import assume, native
 from memcast_shared.enums import Confidence
 
 Batch = dict[str, Any]
@@ -51,30 +51,60 @@ def _repeat(step: Callable[[], None], request: SimpleNamespace) -> None:
             return
 
 
+def _by_mesh(parameters: list[torch.Tensor]) -> list[list[torch.Tensor]]:
+    """PyTorch works on a list of distributed tensors only if the same cards share them all."""
+    groups: dict[object, list[torch.Tensor]] = {}
+    for each in parameters:
+        groups.setdefault(getattr(each, "device_mesh", None), []).append(each)
+    return [*groups.values()]
+
+
+def _accumulate(micro_batch: Callable[[bool], None], request: SimpleNamespace) -> None:
+    """Once one that found the gradients there has reserved nothing more, all but the last are only counted."""
+    for done in range(1, request.accumulate):
+        before = torch.cuda.memory_reserved()
+        native.memcast_repeat_work(0)
+        micro_batch(False)
+        if done > 1 and not request.runs_all_steps and torch.cuda.memory_reserved() == before:
+            native.memcast_repeat_work(request.accumulate - 1 - done)
+            break
+    micro_batch(True)
+
+
 def _train(model: Any, batch: Batch, request: SimpleNamespace) -> None:
     ids = batch["input_ids"]
     name = type(getattr(model, "get_base_model", lambda: model)()).__name__
     labels = ids.new_zeros(len(ids)) if name.endswith("SequenceClassification") else ids
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimizers = []
+    groups, optimizers = _by_mesh(trained), []
     if request.optimizer != "none" and request.optimizer_in_backward:
         for each in trained:
             each.register_post_accumulate_grad_hook(
                 functools.partial(_step_in_backward, _optimizer_maker(request.optimizer)([each]))
             )
     elif request.optimizer != "none":
-        optimizers.append(_optimizer_maker(request.optimizer)(trained))
+        optimizers.append(_optimizer_maker(request.optimizer)([{"params": group} for group in groups]))
     kept = [None]
+    split: Callable[[list[torch.Tensor]], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext
+    if request.context_parallel > 1:
+        from memcast_hub import spreading
 
-    def step() -> None:
-        for _ in range(request.accumulate):
+        split = spreading.sequence_splitter(request)
+
+    def micro_batch(is_last: bool) -> None:
+        if request.replicas > 1:
+            model.set_requires_all_reduce(is_last)
+        with split([ids]):
             with _autocast(request):
                 output = model(**batch, labels=labels)
             kept[0], loss = output if request.keep_output else None, output.loss
             del output
             loss.backward()
-        if request.clip_gradients:
-            torch.nn.utils.clip_grad_norm_(trained, 1.0)
+
+    def step() -> None:
+        _accumulate(micro_batch, request)
+        for group in groups if request.clip_gradients else ():
+            torch.nn.utils.clip_grad_norm_(group, 1.0)
         for optimizer in optimizers:
             optimizer.step()
         model.zero_grad(set_to_none=not request.keep_gradients)

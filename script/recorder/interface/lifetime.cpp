@@ -12,6 +12,7 @@
 #include "script/recorder/phases.h"
 #include "script/recorder/values/made_up_use.h"
 #include "script/recorder/values/value_layer.h"
+#include "script/recorder/work.h"
 #include "script/recorder/workspaces.h"
 
 namespace memcast {
@@ -48,7 +49,7 @@ void tap_null_gpu(null_gpu::Taps& taps, void (*on_foreign_kernel)()) {
   };
   const auto on_fourier_transform = [] { assume_once(Confidence::kUpperBound, kFftAssumption); };
   start_value_layer(
-      taps, {on_foreign_kernel, on_recurrent_layer, on_fourier_transform, is_in_own_operator, is_copying_for_list});
+      taps, {on_foreign_kernel, on_recurrent_layer, on_fourier_transform, is_in_own_operator, is_copying_for_list, count_arithmetic});
 }
 
 null_gpu::Taps* find_taps() { return static_cast<null_gpu::Taps*>(dlsym(RTLD_DEFAULT, null_gpu::kTapsSymbol)); }
@@ -93,7 +94,10 @@ bool memcast_start(bool takes_times, std::int64_t (*source_line)(), std::int64_t
 
 void memcast_finish() {
   end_own_step();
-  if (journal().is_active.exchange(false)) finish_allocations();
+  if (journal().is_active.exchange(false)) {
+    finish_allocations();
+    state_work();
+  }
   locked([](LogWriter& log) {
     if (const null_gpu::Taps* taps = find_taps(); taps != nullptr && taps->most_foreign_bytes > 0)
       log.fact("foreign", std::to_string(taps->most_foreign_bytes));

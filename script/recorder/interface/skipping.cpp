@@ -3,6 +3,7 @@
 
 #include "recording/growth.h"
 #include "script/recorder/journal.h"
+#include "script/recorder/work.h"
 
 namespace memcast {
 
@@ -10,6 +11,8 @@ namespace memcast {
 extern "C" {
 
 void memcast_note_optimizer() { journal().pace.on_optimizer(); }
+
+void memcast_repeat_work(std::int64_t times) { repeat_work(times); }
 
 /// As `Counts` in recorder.py names them.
 void memcast_read_counts(std::int64_t* counts) {

@@ -18,6 +18,7 @@ struct Traits {
   bool is_opaque = false;   ///< Too costly to compute, or without a kernel for the CPU.
   bool is_foreign = false;  ///< An extension's.
   bool factorizes = false;  ///< It may call cuSOLVER, and check the status that it reads back.
+  bool is_product = false;  ///< Of matrices, as convolutions and attention are too.
   bool is_random = false;
   bool ranks = false;  ///< Its last result is the places of the largest or smallest.
   bool compares = false;

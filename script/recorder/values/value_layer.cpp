@@ -169,6 +169,7 @@ class Followed final : public c10::OperatorKernel {
     }
 
     lock.unlock();
+    if (traits_.is_product) value_listeners.on_product(schema, std::span(*stack).last(schema.arguments().size()));
     kernel_.callBoxed(operation, keys, stack);  // It allocates exactly what it would without this layer.
     const std::span results = std::span(*stack).last(schema.returns().size());
     if (truths) correct_sizes(results, *truths, schema);

@@ -90,6 +90,18 @@ def test_the_hooks_make_no_garbage_of_their_own(ask, script, bare, peaks):
     assert profile["findings"] == []
 
 
+def test_looking_for_keepers_runs_none_of_the_jobs_code(findings):
+    assert not findings("""
+        class Lazy:
+            @property
+            def __dict__(self):
+                raise SystemExit(1)
+        proxy, kept = Lazy(), torch.empty(2 << 20, device="cuda")
+        for _ in range(3):
+            step(torch.randn(8, 256))
+        """)
+
+
 def test_a_batch_that_is_far_larger_than_the_others_is_named(ask, example):
     (finding,) = ask("estimate", *example("variable_lengths"))["findings"]
     assert finding["cause"] == "unusual_batch"
@@ -209,12 +221,12 @@ def test_logits_of_a_large_vocabulary_are_named(findings):
 
 def test_the_optimizers_temporaries_are_named_unless_it_is_fused(findings):
     body = """
-        model = nn.Sequential(*(nn.Linear(4096, 4096, bias=False) for _ in range(8))).cuda()
+        model = nn.Sequential(*(nn.Linear(4096, 4096, bias=False) for _ in range(16))).cuda()
         optimizer = torch.optim.Adam(model.parameters(), {})
         for _ in range(3):
             step(torch.randn(8, 4096))
         """
-    assert said(findings(body.format(""))["optimizer_temporaries"])[:2] == (8 * 64 * MIB, "train.py:11")
+    assert said(findings(body.format(""))["optimizer_temporaries"])[:2] == (16 * 64 * MIB, "train.py:11")
     assert findings(body.format("fused=True")) == {}
 
 

@@ -111,6 +111,21 @@ def test_a_snapshot_shows_a_checkpoint_that_is_still_referenced(ask, script, sna
     assert (finding["cause"], finding["bytes"], finding["source"]) == ("loaded", 8 * 16 * MIB, "train.py:15")
 
 
+def test_a_snapshot_takes_an_optimizers_loaded_state_for_no_checkpoint(ask, script, snapshot):
+    script("""
+        model = nn.Sequential(*(nn.Linear(2048, 2048, bias=False) for _ in range(4))).cuda()
+        state = {"step": torch.tensor(1.0), "exp_avg": torch.zeros(2048, 2048), "exp_avg_sq": torch.zeros(2048, 2048)}
+        optimizer = torch.optim.Adam(model.parameters())
+        saved = optimizer.state_dict() | {"state": {at: __import__("copy").deepcopy(state) for at in range(4)}}
+        torch.save(saved, "last.pt")
+        optimizer.load_state_dict(torch.load("last.pt", map_location="cuda"))
+        for _ in range(3):
+            step(torch.randn(8, 2048))
+        """)
+    snapshot()
+    assert ask("report", "snapshot.pickle")["findings"] == []
+
+
 def test_a_history_that_lost_its_start_says_so(ask, script, snapshot):
     script(TRAINING)
     snapshot(max_entries=50)

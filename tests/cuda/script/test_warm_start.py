@@ -82,3 +82,14 @@ def test_an_interrupted_search_leaves_no_process_and_no_folder(memcast, script, 
     assert search.returncode == -signal.SIGTERM
     assert not list((tmp_path / "temporary").iterdir())
     assert not Path("/proc", (tmp_path / "started").read_text()).exists()
+
+
+def test_the_ranks_of_torchrun_are_forks_of_a_warm_launcher(ask, script, library, tmp_path):
+    library("with open('imports', 'a') as file: file.write('x')")
+    script("import library, sys\ntorch.distributed.init_process_group()\nstep(torch.empty(int(sys.argv[1]), 256))")
+    launch = ("--", "torchrun", "--nproc-per-node", "2", "train.py")
+    answer = ask(*SEARCH, "--allow-writes", *launch, "{B}")
+    assert len(answer["trials"]) > 2
+    assert (tmp_path / "imports").read_text() == "xxx"  # Two ranks at the first size, and the warm launcher.
+    last = answer["trials"][-1]
+    assert last["allocated_bytes"] == ask("estimate", *launch, last["size"])["peak"]["allocated_bytes"]

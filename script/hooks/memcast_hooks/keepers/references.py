@@ -46,9 +46,17 @@ def _is(value: object, kind: type | tuple[type, ...]) -> bool:
     return issubclass(type(value), kind)
 
 
+def _has_plain_attributes(kind: type) -> bool:
+    for base in type.__getattribute__(kind, "__mro__"):
+        if (found := type.__getattribute__(base, "__dict__").get("__dict__")) is not None:
+            return type(found) in (types.GetSetDescriptorType, types.MemberDescriptorType)
+    return False
+
+
 def _attributes_of(value: object) -> dict[str, object]:
+    """A class may define `__dict__` itself, as a lazy proxy's does."""
     with contextlib.suppress(AttributeError, TypeError):
-        if type(found := object.__getattribute__(value, "__dict__")) is dict:
+        if _has_plain_attributes(type(value)) and type(found := object.__getattribute__(value, "__dict__")) is dict:
             return found
     return {}
 

@@ -43,7 +43,8 @@ def _on_use(name: bytes, use: int, place: int) -> None:
     if not groups[name].nccl:
         return
     communicators.note_use(name, GroupUse(use), place)
-    if use == GroupUse.UNEVEN_ALL_TO_ALL:
+    is_swap = any(frame.f_code.co_name == "permute_tensor" for frame in places.frames())  # Whole tensors change places.
+    if use == GroupUse.UNEVEN_ALL_TO_ALL and not is_swap:
         words = "each rank is taken to get as much from an all-to-all as it gives, and a real one may get more"
         assume(Confidence.APPROXIMATE, words, places.here())
 
@@ -70,12 +71,15 @@ class _Peers(ctypes.Structure):
         ("post", CFUNCTYPE(None, c_char_p, c_int, c_int, c_void_p, c_int64)),
         ("fetch", CFUNCTYPE(c_bool, c_char_p, c_int, c_int, c_void_p, c_int64)),
         ("exchange", CFUNCTYPE(None, c_char_p, c_void_p, c_int64, c_void_p)),
+        ("rank_in_job", CFUNCTYPE(c_int, c_char_p, c_int)),
+        ("ranks_per_machine", CFUNCTYPE(c_int)),
     )
 
 
 _CALLS: tuple[Callable[..., Any], ...] = (
     *(_on_use, _is_nccl2, _on_lost_values),
     *(messages.barrier, messages.involve, messages.post, messages.fetch, messages.exchange),
+    *(lambda name, place: groups[name].ranks[place], seats.ranks_per_real_machine),
 )
 _peers = _Peers(*(field[1](guarded(call)) for field, call in zip(_Peers._fields_, _CALLS, strict=True)))
 

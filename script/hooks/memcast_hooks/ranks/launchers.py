@@ -8,8 +8,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from memcast_hooks import warming
 from memcast_hooks.changing import changed
-from memcast_hooks.ranks import cards, choice, seats, tasks
+from memcast_hooks.ranks import cards, choice, forks, seats, tasks
 from memcast_hooks.ranks.peers import Board
 from memcast_hooks.refusals import BAD_INPUT, refuse
 from memcast_shared.patching import around, for_the_job, instead_of
@@ -31,10 +32,24 @@ def _variables(rank: int, nodes: int, local_size: int, launch: str) -> dict[str,
     return {name: str(number) for name, number in numbers.items()} | texts | cards.variables_for_children(local_size)
 
 
+def _poller_of(fork: int) -> Callable[[], int | None]:
+    codes: list[int] = []
+
+    def poll() -> int | None:
+        if not codes and (ended := os.waitpid(fork, os.WNOHANG))[0]:
+            codes.append(os.waitstatus_to_exitcode(ended[1]))
+        return codes[0] if codes else None
+
+    return poll
+
+
 def _start(entrypoint: Any, args: list[Any], variables: dict[str, str], method: str) -> tuple[int, Callable[[], Any]]:
     """The process, and a function that gives its exit code once it has one."""
     if isinstance(entrypoint, str):
         words = [str(word).replace("${local_rank}", variables["LOCAL_RANK"]) for word in args]
+        if forks.can_start(entrypoint, words):
+            fork = forks.start(words, variables)
+            return fork, _poller_of(fork)
         child = subprocess.Popen([entrypoint, *words], env=os.environ | variables)
         return child.pid, child.poll
     context: Any = multiprocessing.get_context(method)
@@ -89,7 +104,7 @@ def _launch(config: Any, entrypoint: Any, args: list[Any], health_check_server: 
         if not fresh and None not in codes:
             return dict.fromkeys(range(config.nproc_per_node))
         for rank in sorted(fresh):
-            variables = _variables(rank, config.min_nodes, config.nproc_per_node, launch)
+            variables = _variables(rank, config.min_nodes, config.nproc_per_node, launch) | warming.variables_for_rank(rank)
             process, started[rank] = _start(entrypoint, args, variables, config.start_method)
             board.note_process(rank, process)
         time.sleep(0.05)

@@ -5,6 +5,7 @@ The real engine and its workers are processes of their own. The server's own pro
 
 import os
 import re
+import sys
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any, NoReturn
 import torch
 
 from memcast_hooks import models, places, role
+from memcast_hooks.kernel_packages import words_in
 from memcast_hooks.recorder import assume, fact, write_about
 from memcast_hooks.refusals import CANNOT_TELL, refuse
 from memcast_hooks.serving import allowances, kernel_libraries, one_rank
@@ -28,6 +30,7 @@ _REFUSALS = {
     "available KV cache memory": "The cache would not hold one request",
     "out of memory": "It runs out of memory once it has made its cache, so lower --gpu-memory-utilization",
 }
+_USES_GPU = re.compile(r"\b(torch|cuda|device|device_map|pipeline|\w*Trainer|AutoModel\w*|SentenceTransformer)\b")
 _FIT_LENGTH_TO_MEMORY = -1
 
 
@@ -109,13 +112,23 @@ def _require_one_stage(parallel: Any) -> None:
             refuse(CANNOT_TELL, f"memcast does not run vLLM with {kind} parallelism", remedy)
 
 
+def _state_rest_of_script() -> None:
+    """What follows cannot run, as the engine does not. Only the script's names show whether it may use the GPU."""
+    if "vllm" in Path(sys.argv[0]).parts:
+        return
+    names = " ".join(name for frame in places.users_frames() for name in words_in(frame.f_code))
+    if (torch.cuda.is_initialized() and torch.cuda.max_memory_allocated() > 0) or _USES_GPU.search(names):
+        words = "the script may use the GPU beside vLLM, and was run only until vLLM had started"
+        assume(Confidence.APPROXIMATE, words, places.here())
+    else:
+        assume(Confidence.EXACT, "the script was stopped here, and is taken to use the GPU only through vLLM", places.here())
+
+
 def start(make_config: Callable[..., Any], options: Any, /, *args: Any, **kwargs: Any) -> NoReturn:
     import vllm
 
     _require_one_stage(options)
-    if torch.cuda.is_initialized() and torch.cuda.max_memory_allocated() > 0:
-        words = "the script uses the GPU beside vLLM, and was run only until vLLM had started"
-        assume(Confidence.APPROXIMATE, words, places.here())
+    _state_rest_of_script()
     role.become_server()
     os.environ["VLLM_CACHE_ROOT"] = str(Path(os.environ["MEMCAST_LOGS"], "vllm"))  # Cold, as at a first start.
     os.environ["VLLM_NO_USAGE_STATS"] = "1"
