@@ -41,7 +41,7 @@ export NO_CONDA
 .PHONY: demo build test cuda test-cuda lint format env cuda-env zoo gate fuzz bench operators survey survey-models record record-setups record-survey
 .PHONY: cudnn real-workspaces margins bench-workspaces test-pythons test-busy accuracy validate-card require-card
 .PHONY: bench-snapshot bench-modules script-packages demo-script bench-scripts release-env release-build wheel test-wheel check-release record-release record-libraries
-.PHONY: vllm-build test-vllm serving-accuracy bench-serving record-vllm
+.PHONY: plan-accuracy bench-plan vllm-build test-vllm serving-accuracy bench-serving record-vllm
 .NOTPARALLEL:
 
 demo: build
@@ -116,6 +116,17 @@ run_jobs = PATH="$(CUDA_ENV)/bin:$$PATH" PYTHONDONTWRITEBYTECODE=1 PYTHONPATH="$
 # Every figure that was published from a real card, against memcast and against the docs. It needs no card.
 accuracy: build script-packages $(BUILD)/packages/published
 	$(call run_jobs,published,check) $(OPTIONS)
+
+# Two published tables of layouts, ranked by `plan`. docs/plan.md has the published order.
+LAYOUTS := tests/scripts/ranks/layouts.py --layout {LAYOUT}
+plan-accuracy: build cuda-env
+	PATH="$(CUDA_ENV)/bin:$$PATH" $(BUILD)/bin/memcast plan --gpu b200 --rank 0 --usable-memory 1TiB --try LAYOUT=1x1x1x1,2x1x1x1,1x2x1x1,1x2x2x1 \
+	  -- torchrun --nproc-per-node 8 $(LAYOUTS)
+	PATH="$(CUDA_ENV)/bin:$$PATH" $(BUILD)/bin/memcast plan --gpu a100-80gb --try LAYOUT=1x1x1x1,1x1x1x2,1x2x1x1,1x2x1x2 --try MICRO=1,2,4 \
+	  -- torchrun --nnodes 8 --nproc-per-node 8 $(LAYOUTS) --model 13b --zero --global-batch 2048 --micro-batch {MICRO} --steps 1
+
+bench-plan: build script-packages
+	PATH="$(CUDA_ENV)/bin:$$PATH" python bench/plan.py $(BUILD)/bin/memcast
 
 # The table is not in the repository.
 WORKSPACES ?= ../shared/cudnn/convolutions.tsv

@@ -49,7 +49,8 @@ Rates rates_of(const Card& card) {
   const double half = stated != kHalfRates.end() ? stated->second * 1e12 : cycles * half_operations_in_cycle(card);
   const double float32 = cycles * (card.capability <= 80 ? 128 : 256);
   // One adapter for each card, of 400 Gb/s from Hopper on and of 200 before.
-  return {float32, card.capability >= 80 ? half / 2 : float32, half, 2 * half, link_of(card), (card.capability >= 90 ? 50 : 25) * kGiga};
+  return {float32,       card.capability >= 80 ? half / 2 : float32, half, 2 * half,
+          link_of(card), (card.capability >= 90 ? 50 : 25) * kGiga};
 }
 
 }  // namespace memcast

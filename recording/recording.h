@@ -64,7 +64,7 @@ struct Recording {
   Seat seat;
   Bytes nccl_allowance = 0;
   std::optional<Serving> serving;
-  Work work;  ///< Of a usual step. Only a script on the null GPU has any.
+  Work work;                ///< Of a usual step. Only a script on the null GPU has any.
   Bytes foreign_bytes = 0;  ///< The most that other libraries took of the card themselves.
 
   [[nodiscard]] int steps_run() const { return timeline.marks.empty() ? 0 : timeline.marks.back().stretch.step; }

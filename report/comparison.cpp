@@ -69,9 +69,11 @@ std::vector<PeakDifference> compare_peaks(const Comparison& sides) {
     peaks.push_back({name, allow_for_cudnn(sides, {a.*figure, b.*figure}, a.cudnn_allowance, b.cudnn_allowance)});
   };
   if (const auto &a = sides.a.serving, &b = sides.b.serving; a && b) {
-    for (const auto& [name, part] : kServingParts | std::views::reverse) peaks.push_back({std::string(name), {*a.*part, *b.*part}});
+    for (const auto& [name, part] : kServingParts | std::views::reverse)
+      peaks.push_back({std::string(name), {*a.*part, *b.*part}});
     // Another dtype or more cards give other tokens for the same bytes.
-    peaks.front().difference.b = static_cast<Bytes>(std::min(share_of(b->kv_tokens, a->kv_tokens) * static_cast<double>(a->cache), static_cast<double>(kMostBytes)));
+    peaks.front().difference.b = static_cast<Bytes>(std::min(
+        share_of(b->kv_tokens, a->kv_tokens) * static_cast<double>(a->cache), static_cast<double>(kMostBytes)));
     peaks.front().name = "cache, by its tokens";
     return peaks;
   }

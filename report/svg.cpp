@@ -7,9 +7,9 @@
 #include <span>
 
 #include "report/chart.h"
+#include "report/text/markup.h"
 #include "support/errors.h"
 #include "support/shares.h"
-#include "report/text/markup.h"
 #include "support/text.h"
 
 namespace memcast {

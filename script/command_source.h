@@ -6,8 +6,8 @@ namespace memcast {
 
 bool has_placeholder(const Script& script, const std::string& name);
 
-/// The script with each `{NAME}` of the job's values and dimensions filled in. Throws UnknownDimension if `{B}` or `{N}` has no
-/// value.
+/// The script with each `{NAME}` of the job's values and dimensions filled in. Throws UnknownDimension if `{B}` or
+/// `{N}` has no value.
 Script filled_in(Script script, const Job& job);
 
 /// Records a command on the null GPU.

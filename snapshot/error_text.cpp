@@ -19,7 +19,7 @@ using enum MemoryError::Trouble;
 
 constexpr std::size_t kLongestMessage = 2000;
 constexpr Bytes kLargestRounding = 20 * kMiB;  // From a request to its segment.
-constexpr Bytes kUsualContext = kGiB;  // With cuBLAS and cuDNN, on the largest cards.
+constexpr Bytes kUsualContext = kGiB;          // With cuBLAS and cuDNN, on the largest cards.
 
 /// On one line, without a terminal's colours, the frame of a boxed traceback, or the rank before each line.
 std::string unwrapped(std::string_view text) {
@@ -89,7 +89,8 @@ std::string what_else_would_do(const MemoryError& error) {
   if (const Bytes unused = error.unused.value_or(0); unused >= missing)
     text += fmt::format(" Expandable segments may just do, as {} is reserved and unused.", format_bytes(unused));
   if (error.outside_allocator() - kUsualContext >= missing)
-    text += fmt::format(" Other processes or libraries have {}, which would have been enough here.", format_bytes(error.outside_allocator()));
+    text += fmt::format(" Other processes or libraries have {}, which would have been enough here.",
+                        format_bytes(error.outside_allocator()));
   return text;
 }
 
@@ -120,7 +121,9 @@ Diagnosis diagnose(const MemoryError& error) {
       return {"memory_fraction", fmt::format("The card has room, but the process may use only {}", size(error.allowed)),
               "Raise the fraction of torch.cuda.set_per_process_memory_fraction."};
     case kHadRoom:
-      return {"had_room", fmt::format("The card had room: {} was free, and the request was for {}", size(error.free), size(error.requested)),
+      return {"had_room",
+              fmt::format("The card had room: {} was free, and the request was for {}", size(error.free),
+                          size(error.requested)),
               "Another process may have held it for a moment, or a memory fraction is set. On Windows and WSL, the "
               "host's memory may be full."};
     case kOutsideAllocator:

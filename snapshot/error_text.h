@@ -19,7 +19,7 @@ struct MemoryError {
     kOtherProcesses,
     kOutsidePyTorch,
     kMemoryFraction,
-    kHadRoom,  ///< By the message's own figures.
+    kHadRoom,           ///< By the message's own figures.
     kOutsideAllocator,  ///< CUDA or a library failed, and not PyTorch's allocator.
     kUnknown,           ///< The message is cut short.
   };

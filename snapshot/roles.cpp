@@ -72,7 +72,8 @@ void find_loaded_state(Recording& run, const Lives& lives) {
       if (!has_role(run.labels[id], category) || !lives.outlives_its_turn(id)) continue;
       int& count = wanted[run.flow().storages()[id].bytes];
       count += category == Category::kParameters ? 2 : -1;
-      if (category == Category::kLoaded && count >= 0) run.labels[id].role = {.category = Category::kOptimizer, .name = "loaded state"};
+      if (category == Category::kLoaded && count >= 0)
+        run.labels[id].role = {.category = Category::kOptimizer, .name = "loaded state"};
     }
   }
 }

@@ -134,7 +134,8 @@ Lead kept_results(const Evidence& evidence) {
   Finding finding{.text = "The results of every batch are gathered on the GPU.",
                   .fix = "Move each result to the CPU, or reduce it to what you need, before you keep it."};
   if (!kept.empty()) finding.text = describe_kept(evidence, kept, parts[kept.front()->storage] == Part::kAppended);
-  if (!kept.empty() && std::ranges::none_of(kept, [&](const Alive* each) { return evidence.run.keeper_of(each->storage).has_value(); }))
+  if (!kept.empty() &&
+      std::ranges::none_of(kept, [&](const Alive* each) { return evidence.run.keeper_of(each->storage).has_value(); }))
     finding.text += " Look for a list, an attribute or a stored exception that keeps them.";
   const Suspects in_graphs = evidence.select_working(
       [&](std::size_t id) { return parts[id] == Part::kPiled && evidence.run.labels[id].is_kept_by_graph; });

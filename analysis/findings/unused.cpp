@@ -31,7 +31,8 @@ std::string fix_for(std::optional<Bytes> expandable, Bytes need, Bytes unused, c
       "them.";
   if (!expandable) return fmt::format("Expandable segments are on already. {}", kOtherwise);
   const Bytes won = std::clamp<Bytes>(need - *expandable, 0, unused);
-  const bool comes_to_fit = !profile.fits() && profile.kind != Kind::kSnapshot && *expandable <= profile.setup.usable_bytes;
+  const bool comes_to_fit =
+      !profile.fits() && profile.kind != Kind::kSnapshot && *expandable <= profile.setup.usable_bytes;
   if (won < unused / 4 && !comes_to_fit)
     return fmt::format("Expandable segments would win back only {}. {}", format_bytes(won), kOtherwise);
   return fmt::format("Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True. That wins back {}{}.", format_bytes(won),
@@ -51,9 +52,8 @@ std::optional<Finding> unused_memory(const Recording& run, const Replay& replay,
   constexpr Bytes kLeastWithRoom = 512 * kMiB;
   const Bytes need = profile.reserved_need();
   const Bytes unused = need - profile.allocated_need();
-  const bool is_telling = profile.fits()
-                              ? unused >= kLeastWithRoom && unused >= need / 3
-                              : unused >= need / 10 || is_only_fragmented(profile);
+  const bool is_telling = profile.fits() ? unused >= kLeastWithRoom && unused >= need / 3
+                                         : unused >= need / 10 || is_only_fragmented(profile);
   if (!is_telling || unused <= 0) return std::nullopt;
   const Stack stack = stack_that_found_no_block(run, replay);
   return Finding{

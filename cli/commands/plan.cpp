@@ -16,7 +16,8 @@ namespace memcast::cli {
 namespace {
 
 constexpr std::int64_t kMostCardsOfMachine = 16;
-constexpr std::array kPlanned{"--fsdp", "--replicas", "--tensor-parallel", "--context-parallel", "--accumulate", "--gradient-checkpointing"};
+constexpr std::array kPlanned{
+    "--fsdp", "--replicas", "--tensor-parallel", "--context-parallel", "--accumulate", "--gradient-checkpointing"};
 
 struct PlanCommand {
   Subject subject;
@@ -31,11 +32,13 @@ struct PlanCommand {
 
 Candidates candidates_of_script(const PlanCommand& options) {
   Job job = options.job;
-  if (options.cards > kMostCardsOfMachine) throw BadInput("for a script, --cards is the number in one machine", "Give the launcher the number of machines.");
+  if (options.cards > kMostCardsOfMachine)
+    throw BadInput("for a script, --cards is the number in one machine", "Give the launcher the number of machines.");
   job.script.cards = options.cards;
   bool searches_batch = has_placeholder(options.subject.script, "B") && !job.inputs.dimensions.contains("B");
   for (const TriedName& choice : options.choices) searches_batch = searches_batch && choice.name != "B";
-  if (options.choices.empty()) throw BadInput("there is nothing to try", "Give --try NAME=A,B, and put {NAME} into the command.");
+  if (options.choices.empty())
+    throw BadInput("there is nothing to try", "Give --try NAME=A,B, and put {NAME} into the command.");
   Candidates candidates = combinations_of(options.choices, job, searches_batch);
   Job sample = candidates.all.front().job;
   if (searches_batch) sample.inputs.dimensions["B"] = 1;
@@ -45,10 +48,13 @@ Candidates candidates_of_script(const PlanCommand& options) {
 
 Candidates candidates_of_model(const PlanCommand& options) {
   if (!options.subject.is_configuration())
-    throw BadInput("plan is for a script or a Hugging Face model", "For a model file, use `memcast fit` or `memcast advise`.");
-  if (!options.choices.empty()) throw BadInput("--try is for a script", "Leave it out: a model's layouts are all searched.");
+    throw BadInput("plan is for a script or a Hugging Face model",
+                   "For a model file, use `memcast fit` or `memcast advise`.");
+  if (!options.choices.empty())
+    throw BadInput("--try is for a script", "Leave it out: a model's layouts are all searched.");
   if (!options.cards || options.job.step.mode != Mode::kTrain)
-    throw BadInput("a model's plan is for training on a number of cards", "Give --cards N, and --input-shape with the global batch.");
+    throw BadInput("a model's plan is for training on a number of cards",
+                   "Give --cards N, and --input-shape with the global batch.");
   const std::vector<std::int64_t> shape = shape_of_tokens(options.job.inputs);
   return layouts_of_model(options.job, *options.cards, shape[0], shape[1]);
 }
@@ -63,8 +69,10 @@ std::string estimate_command(const Subject& subject, const CLI::App& command, co
   } else {
     words.insert(words.end(), {"--input-shape", job.inputs.shapes.front()});
     if (!job.hub.fsdp.empty()) words.insert(words.end(), {"--fsdp", job.hub.fsdp});
-    for (const auto& [flag, count] : {std::pair("--replicas", job.hub.replicas), {"--tensor-parallel", job.hub.tensor_parallel},
-                                      {"--context-parallel", job.hub.context_parallel}, {"--accumulate", job.step.accumulate}}) {
+    for (const auto& [flag, count] : {std::pair("--replicas", job.hub.replicas),
+                                      {"--tensor-parallel", job.hub.tensor_parallel},
+                                      {"--context-parallel", job.hub.context_parallel},
+                                      {"--accumulate", job.step.accumulate}}) {
       if (count > 1) words.insert(words.end(), {flag, std::to_string(count)});
     }
     if (job.hub.gradient_checkpointing) words.emplace_back("--gradient-checkpointing");
@@ -85,7 +93,9 @@ void run_plan(const PlanCommand& options, const CLI::App& command, const Console
       .most_at_once = options.job.script.permissions.writes ? 1 : options.jobs,  // They would write the same files.
       .open = [&] { return subject.open(options.job); },
       .command_of = [&](const Job& job) { return estimate_command(subject, command, job); },
-      .on_result = [&](const PlannedLayout& layout) { console.err << printable(describe(layout)) << '\n' << std::flush; },
+      .on_result =
+          [&](const PlannedLayout& layout) { console.err << printable(describe(layout)) << '\n'
+                                                         << std::flush; },
   });
   options.outputs.show([&] { return render_terminal(report, console.colour); }, console);
   options.outputs.deliver("--json", [&] { return render_json(report); }, console);
@@ -95,10 +105,12 @@ void run_plan(const PlanCommand& options, const CLI::App& command, const Console
   exit_with(report.layouts.front().profile ? kFailed : kBadInput);
 }
 
-void add_bandwidth(CLI::App& command, const std::string& flag, std::optional<Bytes>& bandwidth, const std::string& help) {
+void add_bandwidth(CLI::App& command, const std::string& flag, std::optional<Bytes>& bandwidth,
+                   const std::string& help) {
   const auto take = [&bandwidth, flag](std::string_view text) {
     bandwidth = parse_bytes(text.substr(0, text.rfind("/s")));
-    if (bandwidth < kMiB) throw BadInput(fmt::format("{} is too small for {}", text, flag), "Give bytes a second, as in 50GB.");
+    if (bandwidth < kMiB)
+      throw BadInput(fmt::format("{} is too small for {}", text, flag), "Give bytes a second, as in 50GB.");
   };
   add_text(command, flag, "SIZE", take, help);
 }
@@ -115,15 +127,22 @@ void add_plan(CLI::App& app, const Console& console, const Subject& given) {
   command.remove_option(command.get_option("--cards"));
   for (const char* flag : kPlanned) command.remove_option(command.get_option(flag));
   add_repeated(
-      command, "--try", "NAME=A,B", [options](const std::string& text) { options->choices.push_back(parse_tried_name(text)); },
+      command, "--try", "NAME=A,B",
+      [options](const std::string& text) { options->choices.push_back(parse_tried_name(text)); },
       "The texts to try in place of {NAME} in the command");
   command.add_option("--cards", options->cards, "For a model, all the cards. For a script, those of one machine")
-      ->check(CLI::Range(1, 1 << 16))->type_name("N");
+      ->check(CLI::Range(1, 1 << 16))
+      ->type_name("N");
   add_headroom(command, options->job);
-  add_bandwidth(command, "--link-bandwidth", options->link, "What a card sends in a second within its machine, as 450GB");
-  add_bandwidth(command, "--network-bandwidth", options->network, "What a card sends in a second to other machines, as 50GB");
-  command.add_option("--jobs", options->jobs, "How many layouts to run at once. By default as many as there are cores and memory for")
-      ->check(CLI::Range(1, 1024))->type_name("N");
+  add_bandwidth(command, "--link-bandwidth", options->link,
+                "What a card sends in a second within its machine, as 450GB");
+  add_bandwidth(command, "--network-bandwidth", options->network,
+                "What a card sends in a second to other machines, as 50GB");
+  command
+      .add_option("--jobs", options->jobs,
+                  "How many layouts to run at once. By default as many as there are cores and memory for")
+      ->check(CLI::Range(1, 1024))
+      ->type_name("N");
   options->outputs.offer(command, "--json", "Every layout, the best first");
   options->outputs.offer(command, "--html", "A page that plots memory against the bound, with each layout's report");
   command.callback([options, &command, &console] {

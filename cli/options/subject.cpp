@@ -28,7 +28,11 @@ const Flags kOnlyForConfigurations{"--gradient-checkpointing",
                                    "--revision",
                                    "--images",
                                    "--image-size",
-                                   "--chunked-loss", "--replicas", "--tensor-parallel", "--context-parallel", "--cards-per-machine"};
+                                   "--chunked-loss",
+                                   "--replicas",
+                                   "--tensor-parallel",
+                                   "--context-parallel",
+                                   "--cards-per-machine"};
 const Flags kForConfigurationsToo{
     "--input-shape",          "--mode",      "--optimizer",      "--dtype",          "--autocast",
     "--accumulate",           "--attention", "--clip-gradients", "--keep-gradients", "--keep-output",
@@ -136,7 +140,8 @@ Words take_command(Words& arguments) {
   if (separator == arguments.end()) return {};
   Words command(separator + 1, arguments.end());
   const bool takes_command =
-      std::set<std::string>{"estimate", "fit", "advise", "plan", "gate", "measure", "validate"}.contains(arguments.front());
+      std::set<std::string>{"estimate", "fit", "advise", "plan", "gate", "measure", "validate"}.contains(
+          arguments.front());
   if (!takes_command || (command.size() == 1 && is_model_file(command.front()))) return {};
   arguments.erase(separator, arguments.end());
   return command;

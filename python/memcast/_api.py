@@ -101,7 +101,9 @@ def plan(
     `job` is a Hugging Face model, or a command's words. `tries` has the values for each `{NAME}` among those.
     """
     subject = [os.fspath(job)] if isinstance(job, str | os.PathLike) else ["--", *map(str, job)]
-    choices = {name: each if isinstance(each, str) else ",".join(map(str, each)) for name, each in (tries or {}).items()}
+    choices = {
+        name: each if isinstance(each, str) else ",".join(map(str, each)) for name, each in (tries or {}).items()
+    }
     with tempfile.TemporaryDirectory() as name:
         document = Path(name, "plan.json")
         report = run(["plan", *_flags({**options, "try": choices, "json": document}), *subject]).stdout

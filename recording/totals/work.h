@@ -15,7 +15,7 @@ struct Work {
     kInTensorFloat,
     kInHalf,
     kInBytes,
-    kInForward,  ///< Those of all four that are not in a backward pass. They grow with the data, whatever the layout.
+    kInForward,   ///< Those of all four that are not in a backward pass. They grow with the data, whatever the layout.
     kSentWithin,  ///< Bytes to cards of the same machine.
     kSentBetween,
     kAwaitedWithin,  ///< The part of those two that the arithmetic waits for.

@@ -27,13 +27,21 @@ std::string format_seconds(double seconds) {
 
 std::string outcome_of(const PlannedLayout& layout) {
   if (!layout.profile) return (layout.cannot_tell ? "cannot tell: " : "refused: ") + layout.rejection;
-  if (!layout.fits) return layout.profile->grows_without_end() ? "leaks" : layout.profile->fits() ? "leaves too little headroom" : "does not fit";
+  if (!layout.fits)
+    return layout.profile->grows_without_end() ? "leaks"
+           : layout.profile->fits()            ? "leaves too little headroom"
+                                               : "does not fit";
   return layout.profile->confidence() == Confidence::kApproximate ? "probably fits" : "fits";
 }
 
 Json object(const PlannedLayout& layout) {
-  Json fields{{"values", Json::object()}, {"fits", layout.fits}, {"peak", nullptr}, {"confidence", nullptr},
-              {"rejection", layout.profile ? Json() : Json(layout.rejection)}, {"bound", nullptr}, {"command", layout.command}};
+  Json fields{{"values", Json::object()},
+              {"fits", layout.fits},
+              {"peak", nullptr},
+              {"confidence", nullptr},
+              {"rejection", layout.profile ? Json() : Json(layout.rejection)},
+              {"bound", nullptr},
+              {"command", layout.command}};
   for (const auto& [name, value] : layout.values) fields["values"][name] = value;
   if (!layout.profile) return fields;
   fields["peak"] = JsonWriter::write(layout.profile->peak);
@@ -66,7 +74,10 @@ std::string describe(const LayoutValues& values) {
 }
 
 std::string describe(const PlannedLayout& layout) {
-  const std::string figures = layout.profile ? fmt::format(", {}, a step takes at least {}", format_bytes(layout.memory()), format_seconds(layout.bound.seconds())) : "";
+  const std::string figures = layout.profile
+                                  ? fmt::format(", {}, a step takes at least {}", format_bytes(layout.memory()),
+                                                format_seconds(layout.bound.seconds()))
+                                  : "";
   return fmt::format("{}: {}{}", describe(layout.values), outcome_of(layout), figures);
 }
 
@@ -74,19 +85,24 @@ Verdict verdict_of(const PlanReport& report) {
   const PlannedLayout& best = report.layouts.front();
   if (!best.fits || !best.profile) return {fmt::format("No layout that was tried fits on {}", report.gpu), Tone::kBad};
   const bool is_sure = best.profile->confidence() != Confidence::kApproximate;
-  Verdict verdict{fmt::format("{} {} on {}, and wastes least: {} of {}", describe(best.values), outcome_of(best), report.gpu,
-                              format_bytes(best.memory()), format_bytes(best.profile->setup.memory())),
-                  is_sure ? Tone::kGood : Tone::kDoubtful, {best.command}};
-  if (best.time_for_same_data == 0) verdict.details.emplace_back("No arithmetic was counted, so the order is that of memory alone.");
+  Verdict verdict{fmt::format("{} {} on {}, and wastes least: {} of {}", describe(best.values), outcome_of(best),
+                              report.gpu, format_bytes(best.memory()), format_bytes(best.profile->setup.memory())),
+                  is_sure ? Tone::kGood : Tone::kDoubtful,
+                  {best.command}};
+  if (best.time_for_same_data == 0)
+    verdict.details.emplace_back("No arithmetic was counted, so the order is that of memory alone.");
   return verdict;
 }
 
 Table layouts_table(const PlanReport& report) {
-  const LayoutValues& longest = std::ranges::max_element(report.layouts, {}, [](const PlannedLayout& each) { return each.values.size(); })->values;
+  const LayoutValues& longest = std::ranges::max_element(report.layouts, {}, [](const PlannedLayout& each) {
+                                  return each.values.size();
+                                })->values;
   std::vector<std::string> header;
   for (const auto& [name, value] : longest) header.push_back(name);
   const std::string alignment = std::string(header.size(), '<') + ">>>>>>>><";
-  header.insert(header.end(), {"memory", "same data", "step", "arithmetic", "awaited", "in machine", "network", "idle", ""});
+  header.insert(header.end(),
+                {"memory", "same data", "step", "arithmetic", "awaited", "in machine", "network", "idle", ""});
   Table table(alignment, header);
   const double best = report.layouts.front().time_for_same_data;
   for (const PlannedLayout& layout : report.layouts) {
@@ -94,10 +110,12 @@ Table layouts_table(const PlanReport& report) {
     for (const auto& [name, value] : layout.values) row.push_back(value);
     row.resize(longest.size());
     if (const TimeBound& bound = layout.bound; layout.profile) {
-      row.insert(row.end(), {format_bytes(layout.memory()), best > 0 ? fmt::format("{:.2f}×", layout.time_for_same_data / best) : "-",
-                             format_seconds(bound.seconds()), format_seconds(bound.arithmetic), format_seconds(bound.awaited),
-                             format_seconds(bound.within_machine), format_seconds(bound.between_machines),
-                             bound.idle_share > 0 ? fmt::format("{:.0f}%", 100 * bound.idle_share) : "-"});
+      row.insert(
+          row.end(),
+          {format_bytes(layout.memory()), best > 0 ? fmt::format("{:.2f}×", layout.time_for_same_data / best) : "-",
+           format_seconds(bound.seconds()), format_seconds(bound.arithmetic), format_seconds(bound.awaited),
+           format_seconds(bound.within_machine), format_seconds(bound.between_machines),
+           bound.idle_share > 0 ? fmt::format("{:.0f}%", 100 * bound.idle_share) : "-"});
     }
     row.resize(header.size() - 1);
     row.push_back(outcome_of(layout));
@@ -110,8 +128,10 @@ Table method_table(const PlanReport& report) {
   Table table("<<");
   table.add({"Job", report.job});
   table.add({"Times", "lower bounds from counted work, and no predictions. Real steps take longer"});
-  table.add({"Rates", fmt::format("those of the data sheet of {}. Each card sends {:.0f} GB/s in its machine, and {:.0f} GB/s to others",
-                                  report.gpu, report.link_bandwidth / 1e9, report.network_bandwidth / 1e9)});
+  table.add({"Rates",
+             fmt::format(
+                 "those of the data sheet of {}. Each card sends {:.0f} GB/s in its machine, and {:.0f} GB/s to others",
+                 report.gpu, report.link_bandwidth / 1e9, report.network_bandwidth / 1e9)});
   table.add({"Headroom", format_percent(report.headroom)});
   if (const auto& best = report.layouts.front().profile) {
     for (const std::string& line : describe_in_short(best->assumptions)) table.add({"Assumes", line});
@@ -133,9 +153,15 @@ std::string render_terminal(const PlanReport& report, Colour colour) {
 }
 
 std::string render_json(const PlanReport& report) {
-  Json document{{"schema_version", 1}, {"kind", "plan"}, {"job", report.job}, {"gpu", report.gpu}, {"headroom", report.headroom},
-                {"link_bytes_per_second", report.link_bandwidth}, {"network_bytes_per_second", report.network_bandwidth},
-                {"layouts", Json::array()}, {"skipped", Json::array()}};
+  Json document{{"schema_version", 1},
+                {"kind", "plan"},
+                {"job", report.job},
+                {"gpu", report.gpu},
+                {"headroom", report.headroom},
+                {"link_bytes_per_second", report.link_bandwidth},
+                {"network_bytes_per_second", report.network_bandwidth},
+                {"layouts", Json::array()},
+                {"skipped", Json::array()}};
   for (const PlannedLayout& layout : report.layouts) document["layouts"].push_back(object(layout));
   for (const auto& [values, reason] : report.skipped)
     document["skipped"].push_back({{"values", object({.values = values})["values"]}, {"reason", reason}});
@@ -151,7 +177,8 @@ std::string to_message(const PlannedLayout& layout) {
 
 PlannedLayout layout_from_message(std::string_view message) {
   const Json fields = Json::parse(message);
-  PlannedLayout layout{.fits = fields.at("fits"), .cannot_tell = fields.at("cannot_tell"), .command = fields.at("command")};
+  PlannedLayout layout{
+      .fits = fields.at("fits"), .cannot_tell = fields.at("cannot_tell"), .command = fields.at("command")};
   for (const auto& [name, value] : fields.at("values").items()) layout.values.emplace_back(name, value);
   if (!fields.contains("profile")) {
     layout.rejection = fields.at("rejection");

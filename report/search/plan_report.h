@@ -26,7 +26,9 @@ struct TimeBound {
     return std::max({arithmetic + awaited, within_machine, between_machines}) / (1 - idle_share);
   }
 
-  [[nodiscard]] bool is_set_by_links() const { return std::max(within_machine, between_machines) > arithmetic + awaited; }
+  [[nodiscard]] bool is_set_by_links() const {
+    return std::max(within_machine, between_machines) > arithmetic + awaited;
+  }
 };
 
 /// By name, in the order in which they are shown.

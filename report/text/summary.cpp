@@ -27,14 +27,18 @@ Bytes room_of(const Setup& setup) { return setup.usable_given ? setup.usable_byt
 std::string describe_need(const Profile& profile) {
   const Setup& setup = profile.setup;
   const Bytes need = need_of(profile.peak, setup) - profile.peak.reserved + profile.reserved_need();
-  return fmt::format("{}{} of {}{} ({})", profile.fits() || profile.measurement ? "" : profile.grows_without_end() ? "needs at least " : "needs ", format_bytes(need),
-                     format_bytes(room_of(setup)), setup.usable_given ? " usable" : "",
+  return fmt::format("{}{} of {}{} ({})",
+                     profile.fits() || profile.measurement ? ""
+                     : profile.grows_without_end()         ? "needs at least "
+                                                           : "needs ",
+                     format_bytes(need), format_bytes(room_of(setup)), setup.usable_given ? " usable" : "",
                      format_share(need, room_of(setup)));
 }
 
 std::string describe_shortfall(const Profile& profile, const OutOfMemory& failure) {
   if (profile.grows_without_end())
-    return fmt::format("It is short by {} after the steps that ran, and each further step adds {}.", format_bytes(failure.short_by), format_bytes(profile.growth_per_step));
+    return fmt::format("It is short by {} after the steps that ran, and each further step adds {}.",
+                       format_bytes(failure.short_by), format_bytes(profile.growth_per_step));
   const std::string text = fmt::format("The whole job is short by {}. The figures below assume a large enough card",
                                        format_bytes(failure.short_by));
   if (profile.peak.reserved <= profile.reserved_need()) return text + '.';

@@ -47,9 +47,11 @@ void refuse_hub_conflicts(const std::string& model, const Job& job) {
   if ((!job.hub.lora_targets.empty() || job.hub.qlora) && job.hub.lora_rank == 0)
     throw BadInput(job.hub.qlora ? "--qlora needs a rank" : "--lora-targets needs a rank", "Add --lora-rank.");
   const std::int64_t shards = count_fsdp_cards(job);
-  if (shards > 0 && step.mode != Mode::kTrain) throw BadInput("--fsdp is for training, and so is other parallelism", "Leave it out.");
+  if (shards > 0 && step.mode != Mode::kTrain)
+    throw BadInput("--fsdp is for training, and so is other parallelism", "Leave it out.");
   if (shards % job.hub.context_parallel != 0)
-    throw BadInput("the cards that split a sequence are among those that shard", "Make --fsdp a multiple of --context-parallel.");
+    throw BadInput("the cards that split a sequence are among those that shard",
+                   "Make --fsdp a multiple of --context-parallel.");
   if (shards > 0 && (job.hub.qlora || step.optimizer_form == OptimizerForm::kEightBit)) {
     throw BadInput("--fsdp does not shard the tensors of bitsandbytes",
                    "Leave out one of the two, or estimate your own script: -- torchrun train.py");

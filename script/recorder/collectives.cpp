@@ -111,7 +111,9 @@ const Neighbourhood& neighbourhood_of(const c10d::ProcessGroup& group) {
   Neighbourhood& near = entry->second;
   if (!is_new) return near;
   near.ranks_per_machine = std::max(peers.ranks_per_machine(), 1);
-  const auto machine_of = [&](int rank) { return peers.rank_in_job(group.getGroupName().c_str(), rank) / near.ranks_per_machine; };
+  const auto machine_of = [&](int rank) {
+    return peers.rank_in_job(group.getGroupName().c_str(), rank) / near.ranks_per_machine;
+  };
   near.machine = machine_of(group.getRank());
   for (int rank = 0; rank < group.getSize(); ++rank) near.members += machine_of(rank) == near.machine ? 1 : 0;
   return near;
@@ -120,7 +122,8 @@ const Neighbourhood& neighbourhood_of(const c10d::ProcessGroup& group) {
 /// As NCCL's does, it keeps the operands alive until it is waited for.
 class FinishedWork final : public c10d::Work {
  public:
-  FinishedWork(Tensors results, Tensors operands, Transfer transfer) : results_(std::move(results)), operands_(std::move(operands)), transfer_(transfer) {
+  FinishedWork(Tensors results, Tensors operands, Transfer transfer)
+      : results_(std::move(results)), operands_(std::move(operands)), transfer_(transfer) {
     finish();
   }
 

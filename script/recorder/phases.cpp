@@ -11,8 +11,8 @@
 #include <unordered_set>
 
 #include "script/recorder/journal.h"
-#include "script/recorder/work.h"
 #include "script/recorder/private_pools.h"
+#include "script/recorder/work.h"
 
 namespace memcast {
 namespace {

@@ -67,7 +67,8 @@ class Product {
 
   /// Each element of the side that has the weights' first dimension as its channels meets one slice of them.
   [[nodiscard]] double of_convolution(const at::Tensor& weight) const {
-    const double slice = static_cast<double>(weight.numel()) / static_cast<double>(std::max<std::int64_t>(weight.size(0), 1));
+    const double slice =
+        static_cast<double>(weight.numel()) / static_cast<double>(std::max<std::int64_t>(weight.size(0), 1));
     if (has("output_mask")) {
       const c10::List<bool> wanted = argument("output_mask").toBoolList();
       const at::Tensor side = tensor(is("transposed") ? "input" : "grad_output");
@@ -95,7 +96,8 @@ class Product {
 /// Convolutions use TF32 unless they are told not to, and other products only if they are told to.
 Work::Count precision_of(const at::Tensor& operand, bool is_convolution) {
   if (operand.element_size() <= 2) return operand.element_size() == 1 ? Work::kInBytes : Work::kInHalf;
-  const auto precision = at::globalContext().float32Precision(at::Float32Backend::CUDA, is_convolution ? at::Float32Op::CONV : at::Float32Op::MATMUL);
+  const auto precision = at::globalContext().float32Precision(
+      at::Float32Backend::CUDA, is_convolution ? at::Float32Op::CONV : at::Float32Op::MATMUL);
   return precision == at::Float32Precision::TF32 ? Work::kInTensorFloat : Work::kInFloat32;
 }
 

@@ -19,11 +19,13 @@ struct Candidate {
 using Results = std::map<std::size_t, PlannedLayout>;
 
 struct Candidates {
-  std::vector<Candidate> all;  ///< In the order in which to try them.
+  std::vector<Candidate> all;   ///< In the order in which to try them.
   bool take_same_data = false;  ///< Then the bounds of their steps compare as they are.
 
   /// Why that one need not be run, or nothing. It is asked again after each result.
-  std::function<std::string(std::size_t, const Results&)> reason_to_skip = [](std::size_t, const Results&) { return ""; };
+  std::function<std::string(std::size_t, const Results&)> reason_to_skip = [](std::size_t, const Results&) {
+    return "";
+  };
 };
 
 /// A name of a command, with the texts to try for it.

@@ -55,16 +55,23 @@ class Pruner {
       : cards_of_machine_(cards_of_machine) {
     for (const auto& [number, result] : results) runs_.push_back({layouts[number], result});
     for (const Run& run : runs_) {
-      if (run.result.fits && (best_ == nullptr || run.result.bound.seconds() < best_->result.bound.seconds())) best_ = &run;
+      if (run.result.fits && (best_ == nullptr || run.result.bound.seconds() < best_->result.bound.seconds()))
+        best_ = &run;
     }
   }
 
   [[nodiscard]] std::string reason_to_skip(const Layout& layout) const {
-    if (any([&](const Run& run) { return proves_too_large(run, layout); })) return "a layout that was run shows them to be too large";
-    if (any([&](const Run& run) { return !run.result.profile && is_refused_too(run.layout, layout); })) return "the model has refused that parallelism";
-    if (best_ != nullptr && least_seconds(layout) * (layout.is_first_of_family() ? kTie : 1 / kTie) > best_->result.bound.seconds())
+    if (any([&](const Run& run) { return proves_too_large(run, layout); }))
+      return "a layout that was run shows them to be too large";
+    if (any([&](const Run& run) { return !run.result.profile && is_refused_too(run.layout, layout); }))
+      return "the model has refused that parallelism";
+    if (best_ != nullptr &&
+        least_seconds(layout) * (layout.is_first_of_family() ? kTie : 1 / kTie) > best_->result.bound.seconds())
       return "they have at least the work of one that fits";
-    if (any([&](const Run& run) { return run.result.fits && run.layout.checkpoints <= layout.checkpoints && 2 * run.layout.degree() < layout.degree(); }))
+    if (any([&](const Run& run) {
+          return run.result.fits && run.layout.checkpoints <= layout.checkpoints &&
+                 2 * run.layout.degree() < layout.degree();
+        }))
       return "they split a sequence over far more cards than it needs";
     return layout.is_first_of_family() ? "" : reason_not_to_refine(layout);
   }
@@ -78,15 +85,16 @@ class Pruner {
   [[nodiscard]] bool any(const auto& test) const { return std::ranges::any_of(runs_, test); }
 
   static bool is_refused_too(const Layout& refused, const Layout& layout) {
-    return refused.is_first_of_family() && layout.tensor % refused.tensor == 0 && layout.context % refused.context == 0 &&
-           (refused.degree() > 1 || refused.checkpoints <= layout.checkpoints);
+    return refused.is_first_of_family() && layout.tensor % refused.tensor == 0 &&
+           layout.context % refused.context == 0 && (refused.degree() > 1 || refused.checkpoints <= layout.checkpoints);
   }
 
   static bool proves_too_large(const Run& run, const Layout& layout) {
     if (!run.result.profile) return false;
-    const bool is_no_smaller = layout.family() == run.layout.family() && layout.micro_batch >= run.layout.micro_batch && layout.shards <= run.layout.shards;
-    return (is_no_smaller && !run.result.fits) ||
-           least_bytes(layout, run.layout, *run.result.profile) > static_cast<double>(run.result.profile->setup.usable_bytes);
+    const bool is_no_smaller = layout.family() == run.layout.family() && layout.micro_batch >= run.layout.micro_batch &&
+                               layout.shards <= run.layout.shards;
+    return (is_no_smaller && !run.result.fits) || least_bytes(layout, run.layout, *run.result.profile) >
+                                                      static_cast<double>(run.result.profile->setup.usable_bytes);
   }
 
   /// Checkpoints only add arithmetic, and each doubling of tensor parallelism only adds to what it waits for.
@@ -95,6 +103,10 @@ class Pruner {
     for (const auto& [run, result] : runs_) {
       if (run.checkpoints <= layout.checkpoints && run.tensor <= layout.tensor && run.context <= layout.context)
         seconds = std::max(seconds, result.bound.arithmetic + result.bound.awaited);
+      // Each micro-batch gathers the weights within the machine, however many replicas there are.
+      if (run.family() == layout.family() && layout.shards * layout.tensor >= cards_of_machine_ &&
+          run.replicas <= layout.replicas)
+        seconds = std::max(seconds, result.bound.within_machine * ratio(run.micro_batch, layout.micro_batch));
     }
     return seconds;
   }
@@ -102,14 +114,18 @@ class Pruner {
   /// Where sending is not the limit, only the best family is worth it, with replicas only as whole machines.
   [[nodiscard]] std::string reason_not_to_refine(const Layout& layout) const {
     const auto is_kin = [&](const Run& run) { return run.result.fits && run.layout.family() == layout.family(); };
-    const auto first = std::ranges::find_if(runs_, [&](const Run& run) { return is_kin(run) && run.layout.is_first_of_family(); });
+    const auto first =
+        std::ranges::find_if(runs_, [&](const Run& run) { return is_kin(run) && run.layout.is_first_of_family(); });
     const bool is_outdone = any([&](const Run& run) {
-      const bool is_as_fast = !run.result.bound.is_set_by_links() && first != runs_.end() && first->result.bound.is_set_by_links();
-      return is_kin(run) && (is_as_fast || (run.layout.micro_batch >= layout.micro_batch && run.layout.replicas >= layout.replicas));
+      const bool is_as_fast =
+          !run.result.bound.is_set_by_links() && first != runs_.end() && first->result.bound.is_set_by_links();
+      return is_kin(run) &&
+             (is_as_fast || (run.layout.micro_batch >= layout.micro_batch && run.layout.replicas >= layout.replicas));
     });
     const bool is_usual = layout.replicas == 1 || layout.shards * layout.tensor == cards_of_machine_;
-    const bool is_worth_it = first != runs_.end() && !is_outdone &&
-                             (first->result.bound.is_set_by_links() || (is_usual && best_ != nullptr && is_kin(*best_)));
+    const bool is_worth_it =
+        first != runs_.end() && !is_outdone &&
+        (first->result.bound.is_set_by_links() || (is_usual && best_ != nullptr && is_kin(*best_)));
     return is_worth_it ? "" : "they would only change the micro-batch or the replicas of one that is no better for it";
   }
 
@@ -131,7 +147,8 @@ void add_family(std::vector<Layout>& layouts, Layout first, std::int64_t cards, 
   if (rows % streams != 0) return;
   for (const std::int64_t replicas : divisors_of(streams)) {
     for (const std::int64_t micro_batch : divisors_of(rows / streams))
-      layouts.push_back({first.tensor, first.context, first.checkpoints, cards / first.tensor / replicas, replicas, micro_batch, rows / streams / micro_batch});
+      layouts.push_back({first.tensor, first.context, first.checkpoints, cards / first.tensor / replicas, replicas,
+                         micro_batch, rows / streams / micro_batch});
   }
 }
 
@@ -147,7 +164,8 @@ std::vector<Layout> list_layouts(const Job& job, std::int64_t cards, std::int64_
   // The very first is the likeliest to fit. Later ones come so that each result rules out most others.
   const std::int64_t least_degree = layouts.empty() ? 1 : std::ranges::min(layouts, {}, &Layout::degree).degree();
   std::ranges::stable_sort(layouts, {}, [&](const Layout& each) {
-    return std::tuple(!each.is_first_of_family(), each.degree(), each.checkpoints == (each.degree() > least_degree), each.tensor, -each.micro_batch, -each.replicas);
+    return std::tuple(!each.is_first_of_family(), each.degree(), each.checkpoints == (each.degree() > least_degree),
+                      each.tensor, -each.micro_batch, -each.replicas);
   });
   return layouts;
 }
@@ -180,7 +198,8 @@ Candidates layouts_of_model(const Job& job, std::int64_t cards, std::int64_t row
   }
   Candidates candidates{.take_same_data = true};
   for (const Layout& layout : layouts) candidates.all.push_back(candidate_of(layout, job, tokens));
-  candidates.reason_to_skip = [layouts, machine = job.hub.cards_per_machine](std::size_t number, const Results& results) {
+  candidates.reason_to_skip = [layouts, machine = job.hub.cards_per_machine](std::size_t number,
+                                                                             const Results& results) {
     return Pruner(layouts, results, machine).reason_to_skip(layouts[number]);
   };
   return candidates;

@@ -25,12 +25,14 @@ PlannedLayout run(const Source& source, const Candidate& candidate, const PlanRe
   PlannedLayout layout{candidate.values};
   Job job = candidate.job;
   try {
-    if (candidate.searches_batch) layout.values.emplace_back("B", std::to_string(job.inputs.dimensions["B"] = best_batch(source, candidate.job)));
+    if (candidate.searches_batch)
+      layout.values.emplace_back("B", std::to_string(job.inputs.dimensions["B"] = best_batch(source, candidate.job)));
     layout.command = request.command_of(job);
     Job bare = job;  // Headroom changes what a full card reserves, and `estimate` has none.
     bare.headroom = 0;
     std::map<int, Work> work;
-    Profile profile = worst_profile(source, bare, [&](const Recording& each) { work.try_emplace(each.seat.rank, each.work); });
+    Profile profile =
+        worst_profile(source, bare, [&](const Recording& each) { work.try_emplace(each.seat.rank, each.work); });
     const bool is_close = profile.peak.reserved > profile.setup.usable_bytes - job.headroom_bytes();
     layout.fits = profile.fits() && !profile.grows_without_end() && (!is_close || worst_profile(source, job).fits());
     layout.bound = time_bound(work, request.rates);
@@ -59,7 +61,8 @@ Results run_all(const PlanRequest& request, std::vector<SkippedLayout>& skipped)
       next = is_wanted ? waiting.erase(next) : std::next(next);
     }
     if (workers.running() == 0) break;
-    std::optional<Activity> activity(std::in_place, fmt::format("Layouts: {} done, {} running", results.size(), workers.running()));
+    std::optional<Activity> activity(std::in_place,
+                                     fmt::format("Layouts: {} done, {} running", results.size(), workers.running()));
     const auto [number, message] = workers.next_result();
     activity.reset();
     request.on_result(results[number] = layout_from_message(message));
@@ -74,13 +77,15 @@ void rank(std::vector<PlannedLayout>& layouts, bool take_same_data) {
   const auto data_of = [&](const PlannedLayout& each) { return take_same_data ? 1 : each.bound.forward_operations; };
   const auto for_its_data = [&](const PlannedLayout& each, double seconds) {
     constexpr double kStepsInFactorOfE = 1000;  // What differs by less is a tie.
-    return data_of(each) > 0 && seconds > 0 ? std::round(kStepsInFactorOfE * std::log(seconds / data_of(each))) : -HUGE_VAL;
+    return data_of(each) > 0 && seconds > 0 ? std::round(kStepsInFactorOfE * std::log(seconds / data_of(each)))
+                                            : -HUGE_VAL;
   };
   std::ranges::stable_sort(layouts, {}, [&](const PlannedLayout& each) {
     const TimeBound& bound = each.bound;
     return std::tuple(!each.fits, !each.profile, data_of(each) == 0, for_its_data(each, bound.seconds()),
                       for_its_data(each, bound.within_machine + bound.between_machines), -data_of(each),
-                      each.profile ? each.profile->setup.accumulate : 0, each.profile ? each.profile->peak.reserved : 0);
+                      each.profile ? each.profile->setup.accumulate : 0,
+                      each.profile ? each.profile->peak.reserved : 0);
   });
   const double data_of_best = data_of(layouts.front());
   for (PlannedLayout& each : layouts)
@@ -91,7 +96,8 @@ void rank(std::vector<PlannedLayout>& layouts, bool take_same_data) {
 
 PlanReport plan(const PlanRequest& request) {
   const Job& job = request.candidates.all.front().job;
-  PlanReport report{request.job, job.card.key, job.headroom, request.rates.within_machine, request.rates.between_machines};
+  PlanReport report{request.job, job.card.key, job.headroom, request.rates.within_machine,
+                    request.rates.between_machines};
   for (auto& [number, layout] : run_all(request, report.skipped)) report.layouts.push_back(std::move(layout));
   rank(report.layouts, request.candidates.take_same_data);
   return report;

@@ -19,9 +19,11 @@ std::set<int> pipeline_of(int rank, const std::map<int, Work>& by_rank) {
 
 TimeBound bound_of(const Work& work, const Rates& rates) {
   const Work::Counts& counts = work.counts;
-  return {.arithmetic = (counts[Work::kInFloat32] / rates.float32) + (counts[Work::kInTensorFloat] / rates.tensor_float) +
-                        (counts[Work::kInHalf] / rates.half) + (counts[Work::kInBytes] / rates.bytes),
-          .awaited = std::max(counts[Work::kAwaitedWithin] / rates.within_machine, counts[Work::kAwaitedBetween] / rates.between_machines),
+  return {.arithmetic = (counts[Work::kInFloat32] / rates.float32) +
+                        (counts[Work::kInTensorFloat] / rates.tensor_float) + (counts[Work::kInHalf] / rates.half) +
+                        (counts[Work::kInBytes] / rates.bytes),
+          .awaited = std::max(counts[Work::kAwaitedWithin] / rates.within_machine,
+                              counts[Work::kAwaitedBetween] / rates.between_machines),
           .within_machine = counts[Work::kSentWithin] / rates.within_machine,
           .between_machines = counts[Work::kSentBetween] / rates.between_machines,
           .operations = work.arithmetic()};

@@ -20,7 +20,8 @@ namespace memcast {
 namespace {
 
 void send_all(int channel, std::string_view bytes) {
-  for (ssize_t sent = 0; !bytes.empty() && sent >= 0; bytes.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(sent, 0))))
+  for (ssize_t sent = 0; !bytes.empty() && sent >= 0;
+       bytes.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(sent, 0))))
     sent = send(channel, bytes.data(), bytes.size(), MSG_NOSIGNAL);
 }
 
@@ -56,7 +57,8 @@ Workers::~Workers() {
 }
 
 std::size_t Workers::running() const {
-  return static_cast<std::size_t>(std::ranges::count_if(workers_, [](const Worker& each) { return each.task.has_value(); }));
+  return static_cast<std::size_t>(
+      std::ranges::count_if(workers_, [](const Worker& each) { return each.task.has_value(); }));
 }
 
 void Workers::serve(int channel) const {
@@ -65,7 +67,8 @@ void Workers::serve(int channel) const {
   int status = 0;
   try {
     const Serve result_of = make_server_();
-    for (std::string task; !(task = receive_line(channel)).empty();) send_all(channel, result_of(std::stoul(task)) + '\n');
+    for (std::string task; !(task = receive_line(channel)).empty();)
+      send_all(channel, result_of(std::stoul(task)) + '\n');
   } catch (const std::exception&) {
     status = 1;  // It must not return into the code that it was forked from.
   }
@@ -78,7 +81,8 @@ Workers::Worker& Workers::idle_worker() {
   if (idle != workers_.end()) return *idle;
   std::array<int, 2> ends{};
   const pid_t process = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0 ? fork() : -1;
-  if (process < 0) throw CannotTell("cannot start a process: " + std::generic_category().message(errno), "Give a smaller --jobs.");
+  if (process < 0)
+    throw CannotTell("cannot start a process: " + std::generic_category().message(errno), "Give a smaller --jobs.");
   close(ends[process == 0 ? 0 : 1]);
   if (process == 0) serve(ends[1]);
   return workers_.emplace_back(Worker{process, ends[0]});
@@ -98,7 +102,9 @@ std::pair<std::size_t, std::string> Workers::next_result() {
   const auto ready = std::ranges::find_if(channels, [](const pollfd& each) { return each.revents != 0; });
   Worker& worker = workers_[static_cast<std::size_t>(ready - channels.begin())];
   std::string result = receive_line(worker.channel);
-  if (result.empty()) throw CannotTell("a process that was running a layout has died", "If the machine ran out of memory, give a smaller --jobs.");
+  if (result.empty())
+    throw CannotTell("a process that was running a layout has died",
+                     "If the machine ran out of memory, give a smaller --jobs.");
   return {std::exchange(worker.task, std::nullopt).value_or(0), std::move(result)};
 }
 

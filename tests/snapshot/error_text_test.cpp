@@ -38,7 +38,8 @@ MemoryError error_in(std::string_view text) {
 TEST_CASE("the figures of an error tell which kind of trouble it is") {
   CHECK(error_in(message_of({})).trouble() == kFull);
   CHECK(error_in(message_of({.free = 50, .allocated = 20})).trouble() == kHadRoom);
-  CHECK(contains(render_json(error_in(message_of({.allocated = 75, .unused = 3.5}))), "Expandable segments may just do"));
+  CHECK(
+      contains(render_json(error_in(message_of({.allocated = 75, .unused = 3.5}))), "Expandable segments may just do"));
   CHECK(error_in(message_of({.requested = 200})).trouble() == kLargeRequest);
   CHECK(error_in(message_of({.allocated = 60, .unused = 18})).trouble() == kFragmentation);
   CHECK(error_in(message_of({.own = 21, .allocated = 20})).trouble() == kOtherProcesses);

@@ -19,6 +19,9 @@ FOR_RANKS = "MEMCAST_MAY_WARM"
 _may_warm = os.getppid() == os.getsid(0) or os.environ.pop(FOR_RANKS, "") == "1"  # The command itself, or its rank.
 _variables_at_start = dict(os.environ)
 is_warm = False
+# A launcher asks whether there is a card. If it asked CUDA, no fork of it could use one.
+ASKS_NVML = "PYTORCH_NVML_BASED_CUDA_CHECK"
+was_asking_nvml = ASKS_NVML in os.environ
 
 
 def variables_for_rank(rank: int) -> dict[str, str]:
@@ -61,6 +64,7 @@ def _change_arguments(words: list[str]) -> None:
     own = len(sys.orig_argv) - len(sys.argv) + 1  # Python has already acted on so many.
     if Path(words[0]).name == "torchrun":
         words = [*sys.orig_argv[:own], *words[1:]]
+        os.environ.setdefault(ASKS_NVML, "1")
     if words[1:own] != sys.orig_argv[1:own]:
         os._exit(1)
     sys.argv[1:] = sys.orig_argv[own:] = words[own:]

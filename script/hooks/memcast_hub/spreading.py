@@ -69,7 +69,9 @@ def spread(model: Any, request: SimpleNamespace) -> None:
             fully_shard(module, mesh=of_data)
 
 
-def sequence_splitter(request: SimpleNamespace) -> Callable[[list[torch.Tensor]], contextlib.AbstractContextManager[None]]:
+def sequence_splitter(
+    request: SimpleNamespace,
+) -> Callable[[list[torch.Tensor]], contextlib.AbstractContextManager[None]]:
     """Within it, this card has its part of those tensors' tokens, and attention passes the others' around."""
     from torch.distributed.tensor.experimental import context_parallel
 

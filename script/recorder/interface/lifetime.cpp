@@ -48,8 +48,8 @@ void tap_null_gpu(null_gpu::Taps& taps, void (*on_foreign_kernel)()) {
     assume_once(Confidence::kApproximate, "cuDNN's reserve and workspace for a recurrent layer follow a formula");
   };
   const auto on_fourier_transform = [] { assume_once(Confidence::kUpperBound, kFftAssumption); };
-  start_value_layer(
-      taps, {on_foreign_kernel, on_recurrent_layer, on_fourier_transform, is_in_own_operator, is_copying_for_list, count_arithmetic});
+  start_value_layer(taps, {on_foreign_kernel, on_recurrent_layer, on_fourier_transform, is_in_own_operator,
+                           is_copying_for_list, count_arithmetic});
 }
 
 null_gpu::Taps* find_taps() { return static_cast<null_gpu::Taps*>(dlsym(RTLD_DEFAULT, null_gpu::kTapsSymbol)); }

@@ -32,9 +32,11 @@ Traits::Traits(const c10::OperatorHandle& operation)
               is_foreign || factorizes || (is_random && !generator);
   ranks = is_one_of(name, {"argmax", "argmin", "multinomial"}) ||
           (is_one_of(name, {"topk", "sort", "max", "min"}) && operation.schema().returns().size() == 2);
-  is_product = !is_foreign && (name.starts_with("_scaled_dot_product_") ||
-                               is_one_of(name, {"mm", "addmm", "addmm_", "bmm", "baddbmm", "_addmm_activation", "_scaled_mm", "_int_mm", "_grouped_mm",
-                                                "cudnn_convolution", "cudnn_convolution_transpose", "convolution_backward"}));
+  is_product =
+      !is_foreign &&
+      (name.starts_with("_scaled_dot_product_") ||
+       is_one_of(name, {"mm", "addmm", "addmm_", "bmm", "baddbmm", "_addmm_activation", "_scaled_mm", "_int_mm",
+                        "_grouped_mm", "cudnn_convolution", "cudnn_convolution_transpose", "convolution_backward"}));
   const std::vector<c10::Argument>& results = operation.schema().returns();
   if (factorizes && !results.empty() && results.back().name() == "info") status = results.size() - 1;
   if (name == "nonzero") sizing = Sizing::kByFlags;

@@ -122,7 +122,10 @@ for _ in range(3):
     optimizer.step()
 """)
     plan = ask("plan", "--try", "M=3,7", "--", "torchrun", "--nproc-per-node", "2", "stages.py", "{M}")
-    assert [(each["values"]["M"], each["bound"]["idle_share"]) for each in plan["layouts"]] == [("7", 1 / 8), ("3", 1 / 4)]
+    assert [(each["values"]["M"], each["bound"]["idle_share"]) for each in plan["layouts"]] == [
+        ("7", 1 / 8),
+        ("3", 1 / 4),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -164,7 +167,11 @@ def test_a_models_layouts_share_its_global_batch_and_repeat_as_estimates(ask):
 def test_tensor_parallelism_halves_the_weights_of_the_blocks(ask):
     Path("config.json").write_text(json.dumps(LLAMA | {"tie_word_embeddings": True}))
     profile = ask("estimate", "config.json", "--input-shape", "1x64", "--tensor-parallel", "2", "--optimizer", "none")
-    shards = sum(each["bytes"] for each in profile["peak_tensors"] if each["made_by"] == "weight" and each["category"] == "shards")
+    shards = sum(
+        each["bytes"]
+        for each in profile["peak_tensors"]
+        if each["made_by"] == "weight" and each["category"] == "shards"
+    )
     in_blocks = 8 * (256 * 768 + 3 * 256 * 1024)
     assert shards == pytest.approx(2 * (in_blocks / 2 + 256 * 2000), rel=0.01)
 

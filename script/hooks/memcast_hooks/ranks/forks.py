@@ -15,7 +15,12 @@ class _Become(BaseException):
 
 
 def can_start(program: str, words: list[str]) -> bool:
-    return warming.is_warm and words[:1] == ["-u"] and len(words) > 1 and Path(program).resolve() == Path(sys.executable).resolve()
+    return (
+        warming.is_warm
+        and words[:1] == ["-u"]
+        and len(words) > 1
+        and Path(program).resolve() == Path(sys.executable).resolve()
+    )
 
 
 def _run(words: list[str]) -> None:
@@ -37,6 +42,8 @@ def start(words: list[str], variables: dict[str, str]) -> int:
     if process := os.fork():
         return process
     os.environ.update(variables)
+    if not warming.was_asking_nvml:
+        os.environ.pop(warming.ASKS_NVML, None)
     seeds.start_anew()
     usual_hook = sys.excepthook
 

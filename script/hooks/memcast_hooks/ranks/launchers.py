@@ -104,7 +104,9 @@ def _launch(config: Any, entrypoint: Any, args: list[Any], health_check_server: 
         if not fresh and None not in codes:
             return dict.fromkeys(range(config.nproc_per_node))
         for rank in sorted(fresh):
-            variables = _variables(rank, config.min_nodes, config.nproc_per_node, launch) | warming.variables_for_rank(rank)
+            variables = _variables(rank, config.min_nodes, config.nproc_per_node, launch) | warming.variables_for_rank(
+                rank
+            )
             process, started[rank] = _start(entrypoint, args, variables, config.start_method)
             board.note_process(rank, process)
         time.sleep(0.05)

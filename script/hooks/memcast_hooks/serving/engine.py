@@ -121,7 +121,11 @@ def _state_rest_of_script() -> None:
         words = "the script may use the GPU beside vLLM, and was run only until vLLM had started"
         assume(Confidence.APPROXIMATE, words, places.here())
     else:
-        assume(Confidence.EXACT, "the script was stopped here, and is taken to use the GPU only through vLLM", places.here())
+        assume(
+            Confidence.EXACT,
+            "the script was stopped here, and is taken to use the GPU only through vLLM",
+            places.here(),
+        )
 
 
 def start(make_config: Callable[..., Any], options: Any, /, *args: Any, **kwargs: Any) -> NoReturn:
