@@ -291,7 +291,7 @@ vllm-build: env
 test-vllm: vllm-build
 	$(WITH_VLLM) MEMCAST_BUILD="$(abspath $(VLLM_BUILD))" VLLM_PYTHON="$(VLLM_ENV)/bin/python" $(PYTEST) tests/serving $(OPTIONS)
 
-# The logs from real cards that this release is held to. It prints each run's time too.
+# The logs from real cards that this release is held to.
 serving-accuracy: vllm-build
 	$(WITH_VLLM) PATH="$(VLLM_ENV)/bin:$$PATH" python -m serving.check $(VLLM_BUILD)/bin/memcast $(OPTIONS)
 

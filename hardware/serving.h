@@ -19,7 +19,7 @@ struct ServingAllowances {
 inline ServingAllowances serving_allowances(const Card& card, std::optional<Bytes> usable,
                                             std::optional<Bytes> stated_nccl) {
   constexpr int kHopper = 90;
-  const Bytes kernels = std::min(card.capability >= kHopper ? 304 * kMiB : 32 * kMiB, card.context);
+  const Bytes kernels = std::min(card.capability >= kHopper ? 304 * kMiB : 56 * kMiB, card.context);
   // NCCL opens far more channels over NVLink, which the cards for data centres have.
   const bool has_nvlink = card.capability % 10 == 0 && card.capability < 120;
   const Bytes nccl = stated_nccl.value_or(has_nvlink ? 1'600'000'000 : 512 * kMiB);

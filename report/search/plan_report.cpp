@@ -21,7 +21,7 @@ constexpr auto kBoundParts = std::to_array<Named<double TimeBound::*>>({
 });
 
 std::string format_seconds(double seconds) {
-  if (seconds == 0) return "-";
+  if (seconds < 1e-6) return "-";
   return seconds < 1 ? fmt::format("{:.3g} ms", seconds * 1000) : fmt::format("{:.2f} s", seconds);
 }
 

@@ -7,6 +7,7 @@
 #include <set>
 #include <tuple>
 
+#include "script/recorder/operators.h"
 #include "script/recorder/values/contents.h"
 #include "script/recorder/values/kernel_wrapping.h"
 #include "script/recorder/work.h"
@@ -219,7 +220,7 @@ class Collective {
     const double bytes = std::max(bytes_in(results_), bytes_in(inputs_));
     if (is_between_two()) {
       const int neighbour = peers.rank_in_job(group(), other);
-      note_neighbour(neighbour);
+      if (!is_within_model()) note_neighbour(neighbour);  // Within it, as in ring attention, no stage waits.
       if (kind == GroupUse::kReceive) return {};
       return neighbour / near.ranks_per_machine == near.machine ? Transfer(bytes, 0) : Transfer(0, bytes);
     }

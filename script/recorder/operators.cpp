@@ -171,6 +171,8 @@ bool is_copying_for_list() { return running.depth > 0 && running.is_for_list; }
 
 bool is_in_own_operator() { return running.depth > 0 && running.name.starts_with("aten::"); }
 
+bool is_within_model() { return running.module_calls > 0 || is_in_backward(); }
+
 void count_module_calls(int change) { running.module_calls += change; }
 
 }  // namespace memcast

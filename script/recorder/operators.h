@@ -11,6 +11,9 @@ void note_allocation_by_operator();
 /// By +1 and -1. Backward's thread has a line of the user's only within a module that it calls again.
 void count_module_calls(int change);
 
+/// In the call of a module, or in a node of a backward pass.
+bool is_within_model();
+
 /// Whether this thread's operator is the copy that `tolist` makes. Only the operator before it shows that.
 bool is_copying_for_list();
 

@@ -63,7 +63,9 @@ class Pruner {
   [[nodiscard]] std::string reason_to_skip(const Layout& layout) const {
     if (any([&](const Run& run) { return proves_too_large(run, layout); }))
       return "a layout that was run shows them to be too large";
-    if (any([&](const Run& run) { return !run.result.profile && is_refused_too(run.layout, layout); }))
+    if (any([&](const Run& run) {
+          return !run.result.profile && !run.result.cannot_tell && is_refused_too(run.layout, layout);
+        }))
       return "the model has refused that parallelism";
     if (best_ != nullptr &&
         least_seconds(layout) * (layout.is_first_of_family() ? kTie : 1 / kTie) > best_->result.bound.seconds())

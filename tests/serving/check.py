@@ -38,13 +38,19 @@ def main():
     parser.add_argument("memcast", type=lambda path: Path(path).resolve())
     parser.add_argument("--only", nargs="+", metavar="NAME", help="these rows, whatever release they are for")
     options = parser.parse_args()
+    rows = [*csv.DictReader((HERE / "logs.tsv").read_text().splitlines(), delimiter="\t")]
+    installed = importlib.metadata.version("vllm")
+    chosen = [row for row in rows if (row["name"] in options.only if options.only else row["vllm"] == installed)]
+    if not chosen:
+        parser.error(
+            f"no row is for that. There are rows for vLLM {' and '.join(sorted({row['vllm'] for row in rows}))}"
+        )
     is_misquoted = False
-    for row in csv.DictReader((HERE / "logs.tsv").read_text().splitlines(), delimiter="\t"):
-        if row["name"] in options.only if options.only else row["vllm"] == importlib.metadata.version("vllm"):
-            figures = figures_of(row, tokens_of(row, options.memcast))
-            is_quoted = figures in ACCURACY.read_text()
-            is_misquoted = is_misquoted or not is_quoted
-            print(f"{row['name']:16}{figures}{'' if is_quoted else '  The docs differ.'}", flush=True)
+    for row in chosen:
+        figures = figures_of(row, tokens_of(row, options.memcast))
+        is_quoted = figures in ACCURACY.read_text()
+        is_misquoted = is_misquoted or not is_quoted
+        print(f"{row['name']:16}{figures}{'' if is_quoted else '  The docs differ.'}", flush=True)
     return int(is_misquoted)
 
 
