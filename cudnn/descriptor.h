@@ -57,7 +57,6 @@ inline constexpr int kTensorId = 906;
 inline constexpr int kTensorIsVirtual = 907;
 inline constexpr int kTensorIsByValue = 908;
 inline constexpr int kPackWorkspace = 1003;
-inline constexpr int kEngineGraph = 1300;
 inline constexpr int kEngineNumericalNotes = 1303;
 inline constexpr int kEngineBehaviourNotes = 1305;
 inline constexpr int kEngineCard = 1307;

@@ -46,8 +46,6 @@ bool is_of_python(const void* code) {
 
 }  // namespace
 
-extern "C" int cudaDriverGetVersion(int* version);
-
 extern "C" int cuGetProcAddress_v2(const char* name, void** function) {
   if (!is_of_python(__builtin_return_address(0))) return null_gpu_unknown_call();
   *function = dlsym(RTLD_DEFAULT, (std::string(name) + "_v2").c_str());

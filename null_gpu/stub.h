@@ -28,6 +28,7 @@
   extern "C" int name() { return null_gpu::lack(#name), code; }
 
 extern "C" null_gpu::Taps null_gpu_taps;
+extern "C" int cudaDriverGetVersion(int* version);
 
 namespace null_gpu {
 

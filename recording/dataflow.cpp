@@ -9,7 +9,8 @@ namespace memcast {
 
 std::int64_t TensorShape::elements() const {
   double count = 1;  // A damaged log may have any sizes.
-  for (const std::int64_t size : sizes) count = std::clamp<double>(count * static_cast<double>(size), 0, kMostBytes);
+  constexpr auto kMost = static_cast<double>(kMostBytes);
+  for (const std::int64_t size : sizes) count = std::clamp(count * static_cast<double>(size), 0.0, kMost);
   return static_cast<std::int64_t>(count);
 }
 

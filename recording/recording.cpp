@@ -5,7 +5,7 @@
 namespace memcast {
 
 std::string describe(const Keeper& keeper) {
-  const std::string name = '`' + keeper.name + '`';
+  std::string name = '`' + keeper.name + '`';
   if (keeper.hold == Keeper::Hold::kException) return "an exception in " + name;
   if (keeper.hold == Keeper::Hold::kVariable) return name;
   return keeper.name.empty() ? "a reference cycle" : "a reference cycle through " + name;

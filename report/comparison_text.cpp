@@ -77,9 +77,10 @@ Verdict verdict_of(const Comparison& comparison) {
   const std::string tolerance = format_percent(comparison.tolerance);
   std::string lead = comparison.passed ? "Agree within " + tolerance : "Differ by more than " + tolerance;
   if (comparison.a.fits() != comparison.b.fits()) lead = "Differ: only one runs out of memory";
-  if (!comparison.peaks.empty())
+  if (!comparison.peaks.empty()) {
     lead += (comparison.a.serving && comparison.b.serving ? ", KV tokens " : ", peak allocated ") +
             format_change(comparison.peaks[0].difference.error());
+  }
   if (!comparison.ranks.empty()) lead += ", for " + describe(comparison.a.seat);
   Verdict verdict{lead,
                   comparison.passed ? Tone::kGood : Tone::kBad,

@@ -61,9 +61,10 @@ std::vector<std::string> suggestions_for(const Profile& profile) {
 
 void add_advice_for_script(AdviceReport& report, const Source& source, const Job& job) {
   const Profile as_given = worst_profile(source, job);
-  if (as_given.serving)
+  if (as_given.serving) {
     throw BadInput("advise is not for a server, which always fills its share of the card",
                    "`memcast fit --requests N` finds its longest length or its fewest cards.");
+  }
   report.suggestions = suggestions_for(as_given);
   if (const Bytes bytes = largest_workspace_for_layout(*worst_recording(source, job));
       bytes >= as_given.peak.allocated / kLeastShare) {

@@ -88,9 +88,10 @@ std::string what_else_would_do(const MemoryError& error) {
   std::string text;
   if (const Bytes unused = error.unused.value_or(0); unused >= missing)
     text += fmt::format(" Expandable segments may just do, as {} is reserved and unused.", format_bytes(unused));
-  if (error.outside_allocator() - kUsualContext >= missing)
+  if (error.outside_allocator() - kUsualContext >= missing) {
     text += fmt::format(" Other processes or libraries have {}, which would have been enough here.",
                         format_bytes(error.outside_allocator()));
+  }
   return text;
 }
 
@@ -180,7 +181,9 @@ std::optional<MemoryError> find_memory_error(std::string_view text) {
   }
   for (const std::string_view words : {"CUDA error: out of memory", "_STATUS_ALLOC_FAILED", "cudaErrorMemoryAllocation",
                                        "CUDA_ERROR_OUT_OF_MEMORY", "'out of memory'"}) {
-    if (!error && (at = text.find(words)) != std::string_view::npos) error = {.is_of_allocator = false};
+    if (error || !contains(text, words)) continue;
+    at = text.find(words);
+    error = {.is_of_allocator = false};
   }
   if (error) error->source = last_line_of_user(text.substr(0, at));
   return error;

@@ -97,13 +97,16 @@ class SnapshotBuilder {
   }
 
   void follow(const Trace::Event& event, std::size_t stack) {
-    if (event.action == Trace::Action::kAllocate) return allocate(event, stack);
+    if (event.action == Trace::Action::kAllocate) allocate(event, stack);
     const auto live = live_.find(event.storage);
     if (live == live_.end() || (event.action != Trace::Action::kRelease && event.action != Trace::Action::kEndHold))
       return;
     const auto [block, stream, is_private] = live->second;
     if (event.action == Trace::Action::kRelease) add(kRelease, block.address, block.requested, stream, stack);
-    if (event.is_held) return layout_.hold(block.address);
+    if (event.is_held) {
+      layout_.hold(block.address);
+      return;
+    }
     add(kReusable, block.address, block.requested, stream, stack);
     layout_.vacate(block.address);
     if (is_private) {

@@ -100,9 +100,10 @@ class SnapshotReader {
       const Bytes bytes = size(block, "size");
       const Bytes requested = size(block, "requested_size");
       const std::string_view state = document_.text(document_.at(block, "state"));
-      if (state != "inactive")
+      if (state != "inactive") {
         segment.blocks.push_back(
             {address, bytes, requested > 0 ? requested : bytes, stack_of(block), state != "active_allocated"});
+      }
       address += bytes;
     }
     card(number(entry, "device")).segments.push_back(std::move(segment));

@@ -204,7 +204,7 @@ class HistoryBuilder {
   }
 
   void note_failure(const Snapshot::Event& event, const Origin& origin) {
-    Place place = run_.timeline.place_of(run_.timeline.now);
+    const Place place = run_.timeline.place_of(run_.timeline.now);
     history_.failure = {.place = {.step = place.step, .phase = place.phase},
                         .operation = origin.autograd_node.empty() ? origin.operation : origin.autograd_node,
                         .requested = event.bytes,

@@ -122,7 +122,8 @@ std::vector<Finding> large_categories(const Evidence& evidence, const Profile& p
 
 void sort_by_size(std::vector<Finding>& found) { std::ranges::stable_sort(found, std::greater(), &Finding::bytes); }
 
-std::vector<Finding> find_causes(const Evidence& evidence, const Profile& profile, std::optional<Finding> unused) {
+std::vector<Finding> find_causes(const Evidence& evidence, const Profile& profile,
+                                 const std::optional<Finding>& unused) {
   std::vector<Finding> found;
   for (const Rule& rule : kRules) {
     Lead lead = rule.look(evidence);
@@ -132,18 +133,18 @@ std::vector<Finding> find_causes(const Evidence& evidence, const Profile& profil
   sort_by_size(found);
   // Unused memory mostly follows from another cause. It comes first only if the tensors alone would fit.
   const bool tensors_fit = findings::is_only_fragmented(profile);
-  if (unused && tensors_fit) found.insert(found.begin(), *std::exchange(unused, std::nullopt));
+  if (unused && tensors_fit) found.insert(found.begin(), *unused);
   found.resize(std::min(found.size(), kMostFindings));
 
   Bytes explained = 0;
   for (const Finding& finding : found) explained += finding.bytes;
-  if (!profile.fits() && explained < profile.out_of_memory->short_by + profile.peak.allocated / 100) {
+  if (profile.out_of_memory && explained < profile.out_of_memory->short_by + (profile.peak.allocated / 100)) {
     std::vector<Finding> large = large_categories(evidence, profile);
     sort_by_size(large);
     if (!large.empty()) found.resize(std::min(found.size(), kMostFindings - 1));
     found.insert(found.end(), large.begin(), large.end());
   }
-  if (unused) found.push_back(*unused);
+  if (unused && !tensors_fit) found.push_back(*unused);
   found.resize(std::min(found.size(), kMostFindings));
   return found;
 }

@@ -61,11 +61,25 @@ bool is_in_module(const Evidence& evidence, Vertex vertex) { return evidence.run
 
 enum class Part : std::uint8_t { kNone, kPiled, kAppended, kJoined };
 
-/// By storage. Joined ones come of working on all results at once, as a metric does at the end.
-std::vector<Part> parts_of(const Evidence& evidence) {
+/// Whether it comes of working on all results at once, as a metric does at the end.
+bool is_joined(const Evidence& evidence, std::size_t id, const std::vector<Part>& parts) {
   constexpr Bytes kMostGrowth = 8;  // From a mask to indices. Anything larger is a cause of its own.
   const Dataflow& flow = evidence.run.flow();
-  std::vector<Part> parts(flow.storages().size());
+  const Vertex maker = evidence.storage(id).made_by;
+  if (is_in_module(evidence, maker) || !flow.graph()[maker].autograd_node.empty()) return false;
+  std::size_t piled = 0;
+  Bytes read = 0;
+  for (const std::size_t input : flow.inputs(maker)) {
+    if (parts[input] == Part::kNone) continue;
+    piled += parts[input] == Part::kPiled ? 1 : kFewestKept;
+    read = std::min(read + evidence.storage(input).bytes, kMostBytes / kMostGrowth);
+  }
+  return piled >= kFewestKept && evidence.storage(id).bytes <= kMostGrowth * read;
+}
+
+/// By storage.
+std::vector<Part> parts_of(const Evidence& evidence) {
+  std::vector<Part> parts(evidence.run.flow().storages().size());
   for (std::size_t site = 0; site < evidence.site_count(); ++site) {
     const auto storages = evidence.storages_of(site);
     if (storages.size() < kFewestKept) continue;
@@ -76,16 +90,7 @@ std::vector<Part> parts_of(const Evidence& evidence) {
     }
   }
   for (std::size_t id = 0; id < parts.size() && evidence.lives.start(id) <= evidence.peak_event; ++id) {
-    const Vertex maker = evidence.storage(id).made_by;
-    if (parts[id] != Part::kNone || is_in_module(evidence, maker) || !flow.graph()[maker].autograd_node.empty())
-      continue;
-    std::size_t piled = 0;
-    Bytes read = 0;
-    for (const std::size_t input : flow.inputs(maker)) {
-      piled += parts[input] == Part::kPiled ? 1 : parts[input] == Part::kNone ? 0 : kFewestKept;
-      if (parts[input] != Part::kNone) read = std::min(read + evidence.storage(input).bytes, kMostBytes / kMostGrowth);
-    }
-    if (piled >= kFewestKept && evidence.storage(id).bytes <= kMostGrowth * read) parts[id] = Part::kJoined;
+    if (parts[id] == Part::kNone && is_joined(evidence, id, parts)) parts[id] = Part::kJoined;
   }
   return parts;
 }
@@ -97,13 +102,12 @@ std::string describe_kept(const Evidence& evidence, const Suspects& kept, bool i
     return keeper ? describe(*keeper) : "";
   });
   const std::string lines = foremost(kept, [](const Alive& each) { return each.tensor.source; });
+  const std::string origin = lines.empty() ? "" : ", from " + lines;
   const bool is_evaluation = kept.front()->tensor.phase == Phase::kEvaluation;
   return fmt::format("The results of every {}batch are gathered on the GPU{}: {} by now{}.",
                      is_evaluation ? "evaluation " : "", keepers.empty() ? "" : ", in " + keepers,
                      is_appended ? evidence.describe(kept.front()->storage) : count_of(kept.size(), "tensor"),
-                     is_appended     ? ", and each batch copies all of it"
-                     : lines.empty() ? ""
-                                     : ", from " + lines);
+                     is_appended ? ", and each batch copies all of it" : origin);
 }
 
 /// How often each prompt is repeated before the model is called, as beams are.

@@ -39,6 +39,7 @@ std::vector<std::size_t> find_patterns(const Evidence& evidence, const std::func
     if (evidence.lives.first_turn(id) + 2 >= turn && test(id)) by_size[evidence.storage(id).bytes] = id;
   }
   std::vector<std::size_t> patterns;
+  patterns.reserve(by_size.size());
   for (const auto& [bytes, id] : by_size) patterns.push_back(id);
   return patterns;
 }
@@ -78,6 +79,7 @@ std::optional<std::size_t> usual_storage(const Evidence& evidence, std::size_t s
   }
   if (largest.size() < kFewestTurns || largest.begin()->first == turn) return std::nullopt;
   std::vector<std::size_t> ids;
+  ids.reserve(largest.size());
   for (const auto& [each, id] : largest) ids.push_back(id);
   std::ranges::sort(ids, {}, bytes_of);
   return ids[(ids.size() - 1) / 2];

@@ -15,9 +15,10 @@ Stack stack_that_found_no_block(const Recording& run, const Replay& replay) {
   for (std::size_t index = 0; index < replay.after_event.size(); ++index) {
     const Trace::Event& event = run.trace.events[index];
     const Replay::Counters& after = replay.after_event[index];
-    if (event.action == Trace::Action::kAllocate && after.reserved > before.reserved)
+    if (event.action == Trace::Action::kAllocate && after.reserved > before.reserved) {
       taken[run.maker_of(event.storage).stack] +=
           std::min(after.reserved - before.reserved, before.reserved - before.allocated);
+    }
     before = after;
   }
   taken.erase(Stack());

@@ -63,8 +63,11 @@ void add_report(CLI::App& app, const Console& console) {
   add_limit_option(command, options->limits);
   command.callback([options, &console] {
     options->outputs.check({options->profile == "-" ? "/dev/stdin" : options->profile});
-    if (const auto error = read_memory_error(options->profile)) return explain(*error, options->outputs, console);
-    options->outputs.deliver_all(read_stored(options->profile, options->limits), console);
+    if (const auto error = read_memory_error(options->profile)) {
+      explain(*error, options->outputs, console);
+    } else {
+      options->outputs.deliver_all(read_stored(options->profile, options->limits), console);
+    }
   });
 }
 

@@ -47,14 +47,16 @@ Candidates candidates_of_script(const PlanCommand& options) {
 }
 
 Candidates candidates_of_model(const PlanCommand& options) {
-  if (!options.subject.is_configuration())
+  if (!options.subject.is_configuration()) {
     throw BadInput("plan is for a script or a Hugging Face model",
                    "For a model file, use `memcast fit` or `memcast advise`.");
+  }
   if (!options.choices.empty())
     throw BadInput("--try is for a script", "Leave it out: a model's layouts are all searched.");
-  if (!options.cards || options.job.step.mode != Mode::kTrain)
+  if (!options.cards || options.job.step.mode != Mode::kTrain) {
     throw BadInput("a model's plan is for training on a number of cards",
                    "Give --cards N, and --input-shape with the global batch.");
+  }
   const std::vector<std::int64_t> shape = shape_of_tokens(options.job.inputs);
   return layouts_of_model(options.job, *options.cards, shape[0], shape[1]);
 }

@@ -110,9 +110,10 @@ bool is_within_limits(const Profile& profile, const GateRules& rules) {
 
 GatedJob gate(std::string name, Profile profile, const GateRules& rules, const Baseline* baseline) {
   GatedJob job{.name = std::move(name), .checks = {check_fit(profile)}};
-  if (profile.serving && rules.max_peak && rules.metric.value_or(Metric::kDevice) != Metric::kDevice)
+  if (profile.serving && rules.max_peak && rules.metric.value_or(Metric::kDevice) != Metric::kDevice) {
     throw BadInput("a server may keep its cache past PyTorch's allocator, so only its device total is a budget",
                    "Leave out --metric, or give --min-kv-tokens.");
+  }
   if (rules.max_peak) job.checks.push_back(check_budget(baseline_entry(profile), *rules.max_peak, rules.metric));
   if (rules.min_kv_tokens) job.checks.push_back(check_tokens(profile, *rules.min_kv_tokens));
   if (baseline != nullptr) job.checks.push_back(check_baseline(job, profile, rules, *baseline));

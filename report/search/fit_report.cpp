@@ -68,9 +68,10 @@ Verdict describe_server(const FitReport& report, const Serving& serving) {
                   is_sure ? Tone::kGood : Tone::kDoubtful};
   if (!report.counts_cards && *answer == serving.length_of_model)
     verdict.details.emplace_back("The model takes no longer one.");
-  if (report.requests > serving.most_sequences)
+  if (report.requests > serving.most_sequences) {
     verdict.details.push_back(
         fmt::format("To run them at once, raise --max-num-seqs from {}.", serving.most_sequences));
+  }
   return verdict;
 }
 

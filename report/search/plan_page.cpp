@@ -15,7 +15,7 @@ constexpr std::string_view kPlanPage =
 #include "plan.html.inc"
     ;
 constexpr std::string_view kPlanStyle =
-#include "page.css.inc"
+#include "plan.css.inc"
     ;
 
 /// Rows from the second on belong to the layouts, if they are `numbered`.
@@ -28,9 +28,10 @@ std::string html_of(const Table& table, const PlanReport* numbered = nullptr) {
       const bool has_report = number > 0 && numbered->layouts[number - 1].profile;
       html += has_report ? fmt::format(R"(<td><a href="#layout-{0}">{0}</a></td>)", number) : "<td></td>";
     }
-    for (std::size_t at = 0; at < row.size(); ++at)
+    for (std::size_t at = 0; at < row.size(); ++at) {
       html += fmt::format(R"(<{0} class="{1}">{2}</{0}>)", cell, table.alignment()[at] == '>' ? "right" : "",
                           xml_text(row[at]));
+    }
     html += "</tr>\n";
     ++number;
   }
@@ -41,7 +42,8 @@ std::string html_of(const Table& table, const PlanReport* numbered = nullptr) {
 double tick_for(double most) {
   const double power = std::pow(10, std::floor(std::log10(most / 4)));
   const double factor = most / 4 / power;
-  return power * (factor < 2 ? 1 : factor < 5 ? 2 : 5);
+  if (factor < 2) return power;
+  return power * (factor < 5 ? 2 : 5);
 }
 
 std::string plot_of(const PlanReport& report) {

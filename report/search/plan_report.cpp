@@ -27,10 +27,10 @@ std::string format_seconds(double seconds) {
 
 std::string outcome_of(const PlannedLayout& layout) {
   if (!layout.profile) return (layout.cannot_tell ? "cannot tell: " : "refused: ") + layout.rejection;
-  if (!layout.fits)
-    return layout.profile->grows_without_end() ? "leaks"
-           : layout.profile->fits()            ? "leaves too little headroom"
-                                               : "does not fit";
+  if (!layout.fits) {
+    if (layout.profile->grows_without_end()) return "leaks";
+    return layout.profile->fits() ? "leaves too little headroom" : "does not fit";
+  }
   return layout.profile->confidence() == Confidence::kApproximate ? "probably fits" : "fits";
 }
 

@@ -8,9 +8,10 @@ namespace {
 
 Table table_of(const std::string& heading, const std::vector<Group>& groups, const auto& changes) {
   Table table("<>", {heading, "change"});
-  for (const Group& group : groups)
+  for (const Group& group : groups) {
     table.add(
         {group.name, format_signed_bytes(sum_of(group, [&](std::size_t index) { return changes[index].bytes; }))});
+  }
   return table;
 }
 

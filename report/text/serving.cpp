@@ -33,9 +33,10 @@ Verdict serving_verdict(const Serving& serving, const Profile& profile) {
       fmt::format("{} {} KV tokens on {}: {:.2f} requests of {} tokens at once", is_sure ? "Holds" : "Probably holds",
                   format_tokens(serving.kv_tokens), cards, serving.max_concurrency(), format_tokens(serving.length)),
       tone};
-  if (serving.max_concurrency() > static_cast<double>(serving.most_sequences))
+  if (serving.max_concurrency() > static_cast<double>(serving.most_sequences)) {
     verdict.details.push_back(
         fmt::format("It runs only {} at once, unless you raise --max-num-seqs.", serving.most_sequences));
+  }
   return verdict;
 }
 

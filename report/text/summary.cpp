@@ -27,18 +27,17 @@ Bytes room_of(const Setup& setup) { return setup.usable_given ? setup.usable_byt
 std::string describe_need(const Profile& profile) {
   const Setup& setup = profile.setup;
   const Bytes need = need_of(profile.peak, setup) - profile.peak.reserved + profile.reserved_need();
-  return fmt::format("{}{} of {}{} ({})",
-                     profile.fits() || profile.measurement ? ""
-                     : profile.grows_without_end()         ? "needs at least "
-                                                           : "needs ",
-                     format_bytes(need), format_bytes(room_of(setup)), setup.usable_given ? " usable" : "",
+  const char* needs = profile.grows_without_end() ? "needs at least " : "needs ";
+  return fmt::format("{}{} of {}{} ({})", profile.fits() || profile.measurement ? "" : needs, format_bytes(need),
+                     format_bytes(room_of(setup)), setup.usable_given ? " usable" : "",
                      format_share(need, room_of(setup)));
 }
 
 std::string describe_shortfall(const Profile& profile, const OutOfMemory& failure) {
-  if (profile.grows_without_end())
+  if (profile.grows_without_end()) {
     return fmt::format("It is short by {} after the steps that ran, and each further step adds {}.",
                        format_bytes(failure.short_by), format_bytes(profile.growth_per_step));
+  }
   const std::string text = fmt::format("The whole job is short by {}. The figures below assume a large enough card",
                                        format_bytes(failure.short_by));
   if (profile.peak.reserved <= profile.reserved_need()) return text + '.';
@@ -148,6 +147,18 @@ void add_late_work(Table& table, std::span<const LateWork> late_work) {
     table.add({"Late work", fmt::format("run early at {}. It really comes {}",
                                         fmt::join(sources | std::views::take(kMostShown), ", "), when)});
   }
+}
+
+void add_course(Table& table, const Profile& profile) {
+  table.add({"Job", profile.setup.model});
+  if (const auto& serving = profile.serving) {
+    table.add({"Ran", fmt::format("the start of {}, without weights and with a cold compile cache", serving->engine)});
+    return;
+  }
+  table.add({"Ran", describe_course(profile.course)});
+  add_late_work(table, profile.course.late_work);
+  if (profile.setup.assumes_steady && profile.course.is_shortened)
+    table.add({"Steady", "the steps that were skipped are taken to be like those that ran"});
 }
 
 /// What differs from the plainest training loop.
@@ -300,13 +311,7 @@ Table method_table(const Profile& profile) {
     table.add({"Job", fmt::format("{}: {}", setup.model, describe_step(setup))});
     add_refinements(table, setup);
   } else {
-    table.add({"Job", setup.model});
-    table.add({"Ran", profile.serving ? fmt::format("the start of {}, without weights and with a cold compile cache",
-                                                    profile.serving->engine)
-                                      : describe_course(profile.course)});
-    add_late_work(table, profile.course.late_work);
-    if (setup.assumes_steady && profile.course.is_shortened)
-      table.add({"Steady", "the steps that were skipped are taken to be like those that ran"});
+    add_course(table, profile);
   }
   if (setup.allocator && !profile.serving) table.add({"Allocator", *setup.allocator});
   for (const Input& input : setup.inputs) {

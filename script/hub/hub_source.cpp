@@ -49,9 +49,10 @@ void refuse_hub_conflicts(const std::string& model, const Job& job) {
   const std::int64_t shards = count_fsdp_cards(job);
   if (shards > 0 && step.mode != Mode::kTrain)
     throw BadInput("--fsdp is for training, and so is other parallelism", "Leave it out.");
-  if (shards % job.hub.context_parallel != 0)
+  if (shards % job.hub.context_parallel != 0) {
     throw BadInput("the cards that split a sequence are among those that shard",
                    "Make --fsdp a multiple of --context-parallel.");
+  }
   if (shards > 0 && (job.hub.qlora || step.optimizer_form == OptimizerForm::kEightBit)) {
     throw BadInput("--fsdp does not shard the tensors of bitsandbytes",
                    "Leave out one of the two, or estimate your own script: -- torchrun train.py");
@@ -162,9 +163,10 @@ std::vector<Assumption> HubSource::record(const Job& job, const Take& take) cons
   runs_.take(script, own, take, [&](const CardLog& log) {
     Recording run = recording_of(log, script, own);
     run.job = description;
-    if (!job.hub.new_tokens.empty())
+    if (!job.hub.new_tokens.empty()) {
       run.warnings.emplace_back(
           "this is transformers' generate. For vLLM, give `-- vllm serve MODEL`, as docs/serving.md shows");
+    }
     return run;
   });
   return {};

@@ -97,7 +97,10 @@ void add_statements(Recording& run, const Log& log, bool are_steps_given) {
   if (run.observed) add_settings(run, *run.observed, log);
   add_doubt_of_release(run, log);
   add_what_hooks_said(run, log);
-  if (!log.fact("serving engine").empty()) return add_serving(run, log);
+  if (!log.fact("serving engine").empty()) {
+    add_serving(run, log);
+    return;
+  }
   add_nccl_allowance(run, log);
   add_foreign_memory(run, log);
   add_course(run, log, are_steps_given);

@@ -13,7 +13,7 @@ namespace {
 const at::Tensor& unwrapped(const at::Tensor& tensor) {
   if (const auto* batched = at::functorch::maybeGetBatchedImpl(tensor)) return unwrapped(batched->value());
   if (const auto* wrapper = at::functorch::maybeGetTensorWrapper(tensor)) return unwrapped(wrapper->value());
-  return tensor;
+  return tensor;  // NOLINT(bugprone-return-const-ref-from-parameter): a copy would count as an owner of the storage.
 }
 
 /// Visits each dense tensor on the GPU, unwrapped, with its storage.

@@ -38,7 +38,8 @@ class Product {
   [[nodiscard]] std::pair<at::Tensor, double> operations() const {
     if (const at::Tensor query = tensor("query"); query.defined()) return {query, of_attention(query)};
     if (const at::Tensor weight = tensor("weight"); weight.defined()) return {weight, of_convolution(weight)};
-    const at::Tensor left = tensor(has("mat1") ? "mat1" : has("batch1") ? "batch1" : "self");
+    const char* const first = has("batch1") ? "batch1" : "mat1";
+    const at::Tensor left = tensor(has(first) ? first : "self");
     const at::Tensor right = tensor(has("batch2") ? "batch2" : "mat2");
     if (!left.defined() || !right.defined()) return {};
     return {left, 2.0 * static_cast<double>(left.numel()) * static_cast<double>(right.size(-1))};

@@ -25,6 +25,8 @@ struct Layout {
   /// The cards that share one sequence.
   [[nodiscard]] std::int64_t degree() const { return tensor * context; }
 
+  [[nodiscard]] bool checkpoints_no_more_than(const Layout& other) const { return !checkpoints || other.checkpoints; }
+
   /// The layouts of a family do the same arithmetic. The first takes least memory, and the others send less.
   [[nodiscard]] auto family() const { return std::tuple(tensor, context, checkpoints); }
   [[nodiscard]] bool is_first_of_family() const { return replicas == 1 && micro_batch == 1; }
@@ -71,7 +73,7 @@ class Pruner {
         least_seconds(layout) * (layout.is_first_of_family() ? kTie : 1 / kTie) > best_->result.bound.seconds())
       return "they have at least the work of one that fits";
     if (any([&](const Run& run) {
-          return run.result.fits && run.layout.checkpoints <= layout.checkpoints &&
+          return run.result.fits && run.layout.checkpoints_no_more_than(layout) &&
                  2 * run.layout.degree() < layout.degree();
         }))
       return "they split a sequence over far more cards than it needs";
@@ -88,7 +90,7 @@ class Pruner {
 
   static bool is_refused_too(const Layout& refused, const Layout& layout) {
     return refused.is_first_of_family() && layout.tensor % refused.tensor == 0 &&
-           layout.context % refused.context == 0 && (refused.degree() > 1 || refused.checkpoints <= layout.checkpoints);
+           layout.context % refused.context == 0 && (refused.degree() > 1 || refused.checkpoints_no_more_than(layout));
   }
 
   static bool proves_too_large(const Run& run, const Layout& layout) {
@@ -103,7 +105,7 @@ class Pruner {
   [[nodiscard]] double least_seconds(const Layout& layout) const {
     double seconds = 0;
     for (const auto& [run, result] : runs_) {
-      if (run.checkpoints <= layout.checkpoints && run.tensor <= layout.tensor && run.context <= layout.context)
+      if (run.checkpoints_no_more_than(layout) && run.tensor <= layout.tensor && run.context <= layout.context)
         seconds = std::max(seconds, result.bound.arithmetic + result.bound.awaited);
       // Each micro-batch gathers the weights within the machine, however many replicas there are.
       if (run.family() == layout.family() && layout.shards * layout.tensor >= cards_of_machine_ &&
@@ -148,9 +150,10 @@ void add_family(std::vector<Layout>& layouts, Layout first, std::int64_t cards, 
   const std::int64_t streams = cards / first.degree();  // Of data.
   if (rows % streams != 0) return;
   for (const std::int64_t replicas : divisors_of(streams)) {
-    for (const std::int64_t micro_batch : divisors_of(rows / streams))
+    for (const std::int64_t micro_batch : divisors_of(rows / streams)) {
       layouts.push_back({first.tensor, first.context, first.checkpoints, cards / first.tensor / replicas, replicas,
                          micro_batch, rows / streams / micro_batch});
+    }
   }
 }
 

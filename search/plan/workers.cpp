@@ -96,15 +96,17 @@ void Workers::start(std::size_t task) {
 
 std::pair<std::size_t, std::string> Workers::next_result() {
   std::vector<pollfd> channels;
+  channels.reserve(workers_.size());
   for (const Worker& worker : workers_) channels.push_back({worker.task ? worker.channel : -1, POLLIN, 0});
   while (poll(channels.data(), channels.size(), -1) <= 0) {
   }
   const auto ready = std::ranges::find_if(channels, [](const pollfd& each) { return each.revents != 0; });
   Worker& worker = workers_[static_cast<std::size_t>(ready - channels.begin())];
   std::string result = receive_line(worker.channel);
-  if (result.empty())
+  if (result.empty()) {
     throw CannotTell("a process that was running a layout has died",
                      "If the machine ran out of memory, give a smaller --jobs.");
+  }
   return {std::exchange(worker.task, std::nullopt).value_or(0), std::move(result)};
 }
 

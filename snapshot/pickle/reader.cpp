@@ -23,7 +23,7 @@ class Machine {
   }
 
   Value run() && {
-    for (Op op{}; (op = static_cast<Op>(byte())) != Op::kStop;) step(op);
+    for (auto op = static_cast<Op>(byte()); op != Op::kStop; op = static_cast<Op>(byte())) step(op);
     return top().value;
   }
 
@@ -100,9 +100,10 @@ class Machine {
 
   std::int64_t share_taken() {
     std::uint64_t hash = 0;
-    for (const Value item : taken_)
+    for (const Value item : taken_) {
       hash =
           (hash + static_cast<std::uint64_t>(item.payload()) + static_cast<unsigned>(item.type())) * 0x9e3779b97f4a7c15;
+    }
     const auto [known, is_new] = shared_.try_emplace(hash ^ (hash >> 32U));
     if (is_new || document_.containers_[static_cast<std::size_t>(known->second)] != taken_)
       known->second = add_container(taken_, true);
@@ -142,63 +143,95 @@ class Machine {
   void step(Op op) {
     switch (op) {
       case Op::kGet1:
-        return recall(byte());
+        recall(byte());
+        break;
       case Op::kGet4:
-        return recall(unsigned_of(4));
+        recall(unsigned_of(4));
+        break;
       case Op::kMemoize:
-        return remember(memo_.size());
+        remember(memo_.size());
+        break;
       case Op::kPut1:
-        return remember(byte());
+        remember(byte());
+        break;
       case Op::kPut4:
-        return remember(unsigned_of(4));
+        remember(unsigned_of(4));
+        break;
       case Op::kMark:
-        return marks_.push_back(stack_.size());
+        marks_.push_back(stack_.size());
+        break;
       case Op::kProtocol:
-        return static_cast<void>(byte());
+        byte();
+        break;
       case Op::kFrame:
-        return static_cast<void>(unsigned_of(8));
+        unsigned_of(8);
+        break;
       case Op::kFloat:
-        return unsigned_of(8), push({});
+        unsigned_of(8);
+        push({});
+        break;
       case Op::kNone:
-        return push({});
+        push({});
+        break;
       case Op::kTrue:
       case Op::kFalse:
-        return push({kNumber, op == Op::kTrue ? 1 : 0});
+        push({kNumber, op == Op::kTrue ? 1 : 0});
+        break;
       case Op::kInt1:
-        return push({kNumber, byte()});
+        push({kNumber, byte()});
+        break;
       case Op::kInt2:
-        return push({kNumber, static_cast<std::int64_t>(unsigned_of(2))});
+        push({kNumber, static_cast<std::int64_t>(unsigned_of(2))});
+        break;
       case Op::kInt4:
-        return push(signed_of(4));
+        push(signed_of(4));
+        break;
       case Op::kLong:
-        return push(signed_of(byte()));
+        push(signed_of(byte()));
+        break;
       case Op::kText1:
       case Op::kBytes1:
-        return push(text_of(byte()));
+        push(text_of(byte()));
+        break;
       case Op::kText4:
       case Op::kBytes4:
-        return push(text_of(unsigned_of(4)));
+        push(text_of(unsigned_of(4)));
+        break;
       case Op::kEmptyList:
       case Op::kEmptyTuple:
       case Op::kEmptySet:
-        return stack_.push_back({{kList, 0}, std::nullopt, true});
+        stack_.push_back({{kList, 0}, std::nullopt, true});
+        break;
       case Op::kEmptyDict:
-        return stack_.push_back({{kDict, 0}, std::nullopt, true});
+        stack_.push_back({{kDict, 0}, std::nullopt, true});
+        break;
       case Op::kAppend:
-        return take(1), add_taken(kList);
+        take(1);
+        add_taken(kList);
+        break;
       case Op::kAppends:
       case Op::kAddItems:
-        return take_to_mark(), add_taken(kList);
+        take_to_mark();
+        add_taken(kList);
+        break;
       case Op::kSetItem:
-        return take(2), add_taken(kDict);
+        take(2);
+        add_taken(kDict);
+        break;
       case Op::kSetItems:
-        return take_to_mark(), add_taken(kDict);
+        take_to_mark();
+        add_taken(kDict);
+        break;
       case Op::kTuple:
-        return take_to_mark(), push_tuple();
+        take_to_mark();
+        push_tuple();
+        break;
       case Op::kTuple1:
       case Op::kTuple2:
       case Op::kTuple3:
-        return take(1 + static_cast<std::size_t>(op) - static_cast<std::size_t>(Op::kTuple1)), push_tuple();
+        take(1 + static_cast<std::size_t>(op) - static_cast<std::size_t>(Op::kTuple1));
+        push_tuple();
+        break;
       case Op::kGlobal:
       case Op::kStackGlobal:
         refuse("names Python code, so it is no snapshot. memcast reads only plain data");

@@ -115,7 +115,7 @@ def test_a_snapshot_takes_an_optimizers_loaded_state_for_no_checkpoint(ask, scri
     script("""
         model = nn.Sequential(*(nn.Linear(2048, 2048, bias=False) for _ in range(4))).cuda()
         state = {"step": torch.tensor(1.0), "exp_avg": torch.zeros(2048, 2048), "exp_avg_sq": torch.zeros(2048, 2048)}
-        optimizer = torch.optim.Adam(model.parameters())
+        optimizer = torch.optim.Adam(model.parameters(), fused=True)  # Which reads no count from the card.
         saved = optimizer.state_dict() | {"state": {at: __import__("copy").deepcopy(state) for at in range(4)}}
         torch.save(saved, "last.pt")
         optimizer.load_state_dict(torch.load("last.pt", map_location="cuda"))
