@@ -16,6 +16,7 @@ HERE = Path(__file__).resolve().parent
 REFERENCE = HERE.parent / "tests/reference"
 PEERS = ("MemTracker", "torchinfo")
 DEPTHS = {"decoder_65b.pt": 80, "decoder_650b.pt": 800}
+SEARCHES = [("estimate", 16), ("estimate", 9), ("fit", "B"), ("fit", "B", "--runtime", "eager"), ("advise", 16)]
 
 
 def run_memcast(options: argparse.Namespace, *words: object) -> Run:
@@ -59,9 +60,14 @@ def grow_the_graph(options: argparse.Namespace) -> None:
     for model, layers in DEPTHS.items():
         run = run_memcast(options, "estimate", options.zoo / model, *["--input-shape", "2x1024"] * 2)
         print_row(f"`estimate {model}`, with {layers} layers", run.cost())
-    for command, batch in (("estimate", "16"), ("fit", "B"), ("advise", "16")):
-        job = (options.zoo / "decoder.pt", *["--input-shape", f"{batch}x1024"] * 2, "--gpu", "t4")
-        print_row(f"`{command} decoder.pt` at {batch}x1024 on a T4", run_memcast(options, command, *job).cost())
+
+
+def search(options: argparse.Namespace) -> None:
+    print_row("Command", "Cost")
+    print("|---|--:|")
+    for command, batch, *stated in SEARCHES:
+        job = (options.zoo / "decoder.pt", *["--input-shape", f"{batch}x1024"] * 2, "--gpu", "t4", *stated)
+        print_row(f"`{' '.join([command, *stated])}` at {batch}x1024", run_memcast(options, command, *job).cost())
 
 
 def main() -> None:
@@ -73,6 +79,8 @@ def main() -> None:
     compare_with_peers(options)
     print()
     grow_the_graph(options)
+    print()
+    search(options)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,8 @@ struct InputRequest {
   std::vector<std::string> values;  ///< `name=value`, for any argument.
   std::string file;                 ///< JSON, for any nesting.
   Dimensions dimensions;
+
+  bool operator==(const InputRequest&) const = default;
 };
 
 /// A shape has a name in it that has no value.

@@ -90,6 +90,8 @@ struct StepOptions {
 
   /// The user has said that the file is what runs, and not the Python that it was made from.
   [[nodiscard]] bool runs_file_itself() const { return runtime.is_stated() && runtime != Runtime::kEager; }
+
+  bool operator==(const StepOptions&) const = default;
 };
 
 /// `adamw-fused`. The default form has no suffix.

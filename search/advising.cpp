@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <map>
 #include <ranges>
 
 #include "search/remedies.h"
 #include "search/script_advice.h"
 #include "search/unstated.h"
+#include "search/workers.h"
 #include "search/worst_case.h"
 #include "support/activity.h"
 
@@ -33,10 +35,15 @@ class Advisor {
 
   [[nodiscard]] Treatment none() const { return Treatment(remedies_.size()); }
 
-  /// The whole estimate, and the profile on the job's own card.
-  [[nodiscard]] std::pair<Outcome, Profile> confirm(const Treatment& treatment) const {
+  /// With all of its micro-batches.
+  Outcome confirm(const Treatment& treatment) {
     const Job job = job_with(treatment);
-    return {outcome_of(treatment, job), worst_profile(source_, job)};
+    return job.step.accumulate > kMicroBatchesInSearch ? outcome_of(treatment, job) : sample(treatment);
+  }
+
+  /// On the job's own card.
+  [[nodiscard]] Profile profile_of(const Treatment& treatment) const {
+    return worst_profile(source_, job_with(treatment));
   }
 
   /// The heavier choices for which this plan would not do.
@@ -159,9 +166,11 @@ HeavierJob joined(const std::optional<HeavierJob>& earlier, HeavierJob later) {
   return later;
 }
 
-}  // namespace
+/// Nothing where they are not known.
+using Alternatives = std::optional<std::vector<Outcome>>;
 
-AdviceReport advise(const Source& source, const Job& job, const AdviceOptions& options) {
+AdviceReport advise_with(const Source& source, const Job& job, const AdviceOptions& options,
+                         const std::function<Alternatives()>& alternatives_as_given) {
   AdviceReport report{
       .budget = options.max_peak ? std::min(*options.max_peak, job.memory()) : job.memory() - job.headroom_bytes(),
       .budget_is_usable_memory = job.usable_memory.has_value()};
@@ -169,19 +178,43 @@ AdviceReport advise(const Source& source, const Job& job, const AdviceOptions& o
   for (Job stated = job;;) {
     Advisor advisor(source, stated, options);
     const Treatment plan = advisor.plan(report.budget);
-    report.as_given = advisor.confirm(advisor.none()).first;
-    if (const std::optional<Heavier> heavier = advisor.heavier_than(plan, report.budget)) {
-      if (!report.heavier) report.need_with_defaults = report.as_given.need;
-      report.heavier = joined(report.heavier, heavier->summary);
-      heavier->state(stated.step);
-      continue;
+    report.profile = advisor.profile_of(plan);
+    report.plan = advisor.confirm(plan);
+    const std::optional<Heavier> heavier = advisor.heavier_than(plan, report.budget);
+    report.as_given = advisor.confirm(advisor.none());
+    if (!heavier) {
+      const Alternatives known = report.heavier ? std::nullopt : alternatives_as_given();
+      report.alternatives = known ? *known : advisor.alternatives();
+      break;
     }
-    report.alternatives = advisor.alternatives();
-    std::tie(report.plan, report.profile) = advisor.confirm(plan);
-    break;
+    if (!report.heavier) report.need_with_defaults = report.as_given.need;
+    report.heavier = joined(report.heavier, heavier->summary);
+    heavier->state(stated.step);
   }
   if (!source.can_vary().step) add_advice_for_script(report, source, job);
   return report;
+}
+
+}  // namespace
+
+AdviceReport advise(const Source& source, const Job& job, const AdviceOptions& options) {
+  return advise_with(source, job, options, [] { return std::nullopt; });
+}
+
+AdviceReport advise_side_by_side(const OpenSource& open, const Job& job, const AdviceOptions& options) {
+  Workers helper(1, [&]() -> Workers::Serve {
+    std::ignore = std::freopen("/dev/null", "w", stderr);  // If it fails, this process tries the same and says why.
+    return [&](std::size_t) { return to_message(Advisor(*open(), job, options).alternatives()); };
+  });
+  helper.start(0);
+  return advise_with(*open(), job, options, [&]() -> Alternatives {
+    try {
+      const Activity activity("Trying each change alone");
+      return outcomes_from_message(helper.next_result().second);
+    } catch (const CannotTell&) {
+      return std::nullopt;
+    }
+  });
 }
 
 }  // namespace memcast

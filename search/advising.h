@@ -49,4 +49,7 @@ struct AdviceOptions {
 /// Leaves the report's `command` empty. Throws BadInput or CannotTell.
 AdviceReport advise(const Source& source, const Job& job, const AdviceOptions& options = {});
 
+/// The same, while a fork tries each change alone. This process must not have recorded a job yet.
+AdviceReport advise_side_by_side(const OpenSource& open, const Job& job, const AdviceOptions& options);
+
 }  // namespace memcast

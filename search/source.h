@@ -39,4 +39,7 @@ class Source {
   [[nodiscard]] virtual std::vector<Assumption> record(const Job& job, const Take& take) const = 0;
 };
 
+/// Each process that records needs a source of its own.
+using OpenSource = std::function<std::unique_ptr<Source>()>;
+
 }  // namespace memcast

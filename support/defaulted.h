@@ -1,5 +1,7 @@
 #pragma once
 
+#include <concepts>
+
 namespace memcast {
 
 /// A value that knows whether someone stated it, or left it at its default. It is read and assigned as a plain one.
@@ -19,6 +21,11 @@ class Defaulted {
   constexpr operator Value() const { return value_; }
   [[nodiscard]] constexpr Value value() const { return value_; }
   [[nodiscard]] constexpr bool is_stated() const { return is_stated_; }
+
+  /// A template, so that a plain value is compared as one.
+  constexpr bool operator==(const std::same_as<Defaulted> auto& other) const {
+    return value_ == other.value_ && is_stated_ == other.is_stated_;
+  }
 
  private:
   Value value_;

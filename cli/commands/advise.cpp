@@ -7,6 +7,7 @@
 #include "cli/commands/commands.h"
 #include "cli/options/outputs.h"
 #include "search/advising.h"
+#include "search/workers.h"
 
 namespace memcast::cli {
 namespace {
@@ -46,7 +47,11 @@ std::vector<std::string> command_of(const AdviceReport& report, const Subject& s
 
 void run_advise(const AdviseCommand& options, const CLI::App& command, const Console& console) {
   options.outputs.check(options.subject.files(options.job));
-  AdviceReport report = advise(*options.subject.open(options.job), options.job, options.advice);
+  const OpenSource open = [&] { return options.subject.open(options.job); };
+  // A script has too few changes to share out, and a module is already in a fork of the user's process.
+  const bool has_helper = Workers::most_at_once() > 1 && !options.subject.is_command() && !options.subject.open_module;
+  AdviceReport report = has_helper ? advise_side_by_side(open, options.job, options.advice)
+                                   : advise(*open(), options.job, options.advice);
   report.command = command_of(report, options.subject, command);
   options.outputs.show([&] { return render_terminal(report, console.colour); }, console);
   options.outputs.deliver("--json", [&] { return render_json(report); }, console);

@@ -9,7 +9,7 @@
 #include "script/hub/hub_source.h"
 #include "search/plan/model_layouts.h"
 #include "search/plan/planning.h"
-#include "search/plan/workers.h"
+#include "search/workers.h"
 #include "support/text.h"
 
 namespace memcast::cli {

@@ -16,7 +16,20 @@ Source::Freedom FileSource::can_vary() const {
 }
 
 std::vector<Assumption> FileSource::record(const Job& job, const Take& take) const {
-  return record_each_scenario(runnable_of(program_for(job.step)), job, take);
+  if (latest_ && would_repeat(*latest_, latest_job_, job)) {
+    take(latest_);
+    return {};
+  }
+  latest_.reset();
+  std::shared_ptr<const Recording> only;
+  int count = 0;
+  std::vector<Assumption> assumptions =
+      record_each_scenario(runnable_of(program_for(job.step)), job, [&](const std::shared_ptr<const Recording>& run) {
+        only = ++count == 1 ? run : nullptr;
+        take(run);
+      });
+  if (assumptions.empty()) std::tie(latest_, latest_job_) = std::tie(only, job);
+  return assumptions;
 }
 
 const Program& FileSource::program_for(const StepOptions& step) const {

@@ -28,6 +28,9 @@ class FileSource final : public Source {
   std::filesystem::path model_;
   Workload workload_;
   mutable std::map<std::array<bool, 4>, std::shared_ptr<const Program>> programs_;  ///< By how they were loaded.
+  /// A search often changes only the allocator's settings or the room, which a replay answers.
+  mutable std::shared_ptr<const Recording> latest_;
+  mutable Job latest_job_;
 };
 
 }  // namespace memcast

@@ -27,6 +27,10 @@ namespace {
 // The fusing executor profiles forward in the first step, and backward in the second.
 constexpr int kWarmUpSteps = 2;
 
+ReplayTarget target_of(const Job& job) {
+  return {job.card, modelled_release(), parse_allocator_settings(job.allocator), job.room()};
+}
+
 /// Ties what the step says to places in the trace.
 class TraceObserver final : public StepObserver {
  public:
@@ -35,7 +39,7 @@ class TraceObserver final : public StepObserver {
         values_(values),
         timeline_(timeline),
         warm_up_steps_(fuses(job.step.runtime) ? kWarmUpSteps : 0),
-        target_{job.card, modelled_release(), parse_allocator_settings(job.allocator), job.room()} {}
+        target_(target_of(job)) {}
 
   void on_mark(const Mark& mark) override {
     if (mark.stretch.step > step_) backward_thread_.end_step();
@@ -155,6 +159,16 @@ Runnable runnable_of(const Program& program) {
       .is_stripped = program.provenance.is_stripped,
       .plan = [&program](const Job& job) { return make_plan(program, job); },
       .upload = [&program](const Plan& plan) { return upload_program(program, plan.inputs, plan.description.step); }};
+}
+
+bool would_repeat(const Recording& run, const Job& recorded, const Job& job) {
+  const auto work_of = [](const Job& each) {
+    return std::tie(each.inputs, each.step, each.card.key, each.card.total, each.cudnn);
+  };
+  // The allocator and the room decide only whether more steps are run.
+  return work_of(job) == work_of(recorded) && !job.step.steps.is_stated() && run.steps_run() == kUsualSteps &&
+         outlook_after(run.trace, events_at_step_ends(run.timeline, run.events_at_mark), target_of(job)) ==
+             Outlook::kSettled;
 }
 
 Recording propagate(const Runnable& model, const Job& job, Scenario& scenario) {

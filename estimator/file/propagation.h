@@ -30,4 +30,7 @@ class FailsOnStandIn : public CannotTell {
 /// the phantom device cannot follow.
 Recording propagate(const Runnable& model, const Job& job, Scenario& scenario);
 
+/// Whether `job` would give the same recording as `recorded` gave.
+bool would_repeat(const Recording& run, const Job& recorded, const Job& job);
+
 }  // namespace memcast

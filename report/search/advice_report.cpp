@@ -5,6 +5,24 @@
 #include "support/text.h"
 
 namespace memcast {
+
+// These are outside an unnamed namespace so that JsonWriter and JsonReader find them by their arguments.
+
+void fields(auto& io, Is<Change> auto& change) {
+  io.required("name", change.name);
+  io.required("options", change.options);
+  io.required("pytorch", change.pytorch);
+  io.required("cost", change.cost);
+}
+
+void fields(auto& io, Is<Outcome> auto& outcome) {
+  io.required("changes", outcome.changes);
+  io.required("peak", outcome.peak);
+  io.required("need", outcome.need);
+  io.required("confidence", outcome.confidence);
+  io.required("rejection", outcome.rejection);
+}
+
 namespace {
 
 Verdict describe_answer(const AdviceReport& report) {
@@ -80,10 +98,6 @@ std::string describe_card(const AdviceReport& report) {
   return fmt::format("  {}\n", report.cheapest_card.value_or("None that memcast knows"));
 }
 
-Json to_json(const Change& change) {
-  return {{"name", change.name}, {"options", change.options}, {"pytorch", change.pytorch}, {"cost", change.cost}};
-}
-
 /// Adds the outcome's figures to what describes it.
 Json with_figures(Json described, const Outcome& outcome, const AdviceReport& report) {
   const auto figure = [&](Bytes bytes) { return outcome.rejection.empty() ? Json(bytes) : Json(); };
@@ -111,11 +125,9 @@ std::string render_terminal(const AdviceReport& report, Colour colour) {
 std::string render_json(const AdviceReport& report) {
   Json alternatives = Json::array();
   for (const Outcome& outcome : report.alternatives) {
-    alternatives.push_back(with_figures(to_json(outcome.changes.front()), outcome, report));
+    alternatives.push_back(with_figures(JsonWriter::write(outcome.changes.front()), outcome, report));
   }
-  Json changes = Json::array();
-  for (const Change& change : report.plan.changes) changes.push_back(to_json(change));
-  const Json plan{{"changes", changes},
+  const Json plan{{"changes", JsonWriter::write(report.plan.changes)},
                   {"command", report.command},
                   {"setup", JsonWriter::write(report.profile.setup)},
                   {"assumptions", JsonWriter::write(report.profile.assumptions)}};
@@ -131,6 +143,15 @@ std::string render_json(const AdviceReport& report) {
     document.update({{"cheapest_card", JsonWriter::write(report.cheapest_card)}, {"unconfirmed", report.suggestions}});
   }
   return format_json(document, 2);
+}
+
+std::string to_message(const std::vector<Outcome>& outcomes) { return on_one_line(JsonWriter::write(outcomes)); }
+
+std::vector<Outcome> outcomes_from_message(std::string_view message) {
+  std::vector<Outcome> outcomes;
+  const Json document = Json::parse(message);
+  JsonReader(document, "the changes that were tried").read(outcomes);
+  return outcomes;
 }
 
 }  // namespace memcast

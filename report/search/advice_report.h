@@ -49,4 +49,8 @@ struct AdviceReport {
 std::string render_terminal(const AdviceReport& report, Colour colour);
 std::string render_json(const AdviceReport& report);
 
+/// On one line, from the process that has tried them. A peak keeps only its sizes.
+std::string to_message(const std::vector<Outcome>& outcomes);
+std::vector<Outcome> outcomes_from_message(std::string_view message);
+
 }  // namespace memcast

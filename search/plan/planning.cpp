@@ -7,8 +7,8 @@
 
 #include "recording/recording.h"
 #include "search/plan/time_bound.h"
-#include "search/plan/workers.h"
 #include "search/sizes/sizing.h"
+#include "search/workers.h"
 #include "search/worst_case.h"
 #include "support/activity.h"
 

@@ -12,7 +12,7 @@ struct PlanRequest {
   Candidates candidates;
   Rates rates;
   std::size_t most_at_once = 1;
-  std::function<std::unique_ptr<Source>()> open;
+  OpenSource open;
   std::function<std::string(const Job&)> command_of;  ///< The `estimate` that repeats it.
   std::function<void(const PlannedLayout&)> on_result;
 };

@@ -1,5 +1,7 @@
 """tests/cuda/test_advise.py runs the plans."""
 
+import os
+
 import pytest
 import torch
 from torch import nn
@@ -40,6 +42,18 @@ def test_the_decoder_gets_onto_a_t4_with_its_whole_batch(memcast, zoo):
     profile = memcast.json(*advice["plan"]["command"][1:])
     assert profile["fits"]
     assert profile["peak"]["device_bytes"] == advice["plan"]["device_bytes"]
+
+
+def test_the_advice_is_the_same_on_one_core(memcast, blocks):
+    words = ("advise", *blocks, "--max-peak", "4GiB")
+    assert memcast.under("taskset", "--cpu-list", min(os.sched_getaffinity(0))).json(*words) == memcast.json(*words)
+
+
+def test_a_change_that_is_only_replayed_has_the_figure_of_its_own_run(memcast, zoo):
+    job = (zoo("decoder.pt"), *DECODER)
+    replayed = next(each for each in memcast.json("advise", *job)["alternatives"] if "--allocator" in each["options"])
+    run = memcast.json("estimate", *job, *replayed["options"], "--usable-memory", "1TiB")
+    assert replayed["reserved_bytes"] == run["peak"]["reserved_bytes"]
 
 
 def test_a_tighter_budget_splits_the_batch_and_keeps_its_total(memcast, zoo):

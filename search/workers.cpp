@@ -1,4 +1,4 @@
-#include "search/plan/workers.h"
+#include "search/workers.h"
 
 #include <poll.h>
 #include <sched.h>
