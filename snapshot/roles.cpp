@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "analysis/copies.h"
@@ -61,11 +62,29 @@ void find_copies_by_size(Recording& run, const Lives& lives) {
   }
 }
 
+/// A fused Adam allocates nothing, and so is in no stack. It shows as training beside about twice the weights from a
+/// file.
+bool may_have_adam(const Recording& run, const Lives& lives) {
+  const auto is_adam = [](const Frame& frame) { return frame.file.starts_with("torch/optim/adam"); };
+  std::map<Category, Bytes> lasting;
+  for (std::size_t id = 0; id < run.labels.size(); ++id) {
+    if (const auto& role = run.labels[id].role; role && lives.outlives_its_turn(id))
+      lasting[role->category] += run.flow().storages()[id].bytes;
+  }
+  const auto is_backward = [](const Mark& mark) { return mark.stretch.phase == Phase::kBackward; };
+  return std::ranges::any_of(run.stacks.frames(), is_adam) ||
+         (std::ranges::any_of(run.timeline.marks, is_backward) &&
+          lasting[Category::kLoaded] > lasting[Category::kParameters] / 2 * 3);
+}
+
 /// An optimizer takes a loaded state as it is. So where Adam has made none, its two tensors for each weight are loaded.
 void find_loaded_state(Recording& run, const Lives& lives) {
-  const auto is_adam = [](const Frame& frame) { return frame.file.starts_with("torch/optim/adam"); };
-  const auto is_state = [](const Recording::Label& label) { return has_role(label, Category::kOptimizer); };
-  if (std::ranges::none_of(run.stacks.frames(), is_adam) || std::ranges::any_of(run.labels, is_state)) return;
+  const auto is_state = [&](std::size_t id) {  // Not a count of steps.
+    return has_role(run.labels[id], Category::kOptimizer) &&
+           run.flow().storages()[id].bytes > static_cast<Bytes>(sizeof(double));
+  };
+  if (std::ranges::any_of(std::views::iota(std::size_t{0}, run.labels.size()), is_state) || !may_have_adam(run, lives))
+    return;
   std::map<Bytes, int> wanted;
   for (const Category category : {Category::kParameters, Category::kLoaded}) {
     for (std::size_t id = 0; id < run.labels.size(); ++id) {

@@ -31,12 +31,14 @@ std::string outcome_of(const PlannedLayout& layout) {
     if (layout.profile->grows_without_end()) return "leaks";
     return layout.profile->fits() ? "leaves too little headroom" : "does not fit";
   }
-  return layout.profile->confidence() == Confidence::kApproximate ? "probably fits" : "fits";
+  return fmt::format("{}fits{}", layout.profile->confidence() == Confidence::kApproximate ? "probably " : "",
+                     layout.needs_retries ? " after cudaMalloc retries" : "");
 }
 
 Json object(const PlannedLayout& layout) {
   Json fields{{"values", Json::object()},
               {"fits", layout.fits},
+              {"needs_retries", layout.needs_retries},
               {"peak", nullptr},
               {"confidence", nullptr},
               {"rejection", layout.profile ? Json() : Json(layout.rejection)},
@@ -177,8 +179,10 @@ std::string to_message(const PlannedLayout& layout) {
 
 PlannedLayout layout_from_message(std::string_view message) {
   const Json fields = Json::parse(message);
-  PlannedLayout layout{
-      .fits = fields.at("fits"), .cannot_tell = fields.at("cannot_tell"), .command = fields.at("command")};
+  PlannedLayout layout{.fits = fields.at("fits"),
+                       .needs_retries = fields.at("needs_retries"),
+                       .cannot_tell = fields.at("cannot_tell"),
+                       .command = fields.at("command")};
   for (const auto& [name, value] : fields.at("values").items()) layout.values.emplace_back(name, value);
   if (!fields.contains("profile")) {
     layout.rejection = fields.at("rejection");

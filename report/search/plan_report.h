@@ -37,6 +37,7 @@ using LayoutValues = std::vector<std::pair<std::string, std::string>>;
 struct PlannedLayout {
   LayoutValues values;
   bool fits = false;               ///< With the headroom.
+  bool needs_retries = false;      ///< It leaves the headroom only if the allocator gives back its cache.
   std::optional<Profile> profile;  ///< As `estimate` gives it. There is none if the job was refused.
   std::string rejection;
   bool cannot_tell = false;  ///< The rejection is memcast's, and not the job's.

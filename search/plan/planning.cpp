@@ -35,6 +35,7 @@ PlannedLayout run(const Source& source, const Candidate& candidate, const PlanRe
         worst_profile(source, bare, [&](const Recording& each) { work.try_emplace(each.seat.rank, each.work); });
     const bool is_close = profile.peak.reserved > profile.setup.usable_bytes - job.headroom_bytes();
     layout.fits = profile.fits() && !profile.grows_without_end() && (!is_close || worst_profile(source, job).fits());
+    layout.needs_retries = layout.fits && (is_close || profile.malloc_retries > 0);
     layout.bound = time_bound(work, request.rates);
     layout.profile = std::move(profile);
   } catch (const Error& error) {

@@ -74,6 +74,17 @@ def test_each_combination_gets_its_largest_batch(ask, script):
     assert times[1] / times[0] == pytest.approx(30 / 24)
 
 
+def test_a_layout_that_leaves_the_headroom_only_after_a_retry_says_so(memcast, script):
+    job = script("""
+        for size in (40, int(__import__("sys").argv[1])):
+            torch.empty(size << 20, dtype=torch.uint8, device="cuda")
+        """)
+    # 95% of 110 MiB is 104.5. The second tensor does not fit into the cached 40, so 90 or 106 are reserved.
+    rows = memcast("plan", "--usable-memory", "110MiB", "--try", "S=50,66", *job, "{S}").stderr
+    assert "S=50: fits, " in rows
+    assert "S=66: fits after cudaMalloc retries, " in rows
+
+
 def test_a_plan_in_which_nothing_fits_fails(memcast, script):
     done = memcast("plan", "--usable-memory", "20MiB", "--try", "AC=none", *script(BLOCKS), "{AC}", "4096", status=1)
     assert done.stdout.startswith("No layout that was tried fits")

@@ -111,12 +111,13 @@ def test_a_snapshot_shows_a_checkpoint_that_is_still_referenced(ask, script, sna
     assert (finding["cause"], finding["bytes"], finding["source"]) == ("loaded", 8 * 16 * MIB, "train.py:15")
 
 
-def test_a_snapshot_takes_an_optimizers_loaded_state_for_no_checkpoint(ask, script, snapshot):
-    script("""
+@pytest.mark.parametrize("is_fused", [False, True])
+def test_a_snapshot_takes_an_optimizers_loaded_state_for_no_checkpoint(ask, script, snapshot, is_fused):
+    script(f"""
         model = nn.Sequential(*(nn.Linear(2048, 2048, bias=False) for _ in range(4))).cuda()
-        state = {"step": torch.tensor(1.0), "exp_avg": torch.zeros(2048, 2048), "exp_avg_sq": torch.zeros(2048, 2048)}
-        optimizer = torch.optim.Adam(model.parameters(), fused=True)  # Which reads no count from the card.
-        saved = optimizer.state_dict() | {"state": {at: __import__("copy").deepcopy(state) for at in range(4)}}
+        state = dict(step=1.0, exp_avg=torch.zeros(2048, 2048), exp_avg_sq=torch.zeros(2048, 2048))
+        optimizer = torch.optim.Adam(model.parameters(), fused={is_fused or None})
+        saved = optimizer.state_dict() | dict(state={{at: __import__("copy").deepcopy(state) for at in range(4)}})
         torch.save(saved, "last.pt")
         optimizer.load_state_dict(torch.load("last.pt", map_location="cuda"))
         for _ in range(3):
