@@ -97,7 +97,7 @@ script-packages: cuda-env
 # On a real card where there is one, and otherwise on the null GPU.
 test-cuda: cuda script-packages $(PRODUCTION) $(if $(wildcard tests/on_card/results/*.json),$(BUILD)/packages/on_card)
 	$(IN_ENV) cmake --build $(BUILD) --parallel $(JOBS) --target phantom-python
-	$(WITH_CUDA) CUDA_PYTHON="$(CUDA_ENV)/bin/python" $(PYTEST) tests/cuda
+	$(WITH_CUDA) CUDA_PYTHON="$(CUDA_ENV)/bin/python" $(PYTEST) tests/cuda $(OPTIONS)
 
 # What only the jobs of one folder of tests/ import.
 $(BUILD)/packages/%: tests/%/requirements.txt | cuda-env

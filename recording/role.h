@@ -14,7 +14,7 @@ struct Role {
   std::string name;
 };
 
-/// What keeps a tensor of a script's alive, if no module or optimizer does.
+/// What keeps a tensor of a script's alive, if no module or optimizer does. For a weight, what keeps its model.
 struct Keeper {
   enum class Hold : std::uint8_t { kVariable, kException, kCycle };
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
+#include <set>
 
 #include "analysis/findings/rules.h"
 #include "support/shares.h"
@@ -24,6 +26,7 @@ struct Rule {
 };
 
 constexpr auto kRules = std::to_array<Rule>({
+    {Cause::kEarlierModels, findings::earlier_models, 15, 128 * kMiB},
     {Cause::kException, findings::kept_by_exception, 5, 16 * kMiB},
     {Cause::kGarbage, findings::garbage, 5, 16 * kMiB},
     {Cause::kLoaded, findings::loaded_checkpoint, 5, 16 * kMiB},
@@ -99,9 +102,23 @@ Finding settle(Lead lead, Cause cause, const Recording& run) {
   return finding;
 }
 
+/// The most passes for which one operator's results are saved for backward.
+std::size_t waiting_passes(const Evidence& evidence, const Suspects& tensors) {
+  std::map<std::size_t, std::set<std::size_t>> turns_by_site;
+  std::size_t most = 0;
+  for (const Alive* each : tensors) {
+    if (each->tensor.category != Category::kActivations || !evidence.is_saved_for_backward(each->storage)) continue;
+    std::set<std::size_t>& turns = turns_by_site[evidence.site_of(each->storage)];
+    turns.insert(evidence.lives.first_turn(each->storage));
+    most = std::max(most, turns.size());
+  }
+  return most;
+}
+
 /// The categories that are simply large, for a job that does not fit.
 std::vector<Finding> large_categories(const Evidence& evidence, const Profile& profile) {
   constexpr Bytes kLeastShare = 5;
+  constexpr std::size_t kFewestPasses = 4;  // A triplet loss has three.
   std::vector<Finding> found;
   for (std::size_t number = 0; number < BytesByCategory().size(); ++number) {
     const auto category = static_cast<Category>(number);
@@ -112,9 +129,14 @@ std::vector<Finding> large_categories(const Evidence& evidence, const Profile& p
     fix.front() = static_cast<char>(std::toupper(fix.front()));
     const bool is_rest = std::ranges::any_of(
         evidence.all(), [&](const Alive& each) { return each.tensor.category == category && each.tensor.cause; });
-    const std::string text = fmt::format("The {}{}: {} of the peak.", is_rest ? "rest of the " : "",
-                                         category == Category::kOptimizer ? "optimizer's state" : name_of(category),
-                                         format_share(bytes, profile.peak.allocated));
+    std::string text = fmt::format("The {}{}: {} of the peak.", is_rest ? "rest of the " : "",
+                                   category == Category::kOptimizer ? "optimizer's state" : name_of(category),
+                                   format_share(bytes, profile.peak.allocated));
+    if (const std::size_t passes = waiting_passes(evidence, tensors); passes >= kFewestPasses) {
+      text +=
+          fmt::format(" They are those of {} passes through the model, and no backward pass has run between.", passes);
+      fix = "Call backward after each pass, since gradients add up, or detach what one pass hands to the next";
+    }
     found.push_back(settle({{.text = text, .fix = fix + '.'}, std::move(tensors)}, Cause::kCategory, evidence.run));
   }
   return found;

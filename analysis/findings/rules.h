@@ -16,6 +16,7 @@ Lead kept_results(const Evidence& evidence);
 Lead kv_cache(const Evidence& evidence);
 
 // weights.cpp: what is as large as the model.
+Lead earlier_models(const Evidence& evidence);
 Lead copy_of_weights(const Evidence& evidence);
 Lead optimizer_temporaries(const Evidence& evidence);
 

@@ -83,7 +83,73 @@ std::pair<const ModuleInfo*, Subtree> untrained_twin(const Evidence& evidence) {
   return {};
 }
 
+/// The model that the storage is a weight, a gradient or an optimizer's state of.
+std::optional<std::size_t> tree_of(const Recording& run, std::size_t id) {
+  const auto& role = run.labels[id].role;
+  const bool is_owned = role && role->module &&
+                        (is_weights(role->category) || role->category == Category::kBuffers ||
+                         role->category == Category::kGradients || role->category == Category::kOptimizer);
+  return is_owned ? std::optional(run.timeline.modules[*role->module].tree) : std::nullopt;
+}
+
+/// The models that ran, and were last read before another was put on the card.
+std::set<std::size_t> superseded_trees(const Evidence& evidence) {
+  struct Span {
+    Vertex made = SIZE_MAX;
+    Vertex last_read = 0;
+    bool has_run = false;
+  };
+  const Recording& run = evidence.run;
+  std::map<std::size_t, Span> spans;
+  for (const Alive& each : evidence.all()) {
+    const auto tree = tree_of(run, each.storage);
+    if (!tree || !is_weights(each.tensor.category)) continue;
+    Span& span = spans[*tree];
+    span.made = std::min(span.made, evidence.storage(each.storage).made_by);
+    for (const Vertex reader : run.flow().readers(each.storage)) {
+      span.last_read = std::max(span.last_read, reader);
+      span.has_run = span.has_run || run.position_of(reader).call;
+    }
+  }
+  Vertex latest = 0;
+  for (const auto& [tree, span] : spans) latest = std::max(latest, span.made);
+  std::set<std::size_t> trees;
+  for (const auto& [tree, span] : spans) {
+    if (span.has_run && span.last_read < latest) trees.insert(tree);
+  }
+  return trees;
+}
+
 }  // namespace
+
+Lead earlier_models(const Evidence& evidence) {
+  const Recording& run = evidence.run;
+  const std::set<std::size_t> trees = superseded_trees(evidence);
+  Suspects tensors = evidence.select([&](const Alive& each) {
+    const auto tree = tree_of(run, each.storage);
+    return tree && trees.contains(*tree);
+  });
+  const std::string keeper = foremost(
+      tensors,
+      [&](const Alive& each) {
+        const auto found = run.keeper_of(each.storage);
+        return found ? describe(*found) : "";
+      },
+      1);
+  const bool is_garbage = std::ranges::any_of(tensors, [&](const Alive* each) {
+    return run.keeper_of(each->storage).value_or(Keeper()).hold == Keeper::Hold::kCycle;
+  });
+  const auto line_of_weight = [](const Alive& each) {
+    return is_weights(each.tensor.category) ? each.tensor.source : "";
+  };
+  return {{.text = fmt::format("The GPU still has {} that the job has done with{}{}.", count_of(trees.size(), "model"),
+                               keeper.empty() ? "" : ", kept by " + keeper,
+                               is_garbage ? " until Python's garbage collector runs" : ""),
+           .fix = is_garbage ? "Call gc.collect() before you make the next model, or break the cycle."
+                             : "Delete each model and its optimizer before you make the next, or move them to the CPU.",
+           .source = foremost(tensors, line_of_weight, 1)},
+          std::move(tensors)};
+}
 
 Lead copy_of_weights(const Evidence& evidence) {
   const auto twin = untrained_twin(evidence);
@@ -95,10 +161,13 @@ Lead copy_of_weights(const Evidence& evidence) {
     const auto keeper = evidence.run.keeper_of(each.storage);
     return keeper ? describe(*keeper) : "";
   });
-  return {
-      {.text = fmt::format("A second copy of the weights is on the GPU{}.", keepers.empty() ? "" : ", in " + keepers),
-       .fix = "Keep an average or a saved state on the CPU, and a frozen model in half precision."},
-      std::move(tensors)};
+  const Bytes weights = bytes_of(evidence.select([](const Alive& each) { return is_weights(each.tensor.category); }));
+  const Bytes copies = weights > 0 ? bytes_of(tensors) / weights : 0;  // Two may be one in float32.
+  const std::string what = copies > 2 ? fmt::format("Copies of the weights, {} times their size, are", copies)
+                                      : "A second copy of the weights is";
+  return {{.text = fmt::format("{} on the GPU{}.", what, keepers.empty() ? "" : ", in " + keepers),
+           .fix = "Keep an average or a saved state on the CPU, and a frozen model in half precision."},
+          std::move(tensors)};
 }
 
 Lead optimizer_temporaries(const Evidence& evidence) {

@@ -16,6 +16,7 @@ enum class Cause : std::uint8_t {
   kGarbage,
   kKeptResults,
   kNoBackward,
+  kEarlierModels,
   kCopyOfWeights,
   kAttention,
   kLogits,

@@ -11,9 +11,9 @@ namespace {
 using Name = std::string_view;
 
 constexpr auto kKinds = std::to_array<Name>({"predicted", "measured", "samples", "snapshot"});
-constexpr auto kCauses = std::to_array<Name>({"loaded", "exception", "garbage", "kept_results", "no_backward",
-                                              "copy_of_weights", "attention", "logits", "optimizer_temporaries",
-                                              "kv_cache", "unusual_batch", "large_result", "unused", "category"});
+constexpr auto kCauses = std::to_array<Name>(
+    {"loaded", "exception", "garbage", "kept_results", "no_backward", "earlier_models", "copy_of_weights", "attention",
+     "logits", "optimizer_temporaries", "kv_cache", "unusual_batch", "large_result", "unused", "category"});
 
 template <class Owner>
 std::vector<Share<Owner>> shares(const Profile& profile, const std::function<Owner(const LiveTensor&)>& owner_of) {

@@ -25,6 +25,7 @@ _entries: dict[int, _Entry] = {}
 _owners: dict[int, tuple[int, str]] = {}
 _weightless: dict[tuple[str, str], _Entry] = {}
 _modules, _trees = itertools.count(), itertools.count()
+roots: "list[weakref.ref[nn.Module]]" = []  # Those with weights, the oldest first.
 have_moved = has_experts = False
 _OF_EXPERTS = re.compile(r"[Ee]xpert|Mo[Ee]|MOE|(?<![a-z])moe")
 
@@ -91,6 +92,8 @@ def _add_tree(root: nn.Module) -> None:
             write("tree", name)
             known[name, kind] = _add_module(root, next(_trees), "")
         _entries[id(root)] = known[name, kind]
+        if has_weights(root):
+            roots.append(weakref.ref(root))
     for path, module in nn.Module.named_modules(root):
         if id(module) not in _entries:
             _entries[id(module)] = _add_module(module, _entries[id(root)].tree, path)

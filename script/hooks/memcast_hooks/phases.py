@@ -106,6 +106,7 @@ def _watch_modules() -> None:
             models.label_weights()
         if not clock.open_calls and models.has_weights(module):
             census.look_if_due()
+            census.look_at_earlier_models()
         if not native.memcast_enter(number, module.training):
             stopping.stop()
         clock.open_calls += 1

@@ -186,6 +186,47 @@ def test_a_second_copy_of_the_weights_is_named_and_is_no_constant(ask, script, m
     assert "constants" not in {each["category"] for each in profile["peak_tensors"]}
 
 
+FOLDS = """
+    class Fold:
+        def __init__(self):
+            self.model = nn.Sequential(*(nn.Linear(2048, 2048, bias=False) for _ in range(8))).cuda()
+            self.optimizer = torch.optim.SGD(self.model.parameters())
+        def fit(self):
+            for _ in range(3):
+                self.model(torch.randn(8, 2048, device="cuda")).sum().backward()
+                self.optimizer.step()
+            {}
+    done = []
+    __import__("gc").disable()
+    for _ in range(3):
+        Fold().fit()
+    """
+
+
+@pytest.mark.parametrize(
+    ("keep", "keeper", "fix"),
+    [("self.again = self.fit", "Fold.model", "gc.collect()"), ("done.append(self.model)", "done", "Delete each")],
+)
+def test_the_models_of_earlier_folds_are_named_with_what_keeps_them(findings, keep, keeper, fix):
+    found = findings(FOLDS.format(keep))
+    assert said(found["earlier_models"]) == (2 * 2 * WIDE_WEIGHTS, "train.py:15", keeper)  # With their gradients.
+    assert (list(found), fix in found["earlier_models"]["fix"]) == (["earlier_models"], True)
+
+
+def test_folds_that_let_go_of_their_models_get_no_finding(findings):
+    assert findings(FOLDS.format("")) == {}
+
+
+def test_passes_that_wait_for_one_backward_are_counted(findings):
+    body = """
+        loss = sum(model(torch.randn(8192, 256, device="cuda")).mean() for _ in range(10))
+        torch.empty(4096, 8192, device="cuda")  # So that the peak comes before backward frees anything.
+        loss.backward()
+        optimizer.step()
+        """
+    assert "of 10 passes" in findings(body, "--usable-memory", "200MiB")["category"]["text"]
+
+
 ATTENTION = """
     query = torch.randn(4, 8, 2048, 64, device="cuda", dtype=torch.{}, requires_grad=True)
     for _ in range(2):

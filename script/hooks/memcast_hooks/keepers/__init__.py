@@ -1,1 +1,1 @@
-"""Finds what keeps the tensors alive that no module or optimizer owns."""
+"""Finds what keeps alive the tensors that no module or optimizer owns, and the models that a job has done with."""

@@ -6,9 +6,7 @@ import gc
 import itertools
 import types
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
-
-import torch
+from typing import Generic, NamedTuple, TypeVar
 
 from memcast_shared.enums import Hold
 
@@ -17,6 +15,7 @@ _MOST_ITEMS = 64  # From each end of a container. The tensors between them were 
 _MOST_LEVELS = 8
 _MOST_REFERRERS = 8
 _ITEM = "[…]"
+_Found = TypeVar("_Found")
 _LEAVES = (str, bytes, int, float, type(None), type, types.ModuleType, types.CodeType, types.BuiltinFunctionType)
 
 
@@ -104,23 +103,22 @@ def _name_within(holders: Iterable[object]) -> str:
     return ""
 
 
-class Walk:
-    """Each object is visited once, but a tensor is given for each thing that has it."""
+class Walk(Generic[_Found]):
+    """Finds the objects of one kind. Each object is visited once, but those are given for each thing that has them."""
 
-    def __init__(self) -> None:
+    def __init__(self, kind: type[_Found]) -> None:
+        self._kind = kind
         self._seen: set[int] = set()
-        self._unseen_tensors: list[torch.Tensor] | None = None
+        self._unseen: list[_Found] | None = None
 
-    def down_from(
-        self, roots: Iterable[tuple[str, object]], hold: Hold = Hold.VARIABLE
-    ) -> list[tuple[Keeper, torch.Tensor]]:
+    def down_from(self, roots: Iterable[tuple[str, object]], hold: Hold = Hold.VARIABLE) -> list[tuple[Keeper, _Found]]:
         found = []
         waiting = collections.deque((_Path(None, name, hold), value) for name, value in roots)
         for _ in range(_MOST_OBJECTS):
             if not waiting:
                 break
             path, value = waiting.popleft()
-            if _is(value, torch.Tensor):
+            if _is(value, self._kind):
                 found.append((path.keeper(), value))
             if id(value) in self._seen or _are_globals(value):
                 continue
@@ -132,15 +130,15 @@ class Walk:
                     waiting.append((_Path(path, step, path.hold) if path.hold == Hold.VARIABLE else path, item))
         return found  # type: ignore[return-value]
 
-    def up_from_largest(self, size_of: Callable[[torch.Tensor], int]) -> list[tuple[Keeper, torch.Tensor]] | None:
-        """For the largest tensor that has not been found, and all that is kept with it. Nothing if there is none."""
-        if self._unseen_tensors is None:
-            tensors = (each for each in gc.get_objects() if _is(each, torch.Tensor) and id(each) not in self._seen)
-            self._unseen_tensors = sorted(filter(size_of, tensors), key=size_of)
-        self._unseen_tensors[:] = [each for each in self._unseen_tensors if id(each) not in self._seen]
-        if not self._unseen_tensors:
+    def up_from_largest(self, size_of: Callable[[_Found], int]) -> list[tuple[Keeper, _Found]] | None:
+        """For the largest that has not been found, and all that is kept with it. Nothing if there is none."""
+        if self._unseen is None:
+            found = (each for each in gc.get_objects() if _is(each, self._kind) and id(each) not in self._seen)
+            self._unseen = sorted(filter(size_of, found), key=size_of)
+        self._unseen[:] = [each for each in self._unseen if id(each) not in self._seen]
+        if not self._unseen:
             return None
-        holders = self._holders_of(self._unseen_tensors.pop())
+        holders = self._holders_of(self._unseen.pop())
         for variables in filter(_are_globals, holders.values()):
             assert isinstance(variables, dict)
             prefix = variables["__name__"]
@@ -150,12 +148,12 @@ class Walk:
         name = _name_within(holders.values())
         return self.down_from(((name, each) for each in holders.values()), Hold.CYCLE)
 
-    def _holders_of(self, tensor: object) -> dict[int, object]:
+    def _holders_of(self, held: object) -> dict[int, object]:
         """By `id`, the nearest first. Each level takes a pass over all objects."""
-        holders: dict[int, object] = {id(tensor): tensor}
-        level = [tensor]
+        holders: dict[int, object] = {id(held): held}
+        level = [held]
         for _ in range(_MOST_LEVELS):
-            own = {id(holders), id(level), id(self._unseen_tensors)}
+            own = {id(holders), id(level), id(self._unseen)}
             referrers = gc.get_referrers(*level)
             new = (each for each in referrers if id(each) not in holders and id(each) not in own)
             level = list(itertools.islice(new, _MOST_REFERRERS))
