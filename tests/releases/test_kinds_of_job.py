@@ -109,7 +109,7 @@ def test_a_repository_s_model_is_sharded(estimate, cache_repository):
     cache_repository(Path("hub"), "some/model", {"model_type": "llama", "num_attention_heads": 8, **sizes})
     variables = {"HF_HUB_CACHE": str(Path("hub").resolve()), "HF_HUB_OFFLINE": "1"}
     profile = estimate("hf:some/model", "--input-shape", "1x128", "--fsdp", "8", env=variables)
-    assert [(rank["rank"], rank["world_size"]) for rank in profile["ranks"]] == [(0, 8), (7, 8)]
+    assert [(rank["rank"], rank["world_size"]) for rank in profile["ranks"]] == [(0, 8)]  # No shard is larger.
     assert profile["confidence"] != "approximate"
     # The embedding, the head, and two layers. An eighth of each of the five norms takes a whole block.
     assert categories(profile)["shards"] == 4 * 512 * (2 * 4096 + 2 * (4 * 512 + 3 * 1024)) // 8 + 5 * 512
