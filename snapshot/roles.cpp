@@ -62,19 +62,20 @@ void find_copies_by_size(Recording& run, const Lives& lives) {
   }
 }
 
-/// A fused Adam allocates nothing, and so is in no stack. It shows as training beside about twice the weights from a
-/// file.
+/// A fused Adam allocates nothing, and so is in no stack. It shows in its counts of steps, which it keeps on the card:
+/// the file has more single numbers than the weights and one state of them would explain.
 bool may_have_adam(const Recording& run, const Lives& lives) {
   const auto is_adam = [](const Frame& frame) { return frame.file.starts_with("torch/optim/adam"); };
-  std::map<Category, Bytes> lasting;
-  for (std::size_t id = 0; id < run.labels.size(); ++id) {
-    if (const auto& role = run.labels[id].role; role && lives.outlives_its_turn(id))
-      lasting[role->category] += run.flow().storages()[id].bytes;
-  }
+  const auto single_numbers = [&](Category category) {
+    return std::ranges::count_if(std::views::iota(std::size_t{0}, run.labels.size()), [&](std::size_t id) {
+      return has_role(run.labels[id], category) && lives.outlives_its_turn(id) &&
+             run.flow().storages()[id].bytes == sizeof(float);
+    });
+  };
   const auto is_backward = [](const Mark& mark) { return mark.stretch.phase == Phase::kBackward; };
   return std::ranges::any_of(run.stacks.frames(), is_adam) ||
          (std::ranges::any_of(run.timeline.marks, is_backward) &&
-          lasting[Category::kLoaded] > lasting[Category::kParameters] / 2 * 3);
+          single_numbers(Category::kLoaded) > 2 * single_numbers(Category::kParameters));
 }
 
 /// An optimizer takes a loaded state as it is. So where Adam has made none, its two tensors for each weight are loaded.

@@ -75,7 +75,6 @@ std::optional<Bytes> need_if_expandable(const History& history, AllocatorSetting
 
 /// It is in no peak, since it was never allocated.
 void add_failed_request(Profile& profile, const OutOfMemory& failure) {
-  constexpr std::size_t kMostFindings = 3;
   if (failure.requested < failure.allocated / 2) return;
   const auto place = std::ranges::find_if(profile.findings, [&](const Finding& each) {
     return each.cause == Cause::kCategory || (each.cause != Cause::kUnused && each.bytes < failure.requested / 2) ||

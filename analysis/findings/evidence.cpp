@@ -69,6 +69,15 @@ std::string Evidence::describe(std::size_t id) const {
   return dtype.empty() ? format_bytes(storage(id).bytes) : format_tensor(sizes, dtype);
 }
 
+std::string Evidence::describe_keeper(std::size_t id) const {
+  const auto keeper = run.keeper_of(id);
+  return keeper && !keeper->name.empty() ? memcast::describe(*keeper) : "";
+}
+
+std::string keepers_of(const Evidence& evidence, const Suspects& tensors, std::size_t most) {
+  return foremost(tensors, [&](const Alive& each) { return evidence.describe_keeper(each.storage); }, most);
+}
+
 Bytes bytes_of(const Suspects& tensors) {
   Bytes sum = 0;
   for (const Alive* each : tensors) sum += each->tensor.bytes;

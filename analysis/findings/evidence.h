@@ -54,6 +54,9 @@ class Evidence {
   /// `8x128:float32`, or the size where there is no shape.
   [[nodiscard]] std::string describe(std::size_t id) const;
 
+  /// What keeps it alive, or nothing.
+  [[nodiscard]] std::string describe_keeper(std::size_t id) const;
+
   const Recording& run;          // NOLINT(*-non-private-member-variables-in-classes): these three never change.
   const Lives lives;             // NOLINT(*-non-private-member-variables-in-classes)
   const std::size_t peak_event;  // NOLINT(*-non-private-member-variables-in-classes)
@@ -69,5 +72,8 @@ Bytes bytes_of(const Suspects& tensors);
 /// `a and b`: the two most weighty of the texts that the tensors have, apart from the empty one.
 std::string foremost(const Suspects& tensors, const std::function<std::string(const Alive&)>& text_of,
                      std::size_t most = 2);
+
+/// The foremost of what keeps them alive.
+std::string keepers_of(const Evidence& evidence, const Suspects& tensors, std::size_t most = 2);
 
 }  // namespace memcast

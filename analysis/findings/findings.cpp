@@ -13,7 +13,6 @@
 namespace memcast {
 namespace {
 
-constexpr std::size_t kMostFindings = 3;
 constexpr Bytes kPercentOfTightJob = 10;
 
 /// A job that has room hears of a cause only if it has that share of the peak, and that size. What is of no use to
@@ -102,17 +101,27 @@ Finding settle(Lead lead, Cause cause, const Recording& run) {
   return finding;
 }
 
-/// The most passes for which one operator's results are saved for backward.
+/// For how many passes at least half of these bytes wait for backward. Only what modules make counts, since one line
+/// between the calls may serve each layer of one pass. A pipeline has to keep its passes waiting.
 std::size_t waiting_passes(const Evidence& evidence, const Suspects& tensors) {
-  std::map<std::size_t, std::set<std::size_t>> turns_by_site;
-  std::size_t most = 0;
+  const Recording& run = evidence.run;
+  if (!run.work.neighbours.empty()) return 0;
+  std::map<std::size_t, std::pair<std::set<std::size_t>, Bytes>> by_site;
   for (const Alive* each : tensors) {
-    if (each->tensor.category != Category::kActivations || !evidence.is_saved_for_backward(each->storage)) continue;
-    std::set<std::size_t>& turns = turns_by_site[evidence.site_of(each->storage)];
+    if (each->tensor.category != Category::kActivations || !evidence.is_saved_for_backward(each->storage) ||
+        !run.position_of(evidence.storage(each->storage).made_by).call)
+      continue;
+    auto& [turns, bytes] = by_site[evidence.site_of(each->storage)];
     turns.insert(evidence.lives.first_turn(each->storage));
-    most = std::max(most, turns.size());
+    bytes += each->tensor.bytes;
   }
-  return most;
+  std::map<std::size_t, Bytes, std::greater<>> by_passes;
+  for (const auto& [site, waiting] : by_site) by_passes[waiting.first.size()] += waiting.second;
+  for (Bytes sum = 0; const auto& [passes, bytes] : by_passes) {
+    sum += bytes;
+    if (2 * sum >= bytes_of(tensors)) return passes;
+  }
+  return 0;
 }
 
 /// The categories that are simply large, for a job that does not fit.

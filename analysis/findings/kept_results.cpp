@@ -96,11 +96,7 @@ std::vector<Part> parts_of(const Evidence& evidence) {
 }
 
 std::string describe_kept(const Evidence& evidence, const Suspects& kept, bool is_appended) {
-  const Recording& run = evidence.run;
-  const std::string keepers = foremost(kept, [&](const Alive& each) {
-    const auto keeper = run.keeper_of(each.storage);
-    return keeper ? describe(*keeper) : "";
-  });
+  const std::string keepers = keepers_of(evidence, kept);
   const std::string lines = foremost(kept, [](const Alive& each) { return each.tensor.source; });
   const std::string origin = lines.empty() ? "" : ", from " + lines;
   const bool is_evaluation = kept.front()->tensor.phase == Phase::kEvaluation;

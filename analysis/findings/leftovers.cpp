@@ -17,13 +17,6 @@ Suspects held_by(const Evidence& evidence, Keeper::Hold hold) {
   });
 }
 
-std::string keepers_of(const Evidence& evidence, const Suspects& tensors) {
-  return foremost(tensors, [&](const Alive& each) {
-    const auto keeper = evidence.run.keeper_of(each.storage);
-    return keeper && !keeper->name.empty() ? describe(*keeper) : "";
-  });
-}
-
 std::string lines_of(const Suspects& tensors) {
   const std::string lines = foremost(tensors, [](const Alive& each) { return each.tensor.source; });
   return lines.empty() ? "" : " from " + lines;

@@ -92,7 +92,15 @@ std::optional<std::size_t> tree_of(const Recording& run, std::size_t id) {
   return is_owned ? std::optional(run.timeline.modules[*role->module].tree) : std::nullopt;
 }
 
-/// The models that ran, and were last read before another was put on the card.
+std::string_view type_of_tree(const Timeline& timeline, std::size_t tree) {
+  for (const ModuleInfo& module : timeline.modules) {
+    if (module.tree == tree && module.path.empty()) return module.type;
+  }
+  return "";
+}
+
+/// The models that ran, and were last read before another was put on the card. A job that was stopped might have come
+/// back to one, so there it counts only if the newest is of its type.
 std::set<std::size_t> superseded_trees(const Evidence& evidence) {
   struct Span {
     Vertex made = SIZE_MAX;
@@ -100,6 +108,8 @@ std::set<std::size_t> superseded_trees(const Evidence& evidence) {
     bool has_run = false;
   };
   const Recording& run = evidence.run;
+  // The replay of a CUDA graph reads weights unseen.
+  if (std::ranges::any_of(run.trace.events, &Trace::Event::is_in_capture)) return {};
   std::map<std::size_t, Span> spans;
   for (const Alive& each : evidence.all()) {
     const auto tree = tree_of(run, each.storage);
@@ -111,11 +121,12 @@ std::set<std::size_t> superseded_trees(const Evidence& evidence) {
       span.has_run = span.has_run || run.position_of(reader).call;
     }
   }
-  Vertex latest = 0;
-  for (const auto& [tree, span] : spans) latest = std::max(latest, span.made);
+  const auto newest = std::ranges::max_element(spans, {}, [](const auto& entry) { return entry.second.made; });
   std::set<std::size_t> trees;
   for (const auto& [tree, span] : spans) {
-    if (span.has_run && span.last_read < latest) trees.insert(tree);
+    const bool is_sure =
+        run.course.ran_to_end || type_of_tree(run.timeline, tree) == type_of_tree(run.timeline, newest->first);
+    if (is_sure && span.has_run && span.last_read < newest->second.made) trees.insert(tree);
   }
   return trees;
 }
@@ -129,13 +140,7 @@ Lead earlier_models(const Evidence& evidence) {
     const auto tree = tree_of(run, each.storage);
     return tree && trees.contains(*tree);
   });
-  const std::string keeper = foremost(
-      tensors,
-      [&](const Alive& each) {
-        const auto found = run.keeper_of(each.storage);
-        return found ? describe(*found) : "";
-      },
-      1);
+  const std::string keeper = keepers_of(evidence, tensors, 1);
   const bool is_garbage = std::ranges::any_of(tensors, [&](const Alive* each) {
     return run.keeper_of(each->storage).value_or(Keeper()).hold == Keeper::Hold::kCycle;
   });
@@ -158,8 +163,7 @@ Lead copy_of_weights(const Evidence& evidence) {
   });
   const std::string keepers = foremost(tensors, [&](const Alive& each) {
     if (twin.second.storages.contains(each.storage)) return "the module `" + module_label(twin.first->path) + '`';
-    const auto keeper = evidence.run.keeper_of(each.storage);
-    return keeper ? describe(*keeper) : "";
+    return evidence.describe_keeper(each.storage);
   });
   const Bytes weights = bytes_of(evidence.select([](const Alive& each) { return is_weights(each.tensor.category); }));
   const Bytes copies = weights > 0 ? bytes_of(tensors) / weights : 0;  // Two may be one in float32.

@@ -30,6 +30,8 @@ enum class Cause : std::uint8_t {
 
 std::span<const std::string_view> names_of(Cause cause);
 
+inline constexpr std::size_t kMostFindings = 3;
+
 struct Finding {
   Cause cause = Cause::kCategory;
   Bytes bytes = 0;

@@ -217,6 +217,31 @@ def test_folds_that_let_go_of_their_models_get_no_finding(findings):
     assert findings(FOLDS.format("")) == {}
 
 
+def test_a_model_that_a_cuda_graph_replays_is_not_done_with(findings):
+    body = """
+        graphs = []
+        for _ in range(2):
+            model = nn.Sequential(*(nn.Linear(2048, 2048, bias=False) for _ in range(8))).cuda()
+            rows, graph = torch.randn(8, 2048, device="cuda"), torch.cuda.CUDAGraph()
+            with torch.no_grad(), torch.cuda.graph(graph):
+                graphs.append((graph, model, rows, model(rows)))
+        for graph, *_ in graphs:
+            graph.replay()
+        """
+    assert findings(body) == {}
+
+
+def test_the_layers_of_one_pass_are_not_counted_as_passes(findings):
+    body = """
+        layers = [nn.Linear(256, 256).cuda() for _ in range(40)]
+        rows = torch.randn(8192, 256, device="cuda")
+        for layer in layers:
+            rows = layer(rows).relu()
+        rows.sum().backward()
+        """
+    assert "checkpoint" in findings(body, "--usable-memory", "200MiB")["category"]["fix"].lower()
+
+
 def test_passes_that_wait_for_one_backward_are_counted(findings):
     body = """
         loss = sum(model(torch.randn(8192, 256, device="cuda")).mean() for _ in range(10))

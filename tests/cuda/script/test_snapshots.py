@@ -115,7 +115,8 @@ def test_a_snapshot_shows_a_checkpoint_that_is_still_referenced(ask, script, sna
 def test_a_snapshot_takes_an_optimizers_loaded_state_for_no_checkpoint(ask, script, snapshot, is_fused):
     script(f"""
         model = nn.Sequential(*(nn.Linear(2048, 2048, bias=False) for _ in range(4))).cuda()
-        state = dict(step=1.0, exp_avg=torch.zeros(2048, 2048), exp_avg_sq=torch.zeros(2048, 2048))
+        count = {"torch.tensor(1.0)" if is_fused else 1.0}  # Any other Adam would read it back from the card.
+        state = dict(step=count, exp_avg=torch.zeros(2048, 2048), exp_avg_sq=torch.zeros(2048, 2048))
         optimizer = torch.optim.Adam(model.parameters(), fused={is_fused or None})
         saved = optimizer.state_dict() | dict(state={{at: __import__("copy").deepcopy(state) for at in range(4)}})
         torch.save(saved, "last.pt")
@@ -125,6 +126,20 @@ def test_a_snapshot_takes_an_optimizers_loaded_state_for_no_checkpoint(ask, scri
         """)
     snapshot()
     assert ask("report", "snapshot.pickle")["findings"] == []
+
+
+def test_a_snapshot_takes_a_checkpoint_of_twice_the_weights_for_no_state_of_adam(ask, script, snapshot):
+    script("""
+        model = nn.Sequential(*(nn.Linear(2048, 2048, bias=False) for _ in range(4))).cuda()
+        torch.save([model.state_dict(), [weight.clone() for weight in model.parameters()]], "last.pt")
+        checkpoint = torch.load("last.pt")
+        optimizer = torch.optim.SGD(model.parameters())
+        for _ in range(3):
+            step(torch.randn(8, 2048))
+        """)
+    snapshot()
+    (finding,) = ask("report", "snapshot.pickle")["findings"]
+    assert (finding["cause"], finding["bytes"]) == ("loaded", 2 * 4 * 16 * MIB)
 
 
 def test_a_history_that_lost_its_start_says_so(ask, script, snapshot):
