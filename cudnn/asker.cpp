@@ -50,21 +50,10 @@ std::string description_of(const CardRow& card) {
 }
 
 /// Nothing if the other side has ended.
-std::optional<Reply> exchange(std::FILE* connection, const std::string& question) {
-  for (std::string_view rest = question; !rest.empty();) {
-    const ssize_t sent = send(fileno(connection), rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EINTR) return std::nullopt;
-    rest.remove_prefix(std::max<ssize_t>(sent, 0));
-  }
-  for (std::string line;;) {
-    const int letter = std::fgetc(connection);
-    if (letter == '\n') return nlohmann::json::parse(line).get<Reply>();
-    if (letter != EOF) {
-      line += static_cast<char>(letter);
-    } else if (std::feof(connection) != 0 || errno != EINTR) {
-      return std::nullopt;
-    }
-  }
+std::optional<Reply> reply_to(const std::string& question, const Connection& connection) {
+  send_line(connection, question);
+  const std::optional<std::string> line = receive_line(connection);
+  return line ? std::optional(nlohmann::json::parse(*line).get<Reply>()) : std::nullopt;
 }
 
 }  // namespace
@@ -79,7 +68,7 @@ Asker::Asker(std::filesystem::path library, const CardRow& card, std::string how
 const Answer& Asker::ask(const Descriptor& graph, int list) {
   static const Answer kEmptyWorkspace{{Engine()}, kLeftOut};
   if (are_workspaces_left_out()) return kEmptyWorkspace;
-  const std::string question = nlohmann::json(Question{graph, list}).dump() + '\n';
+  const std::string question = nlohmann::json(Question{graph, list}).dump();
   if (const auto known = answers_.find(question); known != answers_.end()) return known->second;
   Answer answer = answer_from_cudnn(question, convolution_in(graph) ? crashes_on_convolutions_ : other_crashes_);
   if (answer.engines.empty()) {
@@ -95,7 +84,7 @@ Answer Asker::answer_from_cudnn(const std::string& question, int& crashes) {
   if (crashes >= kMostCrashes) return crash;
   if (!connection_ && !start(find_answering_program()))
     return {.doubt = "the program that asks cuDNN cannot be started. Put the `memcast` executable on the PATH"};
-  const std::optional<Reply> reply = exchange(connection_.get(), question);
+  const std::optional<Reply> reply = reply_to(question, connection_);
   if (!reply) {
     connection_.reset();
     ++crashes;

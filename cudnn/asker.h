@@ -4,15 +4,14 @@
 // change once it has been asked about another. And it needs stand-ins for NVIDIA's libraries under their own names.
 #pragma once
 
-#include <cstdio>
 #include <filesystem>
 #include <map>
-#include <memory>
 #include <string>
 
 #include "cudnn/descriptor.h"
 #include "cudnn/engines.h"
 #include "hardware/card_table.h"
+#include "support/lines.h"
 
 namespace memcast::cudnn {
 
@@ -35,7 +34,7 @@ class Asker {
   int capability_;
   std::string card_description_;
   std::string how_to_install_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> connection_{nullptr, std::fclose};
+  Connection connection_{nullptr, std::fclose};
   int crashes_on_convolutions_ = 0;
   int other_crashes_ = 0;
   std::map<std::string, Answer> answers_;

@@ -2,20 +2,16 @@
 
 #include <dlfcn.h>
 
-#include <cstdlib>
 #include <set>
 #include <sstream>
 #include <vector>
+
+#include "support/text.h"
 
 namespace memcast::cudnn {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  return value != nullptr ? value : "";
-}
 
 fs::path first_that_exists(const std::vector<fs::path>& folders, const fs::path& file) {
   for (std::error_code error; const fs::path& folder : folders) {
@@ -26,7 +22,7 @@ fs::path first_that_exists(const std::vector<fs::path>& folders, const fs::path&
 
 fs::path on_path(const char* program) {
   std::vector<fs::path> folders;
-  std::istringstream path(variable("PATH"));
+  std::istringstream path(environment_variable("PATH"));
   for (std::string folder; std::getline(path, folder, ':');) folders.emplace_back(folder);
   return first_that_exists(folders, program);
 }
@@ -54,10 +50,10 @@ fs::path library_of(const void* address) {
 }
 
 fs::path find_cudnn(const fs::path& libtorch) {
-  if (std::string given = variable("MEMCAST_CUDNN"); !given.empty()) return given;
+  if (std::string given = environment_variable("MEMCAST_CUDNN"); !given.empty()) return given;
   std::vector folders{libtorch.parent_path() / "../../nvidia/cudnn/lib"};
   add_environment(folders, libtorch.parent_path());
-  fs::path python = variable("MEMCAST_PYTHON");
+  fs::path python = environment_variable("MEMCAST_PYTHON");
   if (python.empty()) python = on_path("python");
   if (!python.empty()) add_environment(folders, python.parent_path().parent_path() / "lib");
   return first_that_exists(folders, "libcudnn.so.9");

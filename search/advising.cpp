@@ -206,7 +206,11 @@ AdviceReport advise_side_by_side(const OpenSource& open, const Job& job, const A
     std::ignore = std::freopen("/dev/null", "w", stderr);  // If it fails, this process tries the same and says why.
     return [&](std::size_t) { return to_message(Advisor(*open(), job, options).alternatives()); };
   });
-  helper.start(0);
+  try {
+    helper.start(0);
+  } catch (const CannotTell&) {  // The helper only saves time.
+    return advise(*open(), job, options);
+  }
   return advise_with(*open(), job, options, [&]() -> Alternatives {
     try {
       const Activity activity("Trying each change alone");

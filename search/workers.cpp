@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <fstream>
 #include <system_error>
 
 #include "support/activity.h"
@@ -19,23 +20,13 @@
 namespace memcast {
 namespace {
 
-void send_all(int channel, std::string_view bytes) {
-  for (ssize_t sent = 0; !bytes.empty() && sent >= 0;
-       bytes.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(sent, 0))))
-    sent = send(channel, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+Bytes host_memory() {
+  const Bytes of_machine = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  Bytes of_container = 0;  // The file says "max" where there is no limit.
+  return std::ifstream("/sys/fs/cgroup/memory.max") >> of_container ? std::min(of_machine, of_container) : of_machine;
 }
 
-/// Empty if the other side has gone. It sends nothing more until it is answered.
-std::string receive_line(int channel) {
-  std::string line;
-  std::array<char, 64 * kKiB> part{};
-  while (!line.ends_with('\n')) {
-    const ssize_t count = read(channel, part.data(), part.size());
-    if (count <= 0) return "";
-    line.append(part.data(), static_cast<std::size_t>(count));
-  }
-  return line;
-}
+Connection open_connection(int socket) { return {fdopen(socket, "r"), std::fclose}; }
 
 }  // namespace
 
@@ -43,15 +34,14 @@ std::size_t Workers::most_at_once() {
   constexpr Bytes kForEach = 4 * kGiB;  // A few ranks, their warm process, and the recording.
   cpu_set_t cores;
   sched_getaffinity(0, sizeof cores, &cores);
-  const Bytes memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return static_cast<std::size_t>(std::max<Bytes>(std::min<Bytes>(CPU_COUNT(&cores), memory / kForEach), 1));
+  return static_cast<std::size_t>(std::max<Bytes>(std::min<Bytes>(CPU_COUNT(&cores), host_memory() / kForEach), 1));
 }
 
 Workers::~Workers() {
   for (const Worker& worker : workers_) {
     if (worker.task) kill(worker.process, SIGTERM);
-    shutdown(worker.channel, SHUT_RDWR);  // Closing it would not reach the copies that later forks have.
-    close(worker.channel);
+    // Closing it would not reach the copies that later forks have.
+    shutdown(fileno(worker.connection.get()), SHUT_RDWR);
   }
   for (const Worker& worker : workers_) waitpid(worker.process, nullptr, 0);
 }
@@ -61,18 +51,17 @@ std::size_t Workers::running() const {
       std::ranges::count_if(workers_, [](const Worker& each) { return each.task.has_value(); }));
 }
 
-void Workers::serve(int channel) const {
+void Workers::serve(const Connection& connection) const {
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   Activity::hide();
   int status = 0;
   try {
     const Serve result_of = make_server_();
-    for (std::string task; !(task = receive_line(channel)).empty();)
-      send_all(channel, result_of(std::stoul(task)) + '\n');
+    while (const auto task = receive_line(connection)) send_line(connection, result_of(std::stoul(*task)));
   } catch (const std::exception&) {
     status = 1;  // It must not return into the code that it was forked from.
   }
-  shutdown(channel, SHUT_RDWR);
+  shutdown(fileno(connection.get()), SHUT_RDWR);
   _exit(status);
 }
 
@@ -84,30 +73,31 @@ Workers::Worker& Workers::idle_worker() {
   if (process < 0)
     throw CannotTell("cannot start a process: " + std::generic_category().message(errno), "Give a smaller --jobs.");
   close(ends[process == 0 ? 0 : 1]);
-  if (process == 0) serve(ends[1]);
-  return workers_.emplace_back(Worker{process, ends[0]});
+  if (process == 0) serve(open_connection(ends[1]));
+  return workers_.emplace_back(Worker{process, open_connection(ends[0])});
 }
 
 void Workers::start(std::size_t task) {
   Worker& worker = idle_worker();
   worker.task = task;
-  send_all(worker.channel, std::to_string(task) + '\n');
+  send_line(worker.connection, std::to_string(task));
 }
 
 std::pair<std::size_t, std::string> Workers::next_result() {
   std::vector<pollfd> channels;
   channels.reserve(workers_.size());
-  for (const Worker& worker : workers_) channels.push_back({worker.task ? worker.channel : -1, POLLIN, 0});
+  for (const Worker& worker : workers_)
+    channels.push_back({worker.task ? fileno(worker.connection.get()) : -1, POLLIN, 0});
   while (poll(channels.data(), channels.size(), -1) <= 0) {
   }
   const auto ready = std::ranges::find_if(channels, [](const pollfd& each) { return each.revents != 0; });
   Worker& worker = workers_[static_cast<std::size_t>(ready - channels.begin())];
-  std::string result = receive_line(worker.channel);
-  if (result.empty()) {
+  std::optional<std::string> result = receive_line(worker.connection);
+  if (!result) {
     throw CannotTell("a process that was running a layout has died",
                      "If the machine ran out of memory, give a smaller --jobs.");
   }
-  return {std::exchange(worker.task, std::nullopt).value_or(0), std::move(result)};
+  return {std::exchange(worker.task, std::nullopt).value_or(0), std::move(*result)};
 }
 
 }  // namespace memcast

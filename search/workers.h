@@ -3,12 +3,12 @@
 
 #include <sys/types.h>
 
-#include <cstdio>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "support/lines.h"
 
 namespace memcast {
 
@@ -36,12 +36,12 @@ class Workers {
  private:
   struct Worker {
     pid_t process = 0;
-    int channel = -1;
+    Connection connection{nullptr, std::fclose};
     std::optional<std::size_t> task;
   };
 
   Worker& idle_worker();
-  [[noreturn]] void serve(int channel) const;
+  [[noreturn]] void serve(const Connection& connection) const;
 
   std::size_t most_;
   std::function<Serve()> make_server_;

@@ -38,6 +38,7 @@ Profile worse_of(Profile one, Profile other) {
   one.peak.spare_allocated = std::max<Bytes>(one.peak.allocated - least_allocated, 0);
   one.peak.spare_reserved = one.peak.reserved - least_reserved;
   one.peak.cudnn_search = std::max(one.peak.cudnn_search, other.peak.cudnn_search);
+  one.malloc_retries = std::max(one.malloc_retries, other.malloc_retries);
   one.uses_bfloat16 = one.uses_bfloat16 || other.uses_bfloat16;
   if (!one.setup.workspaces) one.setup.workspaces = other.setup.workspaces;
   // One rank's reserved memory and another's allowance are never on one card.

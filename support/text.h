@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <span>
 #include <string>
@@ -44,7 +45,10 @@ std::string shell_word(std::string_view word);
 std::string shell_line(std::span<const std::string> words);
 
 /// Empty where it is not set.
-std::string environment_variable(const char* name);
+inline std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  return value != nullptr ? value : "";
+}
 
 /// `1 input`, `2 inputs`.
 std::string count_of(std::size_t count, std::string_view noun);

@@ -5,6 +5,17 @@ import torch
 
 
 @pytest.fixture
+def output_of(memcast):
+    """What a command that never imports PyTorch printed."""
+
+    def run(*words):
+        lines = memcast("estimate", *words, status=2).stderr.splitlines()
+        return [line.removeprefix("  | ") for line in lines if line.startswith("  | ")]
+
+    return run
+
+
+@pytest.fixture
 def save(tmp_path):
     def save_module(module, name="model.pt"):
         torch.jit.save(

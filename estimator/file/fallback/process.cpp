@@ -111,7 +111,8 @@ const Json& Process::ask(const Json& question, const Limits& limits, double& sec
   const auto too_slow = [&] { return limits.breach(&Limits::seconds, "the null GPU takes more seconds for it than"); };
   const double seconds_left = static_cast<double>(limits.seconds) - seconds_spent;
   if (seconds_left <= 0) throw too_slow();
-  send_line(fmt::format(R"({{"seconds": {}, "host_memory": {}, "call": {}}})", seconds_left, limits.host_memory, text));
+  send_line(connection_,
+            fmt::format(R"({{"seconds": {}, "host_memory": {}, "call": {}}})", seconds_left, limits.host_memory, text));
   std::optional<Json> answer = receive();
   if (!answer) {
     if (reap() == SIGPROF) {
@@ -149,26 +150,9 @@ void Process::start() {
                                         : fmt::format("`{}` does not start as Python 3.11 or later", python_));
 }
 
-// If the other side has ended, `receive` tells.
-void Process::send_line(const std::string& line) {
-  const std::string whole = line + '\n';
-  for (std::string_view rest = whole; !rest.empty();) {
-    const ssize_t sent = send(fileno(connection_.get()), rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EINTR) return;
-    rest.remove_prefix(std::max<ssize_t>(sent, 0));
-  }
-}
-
 std::optional<Json> Process::receive() {
-  for (std::string line;;) {
-    const int letter = std::fgetc(connection_.get());
-    if (letter == '\n') return Json::parse(line);
-    if (letter != EOF) {
-      line += static_cast<char>(letter);
-    } else if (std::feof(connection_.get()) != 0 || errno != EINTR) {
-      return std::nullopt;
-    }
-  }
+  const std::optional<std::string> line = receive_line(connection_);
+  return line ? std::optional(Json::parse(*line)) : std::nullopt;
 }
 
 int Process::reap() {

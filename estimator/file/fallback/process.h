@@ -3,9 +3,7 @@
 
 #include <sys/types.h>
 
-#include <cstdio>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -13,6 +11,7 @@
 #include "support/errors.h"
 #include "support/json.h"
 #include "support/limits.h"
+#include "support/lines.h"
 
 namespace memcast::fallback {
 
@@ -29,7 +28,6 @@ class Process {
 
  private:
   void start();
-  void send_line(const std::string& line);
   std::optional<Json> receive();
 
   /// Returns the signal that ended it, or zero.
@@ -38,7 +36,7 @@ class Process {
   std::string python_;
   Card card_;
   pid_t child_ = 0;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> connection_{nullptr, std::fclose};
+  Connection connection_{nullptr, std::fclose};
   std::optional<CannotTell> absence_;  ///< Why it cannot be started.
   std::map<std::string, Json> answers_;
 };

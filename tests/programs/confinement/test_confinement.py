@@ -27,15 +27,6 @@ def temporary(tmp_path, monkeypatch):
     assert list((tmp_path / "temporary").iterdir()) == []
 
 
-@pytest.fixture
-def output_of(memcast):
-    def run(*words):
-        lines = memcast("estimate", *words, status=2).stderr.splitlines()
-        return [line.removeprefix("  | ") for line in lines if line.startswith("  | ")]
-
-    return run
-
-
 def lay_out(folder):
     (folder / "old/deep").mkdir(parents=True)
     for name in ("best.pt", "log.txt", "old/a.pt", "old/deep/b.pt", "old/.hidden"):

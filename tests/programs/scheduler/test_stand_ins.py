@@ -16,15 +16,6 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def output_of(memcast):
-    def run(*words):
-        lines = memcast("estimate", *words, status=2).stderr.splitlines()
-        return [line.removeprefix("  | ") for line in lines if line.startswith("  | ")]
-
-    return run
-
-
-@pytest.fixture
 def installed(tmp_path, monkeypatch):
     """A scheduler whose programs leave a marker. Gives their folder."""
     folder = tmp_path / "slurm"
