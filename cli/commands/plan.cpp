@@ -126,6 +126,7 @@ void add_plan(CLI::App& app, const Console& console, const Subject& given) {
   add_job_options(command, options->job);
   options->subject = given;
   options->subject.add_to(command, options->job);
+  Subject::leave_out_files(command);
   command.remove_option(command.get_option("--cards"));
   for (const char* flag : kPlanned) command.remove_option(command.get_option(flag));
   add_repeated(

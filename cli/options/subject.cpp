@@ -157,6 +157,17 @@ void Subject::add_to(CLI::App& command, Job& job) {
   add_hub_options(command, job.hub);
 }
 
+void Subject::leave_out_files(CLI::App& command) {
+  command.get_option("model")->description(
+      "A config.json or hf:ORG/NAME. For a script, leave this out and end with its command: -- python train.py");
+  for (CLI::Option* option : command.get_options()) {
+    const auto has_it = [&](const Flags* flags) { return flags->contains(option->get_name()); };
+    const std::array for_others{&kForAllKinds, &kOnlyForCommands, &kNotForFiles, &kOnlyForConfigurations,
+                                &kForConfigurationsToo};
+    if (describes_job(*option) && std::ranges::none_of(for_others, has_it)) command.remove_option(option);
+  }
+}
+
 bool Subject::is_configuration() const { return !open_module && is_hub_model(model); }
 
 void Subject::check(const CLI::App& command, const Job& job) const {

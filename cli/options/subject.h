@@ -22,6 +22,9 @@ struct Subject {
   /// Adds the model's argument, and the options that a file does not take.
   void add_to(CLI::App& command, Job& job);
 
+  /// Takes what is only for model files off a command that has none.
+  static void leave_out_files(CLI::App& command);
+
   [[nodiscard]] bool is_command() const { return !script.words.empty(); }
 
   [[nodiscard]] bool is_configuration() const;
