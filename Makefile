@@ -123,15 +123,14 @@ plan-accuracy: build cuda-env
 	PATH="$(CUDA_ENV)/bin:$$PATH" $(BUILD)/bin/memcast plan --gpu b200 --rank 0 --usable-memory 1TiB --try LAYOUT=1x1x1x1,2x1x1x1,1x2x1x1,1x2x2x1 \
 	  -- torchrun --nproc-per-node 8 $(LAYOUTS)
 	PATH="$(CUDA_ENV)/bin:$$PATH" $(BUILD)/bin/memcast plan --gpu a100-80gb --try LAYOUT=1x1x1x1,1x1x1x2,1x2x1x1,1x2x1x2 --try MICRO=1,2,4 \
-	  -- torchrun --nnodes 8 --nproc-per-node 8 $(LAYOUTS) --model 13b --zero --global-batch 2048 --micro-batch {MICRO} --steps 1
+	  -- torchrun --nnodes 8 --nproc-per-node 8 $(LAYOUTS) --model 13b --zero --global-batch 2048 --micro-batch {MICRO}
 
 bench-plan: build script-packages
 	PATH="$(CUDA_ENV)/bin:$$PATH" python bench/plan.py $(BUILD)/bin/memcast
 
 # The table is not in the repository.
-WORKSPACES ?= ../shared/cudnn/convolutions.tsv
 real-workspaces: build cuda-env
-	"$(CUDA_ENV)/bin/python" tests/published/workspaces.py $(BUILD)/bin/memcast $(WORKSPACES)
+	"$(CUDA_ENV)/bin/python" tests/published/workspaces.py $(BUILD)/bin/memcast $(or $(WORKSPACES),$(error give the table as WORKSPACES=FILE))
 
 RESULTS ?= $(BUILD)/card-$(shell date +%Y%m%d-%H%M%S).json
 validate-card: require-card build script-packages $(BUILD)/packages/on_card
