@@ -6,7 +6,7 @@
 
 #include "cli/run.h"
 #include "support/activity.h"
-#include "support/watchdog.h"
+#include "support/process/watchdog.h"
 
 namespace {
 

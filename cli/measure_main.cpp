@@ -7,7 +7,7 @@
 #include "cli/common/options.h"
 #include "report/render.h"
 #include "support/activity.h"
-#include "support/watchdog.h"
+#include "support/process/watchdog.h"
 #include "validate/measure.h"
 
 namespace memcast::cli {

@@ -11,7 +11,7 @@
 #include "cudnn/descriptor.h"
 #include "cudnn/engines.h"
 #include "hardware/card_table.h"
-#include "support/lines.h"
+#include "support/process/lines.h"
 
 namespace memcast::cudnn {
 

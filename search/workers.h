@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "support/lines.h"
+#include "support/process/lines.h"
 
 namespace memcast {
 

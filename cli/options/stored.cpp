@@ -7,8 +7,8 @@
 #include "report/profile/profile_file.h"
 #include "snapshot/to_profile.h"
 #include "support/files.h"
+#include "support/process/watchdog.h"
 #include "support/text.h"
-#include "support/watchdog.h"
 
 namespace memcast::cli {
 

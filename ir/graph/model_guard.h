@@ -10,7 +10,7 @@
 #include "ir/graph/run.h"
 #include "support/errors.h"
 #include "support/limits.h"
-#include "support/watchdog.h"
+#include "support/process/watchdog.h"
 
 namespace memcast {
 

@@ -11,7 +11,7 @@
 #include "support/errors.h"
 #include "support/json.h"
 #include "support/limits.h"
-#include "support/lines.h"
+#include "support/process/lines.h"
 
 namespace memcast::fallback {
 

@@ -1,4 +1,4 @@
-#include "support/watchdog.h"
+#include "support/process/watchdog.h"
 
 #include <sys/resource.h>
 #include <unistd.h>

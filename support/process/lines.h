@@ -1,4 +1,4 @@
-// Lines of text over a socket to another process. It is all inline, since the null GPU links nothing of this folder.
+// Lines of text over a socket to another process. It is all inline, since the null GPU links nothing of support.
 #pragma once
 
 #include <sys/socket.h>
