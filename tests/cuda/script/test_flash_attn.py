@@ -13,6 +13,7 @@ STOOD_IN = "flash_attn is not installed, so memcast stood in for it"
 CASES = """\
 import json, torch, flash_attn as fa
 from torch.nn.attention import SDPBackend, sdpa_kernel
+torch.autograd.set_multithreading_enabled(False)  # Its own thread may keep one call's gradients into the next.
 def taken(call, *shapes, trains=True):
     inputs = [torch.empty(shape, dtype=torch.bfloat16, device="cuda", requires_grad=trains) for shape in shapes]
     gradient = torch.empty_like(call(*inputs))

@@ -41,6 +41,10 @@ def start(words: list[str], variables: dict[str, str]) -> int:
         os._exit(1)
     if process := os.fork():
         return process
+    import torch
+
+    # A fork makes PyTorch's pool of threads anew at its first use. Autograd's threads would race to do so, and abort.
+    torch.set_num_threads(torch.get_num_threads())
     os.environ.update(variables)
     if not warming.was_asking_nvml:
         os.environ.pop(warming.ASKS_NVML, None)
