@@ -181,6 +181,7 @@ def test_a_loss_in_chunks_never_has_all_the_logits(ask, configure):
     assert [change["options"] for change in advice["plan"]["changes"]] == [["--chunked-loss"]]
 
 
+@pytest.mark.slow
 def test_advice_shards_a_model_that_no_card_holds(ask, configure):
     model = configure("llama", hidden_size=512, intermediate_size=2048, num_hidden_layers=8)
     options = ["--optimizer", "adamw-fused", "--usable-memory", "220MiB", "--gradient-checkpointing"]

@@ -53,6 +53,7 @@ dist.destroy_process_group()
     assert [(rank["rank"], rank["passed"]) for rank in ranks] == [(0, True), (1, False)]
 
 
+@pytest.mark.slow
 def test_a_sharded_job_agrees_at_every_point_of_every_rank(on_two_cards, two_ranks):
     job = two_ranks("""
 from torch.distributed.fsdp import fully_shard

@@ -82,7 +82,7 @@ def test_trl_trains_adapters_with_flash_attention(ask, root):
     assert any("flash_attn" in each["text"] for each in profile["assumptions"])
 
 
-@pytest.mark.parametrize("stage", [2, 3])
+@pytest.mark.parametrize("stage", [pytest.param(2, marks=pytest.mark.slow), 3])
 def test_deepspeed_shards_the_optimizer(stage, ask):
     Path("zero.py").write_text(ZERO)
     profile = ask("estimate", "--rank", "0", "--", "torchrun", "--nproc-per-node=4", "zero.py", stage)
@@ -97,6 +97,7 @@ def test_torchao_keeps_a_byte_for_each_weight_of_a_layer(ask):
     assert profile["curve"][-1]["model_bytes"] == pytest.approx(2 * WEIGHTS - LAYER_WEIGHTS, abs=MIB)
 
 
+@pytest.mark.slow
 def test_diffusers_timm_and_torchvision_need_no_weights(ask, peaks):
     Path("pipeline/unet").mkdir(parents=True)
     blocks = {"down_block_types": ["DownBlock2D"], "up_block_types": ["UpBlock2D"], "block_out_channels": [64]}

@@ -190,7 +190,9 @@ LAUNCHED = {
 
 
 @pytest.mark.cold
-@pytest.mark.parametrize("launcher", LAUNCHED)
+@pytest.mark.parametrize(
+    "launcher", [pytest.param(name, marks=[pytest.mark.slow] * (name == "lightning")) for name in LAUNCHED]
+)
 def test_other_launchers_start_ranks_too(launcher, ask, write):
     words, body = LAUNCHED[launcher]
     profile = ask("estimate", "--", *words, write(body))

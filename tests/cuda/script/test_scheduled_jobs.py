@@ -78,6 +78,7 @@ def test_mpirun_starts_the_rank_that_is_chosen(ask):
 
 
 @pytest.mark.cold
+@pytest.mark.slow
 def test_lightning_takes_its_ranks_from_slurm(ask):
     Path("train.py").write_text(LIGHTNING)
     profile = ask("estimate", "--", "srun", "-N2", "--ntasks-per-node=4", "--gpus-per-node=4", "python", "train.py")

@@ -57,6 +57,7 @@ def test_a_size_does_not_find_the_files_of_another(ask, script, assert_as_bare, 
     assert_as_bare(answer, words)
 
 
+@pytest.mark.slow
 def test_a_library_that_reads_the_arguments_as_it_is_imported_gets_each_size(ask, script, library, assert_as_bare):
     library("import sys\nsize = int(sys.argv[1])")
     words = script("import library\nstep(torch.empty(library.size, 256))")

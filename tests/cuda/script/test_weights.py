@@ -64,6 +64,7 @@ def test_a_folder_with_a_configuration_loads_as_its_checkpoint_does(name, gone, 
     assert "made up from its configuration" in hollow["warnings"][0]
 
 
+@pytest.mark.slow
 def test_an_adapter_needs_only_its_configuration(load, saved, copy, peaks):
     hollow = load(saved / "mixtral", copy("adapter", "*.safetensors"))
     assert peaks(hollow) == peaks(load(saved / "mixtral", saved / "adapter"))
@@ -162,6 +163,7 @@ torch.ones(1).cuda()
 
 
 @pytest.mark.cold
+@pytest.mark.slow
 def test_a_repository_is_taken_at_its_latest_commit(ask, saved, hub, cache_repository):
     cache_repository(Path("home/hub"), "some/model", {"model_type": "llama", **SMALL, "num_hidden_layers": 1})
     Path("home/hub/models--some--model/snapshots", "0" * 40, "tokenizer.json").write_text("{}")
