@@ -16,7 +16,13 @@ HERE = Path(__file__).resolve().parent
 REFERENCE = HERE.parent / "tests/reference"
 PEERS = ("MemTracker", "torchinfo")
 DEPTHS = {"decoder_65b.pt": 80, "decoder_650b.pt": 800}
-SEARCHES = [("estimate", 16), ("estimate", 9), ("fit", "B"), ("fit", "B", "--runtime", "eager"), ("advise", 16)]
+SEARCHES: list[tuple[str, ...]] = [
+    ("estimate", "16"),
+    ("estimate", "9"),
+    ("fit", "B"),
+    ("fit", "B", "--runtime", "eager"),
+    ("advise", "16"),
+]
 
 
 def run_memcast(options: argparse.Namespace, *words: object) -> Run:
