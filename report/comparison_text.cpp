@@ -131,6 +131,7 @@ Table modules_table(const Comparison& comparison) {
   const std::vector<ModuleDifference>& rows = comparison.modules;
   const bool has_peak = comparison.knows_peak_contents();
   std::vector<ModuleShare> weights;
+  weights.reserve(rows.size());
   for (const ModuleDifference& row : rows)
     weights.push_back({row.module, std::max(std::abs(row.at_peak.bytes()), std::abs(row.rise.bytes()))});
   Table table("<>><", {"module", "own rise", has_peak ? "at the peak" : "", ""});

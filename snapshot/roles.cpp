@@ -4,6 +4,7 @@
 #include <map>
 #include <ranges>
 #include <set>
+#include <utility>
 
 #include "analysis/copies.h"
 #include "recording/lives.h"
@@ -82,7 +83,7 @@ bool may_have_adam(const Recording& run, const Lives& lives) {
 void find_loaded_state(Recording& run, const Lives& lives) {
   const auto is_state = [&](std::size_t id) {  // Not a count of steps.
     return has_role(run.labels[id], Category::kOptimizer) &&
-           run.flow().storages()[id].bytes > static_cast<Bytes>(sizeof(double));
+           std::cmp_greater(run.flow().storages()[id].bytes, sizeof(double));
   };
   if (std::ranges::any_of(std::views::iota(std::size_t{0}, run.labels.size()), is_state) || !may_have_adam(run, lives))
     return;

@@ -6,22 +6,22 @@
 
 namespace memcast {
 
-// These are outside an unnamed namespace so that JsonWriter and JsonReader find them by their arguments.
-
-void fields(auto& io, Is<Change> auto& change) {
+// NOLINTBEGIN(misc-use-anonymous-namespace): JsonWriter and JsonReader find them by their arguments.
+static void fields(auto& io, Is<Change> auto& change) {
   io.required("name", change.name);
   io.required("options", change.options);
   io.required("pytorch", change.pytorch);
   io.required("cost", change.cost);
 }
 
-void fields(auto& io, Is<Outcome> auto& outcome) {
+static void fields(auto& io, Is<Outcome> auto& outcome) {
   io.required("changes", outcome.changes);
   io.required("peak", outcome.peak);
   io.required("need", outcome.need);
   io.required("confidence", outcome.confidence);
   io.required("rejection", outcome.rejection);
 }
+// NOLINTEND(misc-use-anonymous-namespace)
 
 namespace {
 

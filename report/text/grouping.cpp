@@ -145,6 +145,7 @@ std::vector<Group> group_modules(std::span<const ModuleShare> shares, Goal goal)
   return finest_ranking(shares, goal).cut(goal.rows, [&](const Group& group) {
     if (group.members.size() == 1) return owner_label(shares[group.members.front()].owner);
     std::vector<std::string> paths;
+    paths.reserve(group.members.size());
     for (const std::size_t index : group.members) paths.push_back(owner_label(shares[index].owner));
     return fmt::format("{} ×{}", common_pattern(paths), paths.size());
   });
@@ -152,6 +153,7 @@ std::vector<Group> group_modules(std::span<const ModuleShare> shares, Goal goal)
 
 std::vector<Group> first_and_others(std::span<const std::string> names, std::span<const Bytes> bytes, Goal goal) {
   std::vector<Group> groups;
+  groups.reserve(names.size());
   for (std::size_t index = 0; index < names.size(); ++index) groups.push_back({names[index], {index}});
   return Ranking(std::move(groups), [&](std::size_t index) { return bytes[index]; }).cut(goal.rows, &Group::name);
 }

@@ -155,6 +155,7 @@ Table tensors_table(std::span<const LiveTensor> tensors, std::size_t most) {
 
 Table heaviest_modules_table(const Profile& profile) {
   std::vector<ModuleShare> weights;
+  weights.reserve(profile.modules.size());
   for (const ModuleFigures& row : profile.modules)
     weights.push_back({row.module, row.fwd_out + row.fwd_tmp + row.fwd_scratch + row.bwd_out + row.bwd_tmp});
   Table table("<<>>>>>", {"module", "type", "fwd_out", "fwd_tmp", "fwd_scratch", "bwd_out", "bwd_tmp"});
