@@ -98,7 +98,7 @@ Answer Asker::answer_from_cudnn(const std::string& question, int& crashes) {
 bool Asker::start(const std::filesystem::path& program) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return false;
-  connection_.reset(fdopen(ends[0], "r"));
+  connection_ = open_connection(ends[0]);
   std::array words{program.string(), library_.string(), card_description_};
   std::array<char*, 4> arguments{words[0].data(), words[1].data(), words[2].data()};
   std::vector<char*> variables;

@@ -34,7 +34,7 @@ class Asker {
   int capability_;
   std::string card_description_;
   std::string how_to_install_;
-  Connection connection_{nullptr, std::fclose};
+  Connection connection_;
   int crashes_on_convolutions_ = 0;
   int other_crashes_ = 0;
   std::map<std::string, Answer> answers_;

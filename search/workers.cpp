@@ -26,8 +26,6 @@ Bytes host_memory() {
   return std::ifstream("/sys/fs/cgroup/memory.max") >> of_container ? std::min(of_machine, of_container) : of_machine;
 }
 
-Connection open_connection(int socket) { return {fdopen(socket, "r"), std::fclose}; }
-
 }  // namespace
 
 std::size_t Workers::most_at_once() {

@@ -36,7 +36,7 @@ class Workers {
  private:
   struct Worker {
     pid_t process = 0;
-    Connection connection{nullptr, std::fclose};
+    Connection connection;
     std::optional<std::size_t> task;
   };
 

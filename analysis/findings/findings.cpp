@@ -117,9 +117,10 @@ std::size_t waiting_passes(const Evidence& evidence, const Suspects& tensors) {
   }
   std::map<std::size_t, Bytes, std::greater<>> by_passes;
   for (const auto& [site, waiting] : by_site) by_passes[waiting.first.size()] += waiting.second;
+  const Bytes total = bytes_of(tensors);
   for (Bytes sum = 0; const auto& [passes, bytes] : by_passes) {
     sum += bytes;
-    if (2 * sum >= bytes_of(tensors)) return passes;
+    if (2 * sum >= total) return passes;
   }
   return 0;
 }

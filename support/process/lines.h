@@ -9,11 +9,18 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 
 namespace memcast {
 
-/// A socket that `fdopen` has opened for reading.
-using Connection = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+struct CloseFile {
+  void operator()(std::FILE* file) const { std::ignore = std::fclose(file); }
+};
+
+using Connection = std::unique_ptr<std::FILE, CloseFile>;
+
+/// It takes over the socket.
+inline Connection open_connection(int socket) { return Connection(fdopen(socket, "r")); }
 
 /// If the other side has ended, `receive_line` tells.
 inline void send_line(const Connection& connection, std::string line) {

@@ -137,7 +137,7 @@ void Process::start() {
   }
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0) {
-    connection_.reset(fdopen(ends[0], "r"));
+    connection_ = open_connection(ends[0]);
     // -P keeps it from importing a repository's files where that is the working folder.
     child_ = spawn_on(ends[1], {python_, "-P", "-m", "memcast_kernels", linked_release_name()},
                       null_gpu_environment(card_, runtime));

@@ -36,7 +36,7 @@ class Process {
   std::string python_;
   Card card_;
   pid_t child_ = 0;
-  Connection connection_{nullptr, std::fclose};
+  Connection connection_;
   std::optional<CannotTell> absence_;  ///< Why it cannot be started.
   std::map<std::string, Json> answers_;
 };
